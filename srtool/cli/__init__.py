@@ -1,0 +1,25 @@
+"""The `srtool` command. Each subcommand's module imports its heavy libraries when it runs."""
+
+import sys
+
+import typer
+
+from srtool.errors import SrtoolError
+
+app = typer.Typer(
+    help="Find a short formula that predicts a table, with a report that explains it.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+
+
+def main() -> None:
+    try:
+        app()
+    except SrtoolError as error:
+        sys.exit(f"error: {error}")
+    except OSError as error:
+        place = f"{error.filename}: " if error.filename else ""
+        sys.exit(f"error: {place}{error.strerror or error}")
