@@ -1,0 +1,1 @@
+"""What a formula is: its expression, its functions, how it is printed, saved and exported."""
