@@ -4,6 +4,7 @@ import sys
 
 import typer
 
+from srtool.cli import study
 from srtool.errors import SrtoolError
 
 app = typer.Typer(
@@ -13,6 +14,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
+app.add_typer(study.app, name="study")
 
 
 def main() -> None:

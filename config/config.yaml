@@ -1,0 +1,186 @@
+# The whole study. docs/study.md describes every key.
+
+training_size: 250
+splits: [0, 1, 2, 3, 4]
+
+# A local copy of PMLB, laid out as NAME/NAME.tsv.gz, to use instead of downloading.
+pmlb_dir: null
+download:
+  attempts: 3
+  timeout_s: 600
+
+# The regression sets with at least 1,000 rows that Wilstrup and Kasak used.
+datasets:
+  - 1028_SWD
+  - 1029_LEV
+  - 1030_ERA
+  - 1191_BNG_pbc
+  - 1193_BNG_lowbwt
+  - 1196_BNG_pharynx
+  - 1199_BNG_echoMonths
+  - 1201_BNG_breastTumor
+  - 1203_BNG_pwLinear
+  - 1595_poker
+  - 197_cpu_act
+  - 201_pol
+  - 215_2dplanes
+  - 218_house_8L
+  - 225_puma8NH
+  - 227_cpu_small
+  - 294_satellite_image
+  - 344_mv
+  - 4544_GeographicalOriginalofMusic
+  - 503_wind
+  - 529_pollen
+  - 537_houses
+  - 562_cpu_small
+  - 564_fried
+  - 573_cpu_act
+  - 574_house_16H
+  - 583_fri_c1_1000_50
+  - 586_fri_c3_1000_25
+  - 588_fri_c4_1000_100
+  - 589_fri_c2_1000_25
+  - 590_fri_c0_1000_50
+  - 592_fri_c4_1000_25
+  - 593_fri_c1_1000_10
+  - 595_fri_c0_1000_10
+  - 598_fri_c0_1000_25
+  - 599_fri_c2_1000_5
+  - 606_fri_c2_1000_10
+  - 607_fri_c4_1000_50
+  - 608_fri_c3_1000_10
+  - 609_fri_c0_1000_5
+  - 612_fri_c1_1000_5
+  - 618_fri_c3_1000_50
+  - 620_fri_c1_1000_25
+  - 622_fri_c2_1000_50
+  - 623_fri_c4_1000_10
+  - 628_fri_c3_1000_5
+  - banana
+  - titanic
+
+families:
+  srtool: {label: srtool, interpretable: true}
+  evolution: {label: Constituent evolution, interpretable: true}
+  qlattice: {label: QLattice, interpretable: true}
+  operon: {label: Operon, interpretable: true}
+  ebm: {label: Explainable boosting, interpretable: true}
+  linear: {label: Linear and Lasso, interpretable: true}
+  tree: {label: Decision tree, interpretable: true}
+  forest: {label: Random forest, interpretable: false}
+  boosting: {label: Gradient boosting, interpretable: false}
+
+# Every model runs, unless a list named `contestants` picks some.
+models:
+  # The QLattice's package, feyn, is licensed for non-commercial use only.
+  qlattice-bic:
+    family: qlattice
+    adapter: qlattice
+    env: qlattice
+    minutes_per_fit: 5
+    settings: {criterion: bic, max_complexity: 11}
+  qlattice-aic:
+    family: qlattice
+    adapter: qlattice
+    env: qlattice
+    minutes_per_fit: 5
+    settings: {criterion: aic, max_complexity: 11}
+
+  linear:
+    family: linear
+    adapter: scikit_learn
+    settings: {estimator: sklearn.linear_model.LinearRegression}
+  lasso-0.01:
+    family: linear
+    adapter: scikit_learn
+    settings: {estimator: sklearn.linear_model.Lasso, alpha: 0.01, max_iter: 100000}
+  lasso-0.05:
+    family: linear
+    adapter: scikit_learn
+    settings: {estimator: sklearn.linear_model.Lasso, alpha: 0.05, max_iter: 100000}
+  lasso-0.1:
+    family: linear
+    adapter: scikit_learn
+    settings: {estimator: sklearn.linear_model.Lasso, alpha: 0.1, max_iter: 100000}
+
+  tree-1:
+    family: tree
+    adapter: scikit_learn
+    settings: {estimator: sklearn.tree.DecisionTreeRegressor, max_depth: 1}
+  tree-2:
+    family: tree
+    adapter: scikit_learn
+    settings: {estimator: sklearn.tree.DecisionTreeRegressor, max_depth: 2}
+  tree-4:
+    family: tree
+    adapter: scikit_learn
+    settings: {estimator: sklearn.tree.DecisionTreeRegressor, max_depth: 4}
+  tree-6:
+    family: tree
+    adapter: scikit_learn
+    settings: {estimator: sklearn.tree.DecisionTreeRegressor, max_depth: 6}
+
+  forest-50:
+    family: forest
+    adapter: scikit_learn
+    settings: {estimator: sklearn.ensemble.RandomForestRegressor, n_estimators: 50}
+  forest-100:
+    family: forest
+    adapter: scikit_learn
+    settings: {estimator: sklearn.ensemble.RandomForestRegressor, n_estimators: 100}
+  forest-200:
+    family: forest
+    adapter: scikit_learn
+    settings: {estimator: sklearn.ensemble.RandomForestRegressor, n_estimators: 200}
+  forest-400:
+    family: forest
+    adapter: scikit_learn
+    settings: {estimator: sklearn.ensemble.RandomForestRegressor, n_estimators: 400}
+
+  boosting-50:
+    family: boosting
+    adapter: scikit_learn
+    settings: {estimator: sklearn.ensemble.GradientBoostingRegressor, n_estimators: 50}
+  boosting-100:
+    family: boosting
+    adapter: scikit_learn
+    settings: {estimator: sklearn.ensemble.GradientBoostingRegressor, n_estimators: 100}
+  boosting-200:
+    family: boosting
+    adapter: scikit_learn
+    settings: {estimator: sklearn.ensemble.GradientBoostingRegressor, n_estimators: 200}
+  boosting-400:
+    family: boosting
+    adapter: scikit_learn
+    settings: {estimator: sklearn.ensemble.GradientBoostingRegressor, n_estimators: 400}
+
+  operon:
+    family: operon
+    adapter: operon
+    minutes_per_fit: 2
+    settings:
+      allowed_symbols: add,sub,mul,aq,sin,tanh,exp,square,constant,variable
+      objectives: [r2, length]
+      optimizer: lm
+      optimizer_iterations: 5
+      max_length: 30
+      population_size: 500
+      pool_size: 500
+      max_evaluations: 1000000
+      generations: 100000 # The evaluations run out first.
+
+  # Lighter than the package's defaults, which take minutes a fit on these sets.
+  ebm:
+    family: ebm
+    adapter: ebm
+    minutes_per_fit: 2
+    settings:
+      outer_bags: 4
+      interactions: 5
+      max_bins: 64
+      max_interaction_bins: 16
+      smoothing_rounds: 100
+      interaction_smoothing_rounds: 50
+      early_stopping_rounds: 30
+      greedy_ratio: 1.5

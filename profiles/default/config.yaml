@@ -1,0 +1,5 @@
+# Snakemake applies this profile to every run, over any other, so it sets no resources.
+scheduler: greedy
+rerun-incomplete: true
+# Compare datasets by checksum too, so that copying or touching one reruns nothing.
+max-checksum-file-size: 50MB

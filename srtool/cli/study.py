@@ -1,0 +1,55 @@
+"""`srtool study`: the steps that the Snakefile runs."""
+
+import json
+import signal
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+app = typer.Typer(
+    help="The steps of the benchmark study. Snakemake runs them: see docs/study.md.",
+    no_args_is_help=True,
+    rich_markup_mode=None,
+)
+
+Splits = Annotated[str, typer.Option(help="The splits, as a JSON list.")]
+
+
+@app.command()
+def download(
+    folder: Path,
+    dataset: Annotated[str, typer.Option(help="The dataset's config entry, as JSON.")],
+    source: Annotated[str, typer.Option(help="Where and how to get PMLB sets, as JSON.")] = "{}",
+) -> None:
+    """Put one dataset's table in FOLDER, or a note that says why it is missing."""
+    from srtool.study.download import obtain_pmlb
+
+    entry, options = json.loads(dataset), json.loads(source)
+    local = options.pop("pmlb_dir", None)
+    obtain_pmlb(entry["name"], folder, entry["sha256"], local and Path(local), **options)
+
+
+@app.command()
+def split(table: Path, output: Path, splits: Splits, training_size: int = 250) -> None:
+    """Draw the training samples of one dataset."""
+    from srtool.study.splits import split_table
+
+    split_table(table, output, training_size, json.loads(splits))
+
+
+@app.command()
+def fit(
+    dataset: Path,
+    output: Path,
+    adapter: Annotated[str, typer.Option(help="A module in srtool/study/contestants.")],
+    splits: Splits,
+    settings: Annotated[str, typer.Option(help="The contestant's settings, as JSON.")] = "{}",
+    threads: int = 1,
+) -> None:
+    """Fit one contestant to the splits of one dataset."""
+    from srtool.study.fits import fit_splits
+
+    # feyn catches KeyboardInterrupt and returns a half-finished search as its result.
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
+    fit_splits(dataset, output, adapter, json.loads(settings), json.loads(splits), threads)

@@ -1,0 +1,1 @@
+"""The comparison of contestants on small training samples, which the Snakefile drives."""

@@ -1,0 +1,93 @@
+$schema: https://json-schema.org/draft/2020-12/schema
+description: The study's configuration
+type: object
+additionalProperties: false
+required: [datasets, splits, training_size, families, models]
+
+$defs:
+  name:
+    type: string
+    pattern: "^[A-Za-z0-9][A-Za-z0-9_.-]*$"
+  splits:
+    type: array
+    minItems: 1
+    uniqueItems: true
+    items: {type: integer, minimum: 0}
+
+properties:
+  datasets:
+    type: array
+    minItems: 1
+    items:
+      oneOf:
+        - $ref: "#/$defs/name"
+        - description: A PMLB set with its accepted checksums
+          type: object
+          additionalProperties: false
+          required: [name, sha256]
+          properties:
+            name: {$ref: "#/$defs/name"}
+            sha256:
+              type: array
+              items: {type: string, pattern: "^[0-9a-f]{64}$"}
+        - description: A table of your own
+          type: object
+          additionalProperties: false
+          required: [name, file, target]
+          properties:
+            name: {$ref: "#/$defs/name"}
+            file: {type: string}
+            target: {type: string}
+            inputs: {type: array, minItems: 1, items: {type: string}}
+        - description: Generated data
+          type: object
+          additionalProperties: false
+          required: [name, formula, rows, noise]
+          properties:
+            name: {$ref: "#/$defs/name"}
+            formula: {enum: [friedman1, friedman2, friedman3, linear]}
+            rows: {type: integer, minimum: 4}
+            noise: {type: number, minimum: 0}
+  pmlb_dir:
+    type: [string, "null"]
+    default: null
+  download:
+    type: object
+    additionalProperties: false
+    default: {}
+    properties:
+      url: {type: string}
+      attempts: {type: integer, minimum: 1, maximum: 10}
+      timeout_s: {type: number, exclusiveMinimum: 0}
+  training_size: {type: integer, minimum: 2}
+  splits: {$ref: "#/$defs/splits"}
+  contestants:
+    type: array
+    minItems: 1
+    uniqueItems: true
+    items: {$ref: "#/$defs/name"}
+  families:
+    type: object
+    additionalProperties:
+      type: object
+      additionalProperties: false
+      required: [label, interpretable]
+      properties:
+        label: {type: string}
+        interpretable: {type: boolean}
+  models:
+    type: object
+    propertyNames: {$ref: "#/$defs/name"}
+    additionalProperties:
+      type: object
+      additionalProperties: false
+      required: [family, adapter]
+      properties:
+        family: {type: string}
+        adapter: {type: string, pattern: "^[a-z][a-z0-9_]*$"}
+        settings: {type: object, default: {}}
+        splits: {$ref: "#/$defs/splits"}
+        threads: {type: integer, minimum: 1, default: 1}
+        gpu: {type: boolean, default: false}
+        minutes_per_fit: {type: integer, minimum: 1, default: 1}
+        env: {$ref: "#/$defs/name", default: workflow}
