@@ -66,12 +66,13 @@ class Batch:
 class FormulaTape:
     """A general formula as a tape, with the way back from fitted nodes to its constants.
 
-    `leaves` are the formula's inputs and levels: one for each column that the tape reads.
+    `leaves` are the formula's inputs and levels: one for each column that the tape reads. Tapes
+    that are fitted together share them.
     """
 
-    def __init__(self, formula: Formula) -> None:
+    def __init__(self, formula: Formula, leaves: dict[Input | Level, int] | None = None) -> None:
         self.formula = formula
-        self.leaves: dict[Input | Level, int] = {}
+        self.leaves = {} if leaves is None else leaves
         self.positions: dict[int, int] = {}
         self._nodes: list[bytes] = []
         self._emit(formula.expression)

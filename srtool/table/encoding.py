@@ -133,5 +133,7 @@ def _describe(name: str, cells: pd.Series, time_of_day: bool) -> Column:
         return Column(name)
     levels = tuple(sorted(set(_factorise(cells)[1])))
     if len(levels) > MAX_LEVELS:
-        raise SrtoolError(f"column {name!r} has {len(levels):,} levels; the limit is {MAX_LEVELS:,}")
+        raise SrtoolError(
+            f"column {name!r} has {len(levels):,} levels; the limit is {MAX_LEVELS:,}"
+        )
     return Column(name, "category", levels=levels)

@@ -1,0 +1,166 @@
+"""Evaluate a tape and its Jacobian on a block of rows, one vectorised loop a node.
+
+`raw[i]` is node i's operation before it is multiplied by its value. The *adjoint* of a node is the
+sensitivity of the weighted output to that node's result. The backward pass finds all adjoints, and
+a free value's row of the Jacobian is its node's adjoint times `raw`.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from srtool.fitting import vector_math
+from srtool.fitting.compiling import scalar, subroutine
+from srtool.fitting.tape import ADD, CALL, COLUMN, FREE, MAXIMUM, MULTIPLY, ONE, POWER
+from srtool.formula.functions import FUNCTIONS
+
+Array = np.ndarray
+
+
+def _dispatch_from(code: int) -> Callable[..., None]:
+    """Compile `if code == 0: ... elif code == 1: ...` over the one table of functions."""
+    name, definition = list(FUNCTIONS.items())[code]
+    function = scalar(definition)
+    later = _dispatch_from(code + 1) if code + 1 < len(FUNCTIONS) else _no_function
+
+    def call(wanted: int, scale: float, raw: Array, slope: Array, i: int, rows: int) -> None:
+        if wanted != code:
+            later(wanted, scale, raw, slope, i, rows)
+            return
+        for k in range(rows):
+            raw[i, k], slope[i, k] = function(vector_math, scale * raw[i - 1, k])
+
+    # Compiled symbols are named after the function, so each closure needs its own name.
+    call.__qualname__ = f"call_{name}"
+    return subroutine(call)
+
+
+@subroutine
+def _no_function(wanted: int, scale: float, raw: Array, slope: Array, i: int, rows: int) -> None:
+    return
+
+
+_call_function: Any = _dispatch_from(0)
+
+
+@subroutine
+def link(nodes: Array) -> tuple[Array, Array, int]:
+    """Where each node's subtree starts, each node's constant (or -1), and how many there are."""
+    first = np.empty(len(nodes), np.int64)
+    slot = np.empty(len(nodes), np.int64)
+    constants = 0
+    for i in range(len(nodes)):
+        op, tie = nodes[i].op, nodes[i].tie
+        arity = 0 if op <= COLUMN else nodes[i].arg if op == ADD else 1 if op == CALL else 2
+        start = i
+        for _ in range(arity):
+            start = first[start - 1]
+        first[i] = start
+        slot[i] = constants if tie == FREE else slot[tie] if tie >= 0 else -1
+        constants += tie == FREE
+    return first, slot, constants
+
+
+@subroutine
+def forward(
+    nodes: Array, first: Array, columns: Array, offset: int, rows: int, raw: Array, slope: Array
+) -> None:
+    for i in range(len(nodes)):
+        op = nodes[i].op
+        if op == ONE:
+            for k in range(rows):
+                raw[i, k] = 1.0
+        elif op == COLUMN:
+            column = columns[nodes[i].arg, offset:]
+            for k in range(rows):
+                raw[i, k] = column[k]
+        elif op == ADD:
+            for k in range(rows):
+                raw[i, k] = 0.0
+            child = i - 1
+            while child >= first[i]:
+                scale = nodes[child].value
+                for k in range(rows):
+                    raw[i, k] += scale * raw[child, k]
+                child = first[child] - 1
+        elif op == CALL:
+            _call_function(nodes[i].arg, nodes[i - 1].value, raw, slope, i, rows)
+        else:
+            left, right = first[i - 1] - 1, i - 1
+            a, b = nodes[left].value, nodes[right].value
+            if op == MULTIPLY:
+                for k in range(rows):
+                    raw[i, k] = (a * b) * raw[left, k] * raw[right, k]
+            elif op == POWER:
+                for k in range(rows):
+                    raw[i, k], slope[i, k] = _power(a * raw[left, k], b * raw[right, k])
+            else:
+                side = 1.0 if op == MAXIMUM else -1.0
+                for k in range(rows):
+                    u, v = a * raw[left, k], b * raw[right, k]
+                    limited = side * u < side * v
+                    raw[i, k], slope[i, k] = v if limited else u, 0.0 if limited else 1.0
+
+
+@scalar
+def _power(base: float, exponent: float) -> tuple[float, float]:
+    """The power, and the logarithm of the base's size."""
+    logarithm = vector_math.log(np.abs(base))
+    size = 1.0 if exponent == 0 else vector_math.exp(exponent * logarithm)
+    sign = 1.0 if np.rint(exponent / 2) * 2 == exponent else -1.0
+    sign = sign if np.rint(exponent) == exponent else np.nan
+    return sign * size if base < 0 else size, logarithm
+
+
+@subroutine
+def backward(
+    nodes: Array,
+    first: Array,
+    slot: Array,
+    rows: int,
+    raw: Array,
+    slope: Array,
+    adjoint: Array,
+    jacobian: Array,
+) -> None:
+    """Fill `adjoint` and `jacobian`, given the last node's adjoint: the rows' root weights."""
+    for i in range(len(nodes) - 1, -1, -1):
+        op, scale = nodes[i].op, nodes[i].value
+        if op == ADD:
+            child = i - 1
+            while child >= first[i]:
+                for k in range(rows):
+                    adjoint[child, k] = scale * adjoint[i, k]
+                child = first[child] - 1
+        elif op == CALL:
+            for k in range(rows):
+                adjoint[i - 1, k] = scale * adjoint[i, k] * slope[i, k]
+        elif op > COLUMN:
+            left, right = first[i - 1] - 1, i - 1
+            a, b = nodes[left].value, nodes[right].value
+            if op == MULTIPLY:
+                for k in range(rows):
+                    adjoint[left, k] = (scale * b) * adjoint[i, k] * raw[right, k]
+                for k in range(rows):
+                    adjoint[right, k] = (scale * a) * adjoint[i, k] * raw[left, k]
+            elif op == POWER:
+                for k in range(rows):
+                    adjoint[right, k] = scale * adjoint[i, k] * raw[i, k]
+                for k in range(rows):
+                    adjoint[left, k] = adjoint[right, k] * b * raw[right, k] / (a * raw[left, k])
+                for k in range(rows):
+                    adjoint[right, k] *= slope[i, k]
+            else:
+                for k in range(rows):
+                    adjoint[left, k] = scale * adjoint[i, k] * slope[i, k]
+                for k in range(rows):
+                    adjoint[right, k] = scale * adjoint[i, k] - adjoint[left, k]
+    for i in range(len(nodes)):
+        row, shared = slot[i], nodes[i].tie != FREE
+        if row >= 0:
+            for k in range(rows):
+                # A kink such as sqrt(0) gives no direction; it must not spoil the other rows.
+                part = adjoint[i, k] * raw[i, k]
+                part = part if np.abs(part) < np.inf else 0.0
+                jacobian[row, k] = part + (jacobian[row, k] if shared else 0.0)
