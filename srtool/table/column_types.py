@@ -1,0 +1,185 @@
+"""What each column holds: numbers, timestamps, times of day or text.
+
+An open question, such as the decimal mark, is settled by the first of these that can: the
+user's option, the column, the table's other columns, the conventions saved from the fit.
+"""
+
+from collections import Counter, defaultdict
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from srtool.errors import SrtoolError
+from srtool.table.calendar_columns import names_date, names_time
+from srtool.table.cells import MISSING_MARKS, Block, Look, look_of, matches
+from srtool.table.conventions import Conventions, saved_for
+from srtool.table.dates import parse_clock
+from srtool.table.missing_codes import find_codes
+from srtool.table.names import counted, listed
+from srtool.table.numbers import Numbers, parse_numbers
+from srtool.table.options import ReadOptions
+from srtool.table.text import parse_text
+from srtool.table.time_columns import TimeColumns
+
+Column = np.ndarray | pa.Array  # numbers, or cells that wait for the rest of their column
+_COMPACT_DATE = r"^(1[6-9]|2[01])\d\d(0[1-9]|1[0-2])[0-3]\d([T:_ ]?[0-2]\d([0-5]\d){0,2}Z?)?$"
+
+
+class ColumnTypes:
+    """Types a table's blocks. What one block settles, in `conventions`, holds for the next."""
+
+    def __init__(
+        self,
+        names: list[str],
+        options: ReadOptions,
+        conventions: Conventions,
+        delimiter: str | None,
+    ) -> None:
+        self.names, self.conventions = names, conventions
+        self.units: dict[str, str] = {}
+        if conventions.delimiter != delimiter:  # another program wrote this file
+            conventions.decimal = None
+        conventions.delimiter = delimiter
+        conventions.missing = list(dict.fromkeys([*conventions.missing, *(options.missing or ())]))
+        conventions.kinds = {n: kind for n in names if (kind := saved_for(n, conventions.kinds))}
+        self._decimal = options.decimal
+        self._given_marks = [mark for mark in conventions.missing if mark != "none"]
+        self._time = TimeColumns(options.date_format, conventions)
+        self._flags: defaultdict[str, Counter[str]] = self._time.flags
+        self._coded: Counter[tuple[str, float]] = Counter()
+        self._merged: dict[str, list[str]] = {}
+
+    def with_numbers(self, block: Block) -> list[Column]:
+        """Parse the numeric columns now: as numbers they take a fraction of the memory."""
+        cells = dict(zip(self.names, block.columns, strict=True))
+        if block.ragged:
+            is_damaged = np.isin(np.arange(len(block.lines)), list(block.ragged))
+            cells = {name: pc.if_else(is_damaged, None, column) for name, column in cells.items()}
+        return self._with_numbers(cells)
+
+    def frame(self, columns: list[Column]) -> pd.DataFrame:
+        """The typed table, from the whole of each column that `with_numbers` returned."""
+        typed = dict(zip(self.names, columns, strict=True))
+        waiting = {name: cells for name, cells in typed.items() if isinstance(cells, pa.Array)}
+        typed.update(zip(waiting, self._with_numbers(waiting), strict=True))
+        self._blank_codes({n: v for n, v in typed.items() if isinstance(v, np.ndarray)})
+        kinds = self.conventions.kinds
+        for name, cells in typed.items():
+            if isinstance(cells, np.ndarray):
+                continue
+            if kinds.get(name) == "text":
+                typed[name], merged = parse_text(self._without(cells, self._given_marks))
+                self._merged.update({name: merged} if merged else {})
+            elif name in kinds:
+                typed[name] = self._without(cells, [*MISSING_MARKS, *self._given_marks])
+            else:
+                typed[name] = np.full(len(cells), np.nan)
+        joined = self._time.convert(typed)
+        frame = pd.DataFrame(typed, copy=False)
+        frame.attrs["joined"] = joined
+        return frame
+
+    def notices(self) -> list[str]:
+        notices = list(self._time.notices)
+        if flags := {name: flags for name, flags in self._flags.items() if flags}:
+            cells = sum(flags.values(), Counter[str]())
+            notices.append(
+                f"Read {counted(cells.total(), 'cell')} in {listed(flags, 3)} as missing: "
+                f"{listed(text for text, _ in cells.most_common())}."
+            )
+        for code in dict.fromkeys(code for _, code in self._coded):
+            counts = {name: count for (name, c), count in self._coded.items() if c == code}
+            notices.append(
+                f"Read {code:.12g} as missing in {listed(counts, 3)} "
+                f"({counted(sum(counts.values()), 'cell')}); --missing none keeps such numbers."
+            )
+        for name, merged in self._merged.items():
+            notices.append(f"In {name!r}, merged {listed(merged)} with the usual spelling.")
+        return notices
+
+    def _with_numbers(self, cells: dict[str, pa.Array]) -> list[Column]:
+        marks = [*MISSING_MARKS, *self._given_marks]
+        kinds = self.conventions.kinds
+        parsed: dict[str, Numbers] = {}
+        previous = None
+        for name, column in cells.items():
+            if kinds.get(name) in (None, "number"):
+                filled = self._without(column, marks)
+                if name not in kinds and filled.null_count < len(filled):
+                    kinds[name] = self._kind(name, filled, follows_date=previous == "time")
+                if kinds.get(name) == "number":
+                    parsed[name] = parse_numbers(filled)
+            previous = kinds.get(name)
+        self._settle_decimals(parsed, cells)
+        for name, numbers in parsed.items():
+            self._flags[name].update(dict(numbers.flags.most_common()))
+            self.units.update({name: numbers.unit} if numbers.unit else {})
+        return [parsed[name].values if name in parsed else cells[name] for name in cells]
+
+    def _kind(self, name: str, cells: pa.Array, follows_date: bool) -> str:
+        cells = cells.drop_null()
+        sample = cells.take(np.linspace(0, len(cells) - 1, min(len(cells), 2000), dtype=int))
+        is_named = names_date(name) or names_time(name)
+        if is_named and matches(sample.cast(pa.string()), _COMPACT_DATE).mean() > 0.9:
+            return "time"
+        if not pa.types.is_string(cells.type):
+            return "number"
+        is_numeric = parse_numbers(sample).is_numeric()
+        if (is_named or not is_numeric) and self._time.follows_pattern(sample):
+            return "time"
+        texts = sample[:: max(1, len(sample) // 100)].to_pylist()
+        if np.mean([look_of(text) is Look.TIME for text in texts]) < 0.7:
+            is_stamp = not is_numeric and self._time.are_stamps(name, sample)
+            return "time" if is_stamp else "number" if is_numeric else "text"
+        is_clock = np.mean([parse_clock(text) is not None for text in texts]) >= 0.7
+        # 10.03.04 is a date, unless a date stands just before it.
+        if is_clock and (follows_date or not self._time.are_stamps(name, sample)):
+            return "clock" if follows_date or is_named or "." not in texts[0][:3] else "text"
+        return "time" if self._time.are_stamps(name, sample) else "text"
+
+    def _settle_decimals(self, parsed: dict[str, Numbers], cells: dict[str, pa.Array]) -> None:
+        proven = set().union(*(numbers.marks for numbers in parsed.values()))
+        usual = self._decimal or (min(proven) if len(proven) == 1 else self.conventions.decimal)
+        for name, numbers in parsed.items():
+            decimal = self._decimal or (min(numbers.marks) if len(numbers.marks) == 1 else usual)
+            # Decimal commas come with semicolons; elsewhere a lone point is a decimal point.
+            if set(numbers.doubtful) == {"."} and self.conventions.delimiter != ";":
+                is_grouping = self._decimal == "," or "," in numbers.marks
+                decimal = decimal if is_grouping or proven == {","} else "."
+            if numbers.doubtful and decimal is None:
+                text = cells[name][int(next(iter(numbers.doubtful.values()))[0])].as_py()
+                raise SrtoolError(
+                    f"{text!r} in {name!r} may have a decimal mark or a thousands separator; "
+                    "say which with --decimal . or --decimal ,"
+                )
+            numbers.settle(decimal or ".")
+        self.conventions.decimal = usual
+
+    def _blank_codes(self, numbers: dict[str, np.ndarray]) -> None:
+        saved = self.conventions.codes
+        codes = {name: list(saved_for(name, saved) or []) for name in numbers} if saved else {}
+        given = parse_numbers(pa.array(self._given_marks, pa.string())).values
+        if "none" not in self.conventions.missing:
+            found = {name: find_codes(values) for name, values in numbers.items()}
+            # A code that is plain in one column is believed on less evidence in the others.
+            if known := {code for some in [*found.values(), *saved.values()] for code in some}:
+                found = {name: find_codes(values, known) for name, values in numbers.items()}
+            codes = {name: sorted({*codes.get(name, []), *found[name]}) for name in numbers}
+        else:
+            codes = {}
+        for name, values in numbers.items():
+            values[np.isin(values, given)] = np.nan
+            for code in codes.get(name, []):
+                if count := np.count_nonzero(values == code):
+                    values[values == code] = np.nan
+                    self._coded[name, code] += int(count)
+        saved.update({name: some for name, some in codes.items() if some})
+
+    @staticmethod
+    def _without(cells: pa.Array, marks: list[str]) -> pa.Array:
+        if not pa.types.is_string(cells.type):
+            return cells
+        is_missing = pc.is_in(cells, pa.array(marks, pa.string()))
+        return pc.if_else(is_missing, None, cells) if is_missing.true_count else cells

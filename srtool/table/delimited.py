@@ -1,0 +1,192 @@
+"""Text cut into cells, at a delimiter or at runs of blanks."""
+
+import csv
+import io
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from itertools import chain, islice
+from typing import IO, TypeVar
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv
+
+from srtool.errors import SrtoolError
+from srtool.table import limits
+from srtool.table.cells import VALUES, Block, Row, look_of
+from srtool.table.options import ALIGNED, DELIMITERS, ReadOptions
+from srtool.table.source import detect_encoding, survey_text
+
+T = TypeVar("T")
+
+BLOCK_CHARACTERS = 4_000_000
+_BLOCK_LINES = 200_000
+_HEAD_CHARACTERS = 400_000
+TOKEN = re.compile(r'"[^"]*"(?!\S)|\S+')  # one cell of aligned text
+_DATE_OR_CLOCK = re.compile(r"\d+([-/.])\w+\1\d+(?:[ T]\d+[:.]\d\d[:.\d]*)?|\d+:\d\d[:\d]*")
+
+
+class TextGrid:
+    def __init__(self, stream: IO[bytes], options: ReadOptions) -> None:
+        self._stream = stream
+        survey = survey_text(stream)
+        self.row_count = survey.lines
+        self._encoding = options.encoding or detect_encoding(survey.sample)
+        lines = self._first_lines(1000 + (options.header_row or 0))
+        if len(re.findall(r"[\x01-\x08\x0e-\x19]", "".join(lines)[:2000])) > 20:
+            raise SrtoolError("this is not a text table, a workbook or a Parquet file")
+        if re.match(r'\s*(<[?!a-zA-Z][^,;\t]*>|\[?\s*\{\s*"|%PDF)', "".join(lines[:5])):
+            raise SrtoolError("this is markup, JSON or PDF, not a table; save it as CSV")
+        start = max((options.header_row or 1) - 1, 0)
+        self.delimiter: str | None = options.delimiter or _sniff_delimiter(lines[start:])
+        named = {mark: name for name, mark in DELIMITERS.items()}
+        self.description = f"{named.get(self.delimiter, repr(self.delimiter))}-separated"
+        if not options.encoding and not self._encoding.startswith("utf"):
+            self.description += f", taken as {self._encoding} text (else use --encoding)"
+
+    def head(self, lines: int) -> list[Row]:
+        first = self._first_lines(lines)
+        with self._text() as text:
+            return list(self._rows(first, islice(_lines(text), len(first), None), 1))
+
+    def blocks(self, first_line: int, width: int) -> Iterator[Block]:
+        with self._text() as text:
+            line = 1 + sum(1 for _ in islice(text, first_line - 1))
+            while chunk := _tidy(text.read(BLOCK_CHARACTERS) + text.readline()):
+                block = self._regular_block(chunk, line, width)
+                if block is not None:
+                    yield block
+                    line += len(block.lines)
+                    continue
+                rows = self._rows(io.StringIO(chunk).readlines(), _lines(text), line)
+                while some := list(islice(rows, min(_BLOCK_LINES, BLOCK_CHARACTERS // width))):
+                    yield Block.of_rows(some, width)
+                line = self._next_line
+
+    @contextmanager
+    def _text(self) -> Iterator[IO[str]]:
+        self._stream.seek(0)
+        text = io.TextIOWrapper(self._stream, self._encoding)
+        try:
+            yield text
+        except UnicodeError:
+            raise SrtoolError(f"this is not {self._encoding} text; give its --encoding") from None
+        finally:
+            if not self._stream.closed:
+                text.detach()
+
+    def _first_lines(self, count: int) -> list[str]:
+        lines: list[str] = []
+        size = 0
+        with self._text() as text:
+            for line in islice(_lines(text), count):
+                lines.append(line)
+                size += len(line)
+                if size > _HEAD_CHARACTERS * count / 1000 and len(lines) >= 12:
+                    break
+        return lines
+
+    def _regular_block(self, chunk: str, line: int, width: int) -> Block | None:
+        """The fast path, for a stretch in which every line is one row of the right width."""
+        last_line = chunk[chunk.rfind("\n", 0, -1) + 1 :]
+        spaced_quote = '"' in chunk and f'{self.delimiter} "' in chunk
+        if self.delimiter == ALIGNED or spaced_quote or last_line.count('"') % 2:
+            return None
+        names = [str(n) for n in range(width)]
+        data = chunk.encode()
+        try:
+            table = pyarrow.csv.read_csv(
+                pa.BufferReader(data),
+                pyarrow.csv.ReadOptions(
+                    column_names=names, use_threads=False, block_size=len(data) + 1
+                ),
+                pyarrow.csv.ParseOptions(delimiter=self.delimiter),
+                pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string())),
+            )
+        except pa.ArrowInvalid:
+            return None
+        if len(table) != chunk.count("\n") + (not chunk.endswith("\n")):
+            return None
+        columns = [pc.utf8_trim_whitespace(column.combine_chunks()) for column in table.columns]
+        return Block(columns, np.arange(line, line + len(table)))
+
+    def _rows(self, lines: list[str], more: Iterable[str], first: int) -> Iterator[Row]:
+        """The rows that start in `lines`. A quoted cell may run on into `more`."""
+        self._next_line = first + len(lines)
+        if self.delimiter == ALIGNED:
+            for n, line in enumerate(lines):
+                yield Row(first + n, _split(line, ALIGNED), line)
+            return
+        dialect: dict = {"delimiter": self.delimiter, "skipinitialspace": True}
+        reader = csv.reader(chain(lines, more), **dialect)
+        while (start := reader.line_num) < len(lines):
+            try:
+                cells = next(reader)
+                spans_lines = reader.line_num > start + 1 or (cells and cells[-1].endswith("\n"))
+                if spans_lines and reader.line_num <= len(lines):
+                    # An open quote swallows the rows after it; only a strict reading notices.
+                    next(csv.reader(lines[start : reader.line_num], strict=True, **dialect))
+            except csv.Error:
+                raise SrtoolError(
+                    f"line {first + start} has a quote that is never closed, or a huge cell"
+                ) from None
+            yield Row(first + start, [cell.strip() for cell in cells])
+        self._next_line = first + reader.line_num
+
+
+def _lines(text: IO[str]) -> Iterator[str]:
+    return map(_tidy, iter(text.readline, ""))
+
+
+def _tidy(text: str) -> str:
+    """Without byte-order marks, padding NULs and the end mark of DOS."""
+    return text.replace("\ufeff", "").replace("\0", "").replace("\x1a", "")
+
+
+def _split(line: str, delimiter: str) -> list[str]:
+    if delimiter != ALIGNED:
+        return [cell.strip(' "\n') for cell in line.split(delimiter)]
+    return [token.strip('"') for token in TOKEN.findall(line)] if '"' in line else line.split()
+
+
+def _sniff_delimiter(lines: list[str]) -> str:
+    import clevercsv  # slow to import, and not needed for workbooks
+
+    if lines and (hint := re.fullmatch(r'"?sep=([,;\t|])"?\s*', lines[0])):
+        return hint[1]
+    lines = [line for line in lines if line.strip()]
+    lines = [line for line in lines if not line.startswith("#")] or lines
+    widest = max((line.count(mark) for line in lines[:12] for mark in ",;\t|"), default=0)
+    limits.check_limit(widest // 2, limits.MAX_COLUMNS, "columns")
+    # The sniffer scores cells by their type, and knows few of the ways to write a time.
+    body = [_DATE_OR_CLOCK.sub("0", line[:2000].rstrip("\n")) for line in _middle(lines)]
+    dialect = clevercsv.Detector().detect("\n".join(body), list(",;\t|"), method="consistency")
+    mark = dialect.delimiter if dialect else ""
+    if not mark and dialect is None:
+        mark = max(",;\t|", key="".join(body).count)
+    return ALIGNED if _is_aligned(lines, mark) else mark or ","
+
+
+def _middle(lines: list[T]) -> list[T]:
+    """Lines from past any titles and before any footer."""
+    start = max(0, min(len(lines) * 2 // 3, len(lines) - 30))
+    return lines[start : start + 30]
+
+
+def _is_aligned(lines: list[str], delimiter: str) -> bool:
+    """Whether blanks part the values better than the sniffed delimiter, if there is one."""
+
+    def share_of_values(mark: str) -> float:
+        cells = [cell for line in _middle(lines) for cell in _split(line[:2000], mark) if cell]
+        return sum(look_of(cell) in VALUES for cell in cells) / max(len(cells), 1)
+
+    widths = [line.count(delimiter) if delimiter else 0 for line in lines]
+    usual = Counter(_middle(widths)).most_common(1)[0][0] if lines else 0
+    if not usual:
+        return share_of_values(ALIGNED) > share_of_values("\n")
+    first = _split(lines[widths.index(usual)], delimiter)
+    has_header = not any(look_of(cell.split(" ")[0]) in VALUES for cell in first)
+    return not has_header and share_of_values(ALIGNED) > share_of_values(delimiter)

@@ -1,0 +1,201 @@
+"""Where the table lies among a file's first rows.
+
+The longest run of rows that hold values gives the table's *shape*: what each column looks like.
+The data starts where rows begin to fit that shape, and the *labels* (names and units) are the
+rows of words just above.
+"""
+
+from collections import Counter
+from dataclasses import dataclass
+from itertools import groupby
+
+from srtool.errors import SrtoolError
+from srtool.table import limits
+from srtool.table.cells import VALUES, Look, Row, look_of
+
+_LONGEST_HEADER = 5
+
+
+@dataclass
+class Layout:
+    shape: list[Look]
+    sample: list[Row]  # data rows
+    titles: list[Row]
+    labels: list[Row]
+    first_line: int
+
+    def agreement(self, row: Row) -> tuple[int, int]:
+        """How many cells in the columns of values look as they should, and how many do not."""
+        looks = [
+            look_of(cell) is expected
+            for cell, expected in zip(row.cells, self.shape, strict=False)
+            if expected in VALUES and look_of(cell) is not Look.EMPTY
+        ]
+        return sum(looks), len(looks) - sum(looks)
+
+    def fits(self, row: Row) -> bool:
+        right, wrong = self.agreement(row)
+        return right > wrong and not self.is_comment(row)
+
+    def is_comment(self, row: Row) -> bool:
+        """A first cell such as '#3' is data where the first column holds text."""
+        has_width = len(row.cells) == len(self.shape)
+        return row.is_comment and not (has_width and self.shape[0] is Look.WORD)
+
+
+def find_layout(rows: list[Row], header_row: int | None) -> Layout:
+    rows = [row for row in rows if any(row.cells)]
+    if not rows:
+        raise SrtoolError("the file is empty")
+    limits.check_limit(max(len(row.cells) for row in rows), limits.MAX_COLUMNS, "columns")
+    if header_row:
+        return _layout_below(rows, header_row)
+    run = _longest_run(rows)
+    if not run:
+        return _layout_of_words(rows, has_header=header_row is None)
+    layout = Layout(_shape(run), run, [], [], run[0].line)
+    start = _first_data_row(rows, layout)
+    if header_row is None and _is_numbered_header(rows, start, layout):
+        top, start = start, start + 1
+    else:
+        top, start = _labels_above(rows, start, layout)
+    top = start if header_row == 0 else top
+    layout.titles, layout.labels = rows[:top], rows[top:start]
+    return _with_data(layout, rows[start:])
+
+
+def _with_data(layout: Layout, rows: list[Row]) -> Layout:
+    if not rows:
+        raise SrtoolError("there are no rows of data below the header")
+    layout.first_line = rows[0].line
+    layout.sample = [row for row in rows if layout.fits(row)] or rows
+    return layout
+
+
+def _layout_below(rows: list[Row], header_row: int) -> Layout:
+    top = next((n for n, row in enumerate(rows) if row.line == header_row), None)
+    if top is None:
+        raise SrtoolError(f"--header-row {header_row} is an empty line or past the end")
+    header, below = rows[top], rows[top + 1 :]
+    alike = [row for row in below if len(row.cells) == len(header.cells)]
+    run = _longest_run(alike if alike[:1] == below[:1] else below)
+    layout = Layout(_shape(run or below or [header]), run, rows[:top], [header], 0)
+    while run and len(layout.labels) < _LONGEST_HEADER and _is_label(below[0], layout):
+        layout.labels.append(below.pop(0))
+    return _with_data(layout, below)
+
+
+def _layout_of_words(rows: list[Row], has_header: bool) -> Layout:
+    width = Counter(len(row.cells) for row in reversed(rows)).most_common(1)[0][0]
+    top = next(n for n, row in enumerate(rows) if len(row.cells) == width)
+    start = top + has_header
+    return _with_data(Layout([Look.WORD] * width, [], rows[:top], rows[top:start], 0), rows[start:])
+
+
+def _longest_run(rows: list[Row]) -> list[Row]:
+    """Rows of one width in a row, weighed by their share of values so that prose loses."""
+
+    def values(row: Row) -> float:
+        return sum(look_of(cell) in VALUES for cell in row.cells) / len(row.cells)
+
+    rows = [row for row in rows if not row.is_comment] or rows
+    weighed = [(row, values(row)) for row in rows]
+    runs = [
+        list(run)
+        for width, run in groupby(weighed, lambda pair: pair[1] > 0 and len(pair[0].cells))
+        if width
+    ]
+    best = max(reversed(runs), key=lambda run: sum(share for _, share in run), default=[])
+    run = [row for row, _ in best]
+    # A few numbers in a long table of words are no reason to pass over the rest.
+    width = len(run[0].cells) if run else 0
+    alike = [share for row, share in weighed if len(row.cells) == width]
+    return run if len(alike) < 20 or sum(map(bool, alike)) > len(alike) / 10 else []
+
+
+def _shape(rows: list[Row]) -> list[Look]:
+    width = Counter(len(row.cells) for row in rows).most_common(1)[0][0]
+    columns = zip(*(row.cells for row in rows[-200:] if len(row.cells) == width), strict=True)
+    counts = [Counter(map(look_of, column)) for column in columns]
+    return [
+        max((Look.NUMBER, Look.TIME, Look.WORD), key=count.__getitem__)
+        if set(count) != {Look.EMPTY}
+        else Look.EMPTY
+        for count in counts
+    ]
+
+
+def _first_data_row(rows: list[Row], layout: Layout) -> int:
+    """The first of three rows that fit. Fewer may be a station line or a table of settings."""
+    width = len(layout.shape)
+    fits = [layout.fits(row) and len(row.cells) == width for row in rows]
+    in_run = [n for n, row in enumerate(rows) if row.line >= layout.first_line]
+    latest = next((n for n in in_run if fits[n]), in_run[0])
+    start = next((n for n in range(latest) if all(fits[n : n + 3])), latest)
+    # A short first stretch counts too when the same header stands above it.
+    above = rows[start - 1].cells if start and not fits[start - 1] else None
+    for n in range(start - 2):
+        if rows[n].cells == above and fits[n + 1]:
+            return n + 1
+    return start
+
+
+def _labels_above(rows: list[Row], start: int, layout: Layout) -> tuple[int, int]:
+    """Where the labels begin and end. Damaged rows and remarks may lie between them and `start`."""
+    width = len(layout.shape)
+    end = start
+    for n in range(start - 1, -1, -1):
+        row = rows[n]
+        if _is_label(row, layout):
+            if 2 * sum(map(bool, row.cells)) > sum(look is not Look.EMPTY for look in layout.shape):
+                end = n + 1
+                break
+        elif layout.agreement(row)[0] and row.filled_width <= width + 1:
+            is_whole = len(row.cells) == width and layout.fits(row)
+            start = n if is_whole else start
+        elif len(row.cells) == width and not any(look_of(c) is Look.WORD for c in row.cells):
+            start = n
+    else:
+        return start, start
+    while end < start and _is_label(rows[end], layout) and len(rows[end].cells) > 1:
+        end += 1
+    top = end
+    while top and end - top < _LONGEST_HEADER and _is_label(rows[top - 1], layout):
+        top -= 1
+    return top, end
+
+
+def _is_label(row: Row, layout: Layout) -> bool:
+    looks = [look_of(cell) for cell in row.cells]
+    if not any(look in VALUES for look in looks):
+        over_values = zip(looks, layout.shape, strict=False)
+        return (
+            any(look is Look.WORD and expected in VALUES for look, expected in over_values)
+            or (Look.WORD in looks and len(looks) != len(layout.shape))
+            or (Look.WORD not in looks and not any(map(str.isalpha, "".join(row.cells))))
+            and any("-" in cell or "=" in cell for cell in row.cells)
+        )
+    right, wrong = layout.agreement(row)
+    words = [cell for cell, look in zip(row.cells, looks, strict=True) if look is Look.WORD]
+    has_time = any(a is b is Look.TIME for a, b in zip(looks, layout.shape, strict=False))
+    return not has_time and wrong >= max(right, 1) and 2 * len(set(words)) >= len(looks)
+
+
+def _is_numbered_header(rows: list[Row], start: int, layout: Layout) -> bool:
+    """Whether a row that fits is names all the same: years, wavelengths, or 0, 1, 2."""
+    if start + 1 >= len(rows):
+        return False
+    above = rows[start - 1] if start else None
+    if above and above.filled_width >= rows[start].filled_width:
+        return False
+    cells, below = rows[start].cells, rows[start + 1].cells
+    if layout.shape[0] in VALUES and look_of(cells[0]) is Look.WORD:
+        return True
+    numbers = [cell for cell in cells if look_of(cell) is Look.NUMBER]
+    if len(numbers) < 2 or not all(cell.isdecimal() for cell in numbers):
+        return False
+    steps = {int(b) - int(a) for a, b in zip(numbers, numbers[1:], strict=False)}
+    if layout.shape[0] is Look.WORD and all(1800 <= int(cell) <= 2200 for cell in numbers):
+        return len(steps) == 1 and steps != {0} and not any(cell in numbers for cell in below)
+    counts_up = numbers[0] == "0" and steps == {1} and len(numbers) > 2
+    return counts_up and not all(cell.lstrip("-").isdecimal() for cell in below)

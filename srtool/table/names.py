@@ -1,0 +1,65 @@
+"""Column names as users type them, and lists of things in messages."""
+
+import difflib
+import re
+import unicodedata
+from collections.abc import Iterable
+
+from srtool.errors import SrtoolError
+
+
+def match_column(columns: Iterable[str], name: str) -> str | None:
+    """The column with exactly this name, else the only one that differs in case or spacing."""
+    columns = list(columns)
+    if name in columns:
+        return name
+    wanted = _fold(name)
+    alike = [column for column in columns if _fold(column) == wanted]
+    return alike[0] if len(alike) == 1 else None
+
+
+def find_column(columns: Iterable[str], name_or_number: str | int) -> str:
+    """The column that a user means by a name, or by a number counted from 1."""
+    columns = list(columns)
+    asked = str(name_or_number)
+    if isinstance(name_or_number, str) and (match := match_column(columns, asked)) is not None:
+        return match
+    if re.fullmatch(r"\s*[0-9]{1,9}\s*", asked):
+        if 1 <= int(asked) <= len(columns):
+            return columns[int(asked) - 1]
+        raise SrtoolError(f"there is no column {int(asked)}: they run from 1 to {len(columns)}")
+    if near := near_misses(columns, asked):
+        raise SrtoolError(f"there is no column {asked!r}; did you mean {' or '.join(near)}?")
+    raise SrtoolError(f"there is no column {asked!r}; the columns are {listed(columns, 12)}")
+
+
+def near_misses(columns: list[str], name: str) -> list[str]:
+    """Up to three columns that a mistyped or shortened name may mean, quoted."""
+    wanted = _fold(name)
+    close = difflib.get_close_matches(wanted, [_fold(column) for column in columns], n=2)
+    near = [column for folded in close for column in columns if _fold(column) == folded]
+    near += [column for column in columns if wanted and _fold(column).startswith(wanted)]
+    return [repr(column) for column in dict.fromkeys(near)][:3]
+
+
+def words_of(name: str) -> list[str]:
+    """The lower-case words of a name: 'sampleID (raw)' has sample, id and raw."""
+    return re.findall(r"[^\W_]+|#", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower())
+
+
+def listed(items: Iterable[object], most: int = 4) -> str:
+    """The first few items, with text quoted and shortened so that a message stays one line."""
+    items = list(items)
+    shown = ", ".join(
+        repr(item if len(item) <= 60 else item[:59] + "…") if isinstance(item, str) else str(item)
+        for item in items[:most]
+    )
+    return shown if len(items) <= most else f"{shown} and {len(items) - most:,} more"
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def _fold(name: str) -> str:
+    return " ".join(unicodedata.normalize("NFKC", name).casefold().split())

@@ -1,0 +1,154 @@
+"""Cells as numbers, in either decimal convention."""
+
+import re
+import unicodedata
+from collections import Counter
+from dataclasses import dataclass, field
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from srtool.table.cells import as_mask, distinct, matches
+
+AMBIGUOUS = r"^[-+]?[1-9]\d{0,2}[.,]\d{3}$"  # 1,234 is about one, or about a thousand
+_EXPONENT = r"([eE][-+]?\d+)?"
+_PLAIN = rf"^[-+]?(\d+[.,]?\d*|[.,]\d+){_EXPONENT}$"
+_GROUPED = re.compile(
+    r"[-+]?[1-9]\d{0,2}(?P<group>[., '’])(?:\d\d(?P=group))*\d{3}(?:(?P=group)\d{3})*"
+    r"(?:(?!(?P=group))(?P<mark>[.,])\d*)?",
+    re.ASCII,
+)
+_DRESSED = re.compile(
+    r"(?P<open>\()?(?P<sign>[-+]?) ?(?P<before>(?:R|US)?[$€£¥])? ?(?P<inner>-?)"
+    r"(?P<digits>[.,]?\d(?:[\d.,'’]| (?=\d))*(?:[eEdD][-+]?\d+)?)(?P<minus>-?)"
+    r" ?(?P<after>[^\W\d_][^\s\d()]{0,7}[23]?|[%€$£°]\w?)?(?(open)\))",
+    re.ASCII,
+)
+
+
+@dataclass
+class Numbers:
+    """A column's numbers. Those in `doubtful` were read as decimals, and may be thousands."""
+
+    values: np.ndarray
+    marks: set[str] = field(default_factory=set)  # decimal marks that some cell proves
+    doubtful: dict[str, np.ndarray] = field(default_factory=dict)  # mark -> rows
+    flags: Counter[str] = field(default_factory=Counter)  # cells that are not numbers
+    unit: str = ""
+
+    def settle(self, decimal: str) -> None:
+        for mark, rows in self.doubtful.items():
+            if mark != decimal:
+                self.values[rows] = np.round(self.values[rows] * 1000)
+        self.doubtful = {}
+
+    def is_numeric(self) -> bool:
+        """Whether these are measurements with a few flags, rather than text with a few numbers."""
+        if not self.flags:
+            return True
+        numbers = self.values[~np.isnan(self.values)]
+        different = np.unique(numbers[:10_000])
+        share = len(numbers) / (len(numbers) + self.flags.total())
+        are_levels = len(different) <= min(10, len(numbers) / 2) and not np.any(different % 1)
+        if share >= 0.9 or are_levels:  # such as 1, 2, 3, 4+
+            return share >= 0.9
+        return len(different) >= len(self.flags) * (1 if share >= 0.5 else 3)
+
+
+def parse_numbers(cells: pa.Array) -> Numbers:
+    """Null cells are missing. So are infinite ones, which are flagged."""
+    if pa.types.is_string(cells.type):
+        numbers = _parse_text(cells)
+    else:
+        numbers = Numbers(_floats(cells))
+    infinite = np.isinf(numbers.values)
+    if infinite.any():
+        numbers.values[infinite] = np.nan
+        numbers.flags["inf"] += int(infinite.sum())
+    return numbers
+
+
+def _parse_text(cells: pa.Array) -> Numbers:
+    try:
+        numbers = Numbers(_floats(cells))
+    except pa.ArrowInvalid:
+        pass
+    else:
+        _weigh_marks(numbers, cells, ".")
+        return numbers
+    is_plain = matches(cells, _PLAIN)
+    plain = pc.if_else(is_plain, cells, None)
+    numbers = Numbers(_floats(pc.replace_substring(plain, ",", ".")))
+    _weigh_marks(numbers, plain, ".,")
+    others = np.flatnonzero(~is_plain & as_mask(cells.is_valid()))
+    if len(others):
+        _parse_dressed(numbers, cells, others)
+    return numbers
+
+
+def _floats(cells: pa.Array) -> np.ndarray:
+    return np.array(cells.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False))
+
+
+def _weigh_marks(numbers: Numbers, cells: pa.Array, marks: str) -> None:
+    """Note which decimal marks the cells prove, and which cells could be read either way."""
+    for mark in marks:
+        start = cells[:50]
+        if marks == "." and (matches(start, r"\.") & ~matches(start, AMBIGUOUS)).any():
+            numbers.marks.add(mark)  # the usual case, settled without a pass over every cell
+            return
+        rows = np.flatnonzero(as_mask(pc.match_substring(cells, mark)))
+        is_doubtful = matches(cells.take(rows), AMBIGUOUS)
+        if not is_doubtful.all():
+            numbers.marks.add(mark)
+        if is_doubtful.any():
+            numbers.doubtful[mark] = rows[is_doubtful]
+
+
+def _parse_dressed(numbers: Numbers, cells: pa.Array, rows: np.ndarray) -> None:
+    """Numbers with thousands separators, signs in other places, a currency or a unit."""
+    texts, index = distinct(cells.take(rows))
+    counts = np.bincount(index)
+    parsed = [_undress(text) for text in texts]
+    units: Counter[str] = Counter()
+    for (digits, unit), count in zip(parsed, counts, strict=True):
+        units[unit] += count if digits and unit else 0
+    # A unit is shared by the column. Letters after a few numbers are flags: '12.3M', '3rd'.
+    unit, count = units.most_common(1)[0]
+    is_symbol = unit[-1:] in ("%", "$", "€", "£", "¥") and count == units.total()
+    if count >= 0.9 * (len(cells) - cells.null_count) or is_symbol:
+        numbers.unit = unit
+    values = np.full(len(texts), np.nan)
+    doubts = np.full(len(texts), "")
+    for n, (digits, unit) in enumerate(parsed):
+        grouped = _GROUPED.fullmatch(digits)
+        if unit not in ("", numbers.unit) or not (grouped or re.search(_PLAIN, digits, re.ASCII)):
+            numbers.flags[texts[n]] += int(counts[n])
+            continue
+        if re.search(AMBIGUOUS, digits):
+            doubts[n] = digits[-4]
+        elif grouped:
+            implied = {",": ".", ".": ","}.get(grouped["group"], "")
+            numbers.marks.update(grouped["mark"] or implied)
+            digits = digits.replace(grouped["group"], "")
+        else:
+            numbers.marks.update(mark for mark in ".," if mark in digits)
+        values[n] = float(digits.replace(",", "."))
+    numbers.values[rows] = values[index]
+    for mark in ".,":
+        if len(doubtful := rows[doubts[index] == mark]):
+            numbers.doubtful[mark] = np.append(numbers.doubtful.get(mark, rows[:0]), doubtful)
+
+
+def _undress(text: str) -> tuple[str, str]:
+    """The signed digits and the unit; no digits if this is no number."""
+    if len(text) > 60 or re.search("[⁰¹²³⁴-⁹½¼¾]", text[:-1] if text[-2:-1].isalpha() else text):
+        return "", ""  # normalising would turn 10² into 102
+    text = unicodedata.normalize("NFKC", text).replace("−", "-").replace("–", "-")
+    parts = _DRESSED.fullmatch(text)
+    if not parts:
+        return "", ""
+    is_negative = parts["open"] or "-" in parts["sign"] + parts["inner"] + parts["minus"]
+    digits = re.sub("[dD]", "e", parts["digits"])
+    return "-" * bool(is_negative) + digits, parts["before"] or parts["after"] or ""

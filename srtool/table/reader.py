@@ -1,0 +1,197 @@
+"""The one reader behind every command: a whole table, or a stream of batches."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from typing import IO, Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from srtool.errors import SrtoolError
+from srtool.table import limits
+from srtool.table.body import Body
+from srtool.table.cells import Block, Grid, Look
+from srtool.table.column_types import Column, ColumnTypes
+from srtool.table.conventions import Conventions
+from srtool.table.delimited import TextGrid
+from srtool.table.header import distinct_names, read_header
+from srtool.table.layout import find_layout
+from srtool.table.names import counted
+from srtool.table.options import ReadOptions
+from srtool.table.source import first_bytes, open_bytes, unpacked
+
+Source = str | os.PathLike[str]
+_NO_OPTIONS = ReadOptions()
+
+
+@dataclass
+class Table:
+    """Typed columns, with what was assumed to get them.
+
+    A column of times of day, or a part of a date, stays beside the timestamp that it went into;
+    `frame.attrs["joined"]` maps it to that timestamp's name.
+    """
+
+    frame: pd.DataFrame
+    notices: list[str] = field(default_factory=list)
+    units: dict[str, str] = field(default_factory=dict)
+    conventions: dict[str, Any] = field(default_factory=dict)
+
+
+@dataclass
+class Batch:
+    """Some rows, typed and as the file has them. A damaged row is all missing in `frame`."""
+
+    frame: pd.DataFrame
+    cells: dict[str, pa.Array]
+
+
+def read_table(path: Source, **options: Any) -> pd.DataFrame:
+    """Read a CSV, TSV, aligned text, Excel or Parquet file as numbers, timestamps and categories.
+
+    The options are those of `ReadOptions`. Raises `SrtoolError` if the file is ambiguous.
+    """
+    return load_table(path, ReadOptions(**options)).frame
+
+
+def load_table(
+    source: Source, options: ReadOptions = _NO_OPTIONS, conventions: dict[str, Any] | None = None
+) -> Table:
+    """Read all of a file, or of standard input for "-"."""
+    with _opened(source, options, conventions, keep_empty_rows=False) as file:
+        limits.check_limit(file.row_count * len(file.names), limits.MAX_CELLS, "cells")
+        pieces: list[list[Column]] = [[] for _ in file.names]
+        for block in file.blocks:
+            for column, piece in zip(pieces, file.types.with_numbers(block), strict=True):
+                column.append(piece)
+        if not pieces[0]:
+            raise SrtoolError("there are no rows of data")
+        columns = [_joined(pieces.pop(0)) for _ in file.names]
+        has_totals = _ends_in_totals(columns)
+        frame = file.types.frame([column[:-1] for column in columns] if has_totals else columns)
+    notices = [f"Read {counted(len(frame), 'row')} of {counted(len(file.names), 'column')}"]
+    notices[0] += f" ({file.description})."
+    notices += file.notices() + ["Skipped the last row, which holds totals."] * has_totals
+    return Table(frame, notices, file.types.units, file.types.conventions.to_json())
+
+
+class TableStream:
+    """A file in batches, so that memory does not grow with its length. Empty rows are kept."""
+
+    def __init__(
+        self,
+        source: Source,
+        options: ReadOptions = _NO_OPTIONS,
+        conventions: dict[str, Any] | None = None,
+    ) -> None:
+        self._opening = (source, options, conventions)
+        self.notices: list[str] = []  # complete after the last batch
+
+    def __iter__(self) -> Iterator[Batch]:
+        with _opened(*self._opening, keep_empty_rows=True) as file:
+            for block in file.blocks:
+                frame = file.types.frame(file.types.with_numbers(block))
+                yield Batch(frame, dict(zip(file.names, block.columns, strict=True)))
+            self.notices = file.notices()
+
+
+class _File:
+    """An open file whose table has been found."""
+
+    def __init__(
+        self, stream: IO[bytes], options: ReadOptions, saved: Conventions, keep_empty_rows: bool
+    ) -> None:
+        self._notices: list[str] = []
+        self._body: Body | None = None
+        # The readers of Parquet and of workbooks are imported only for such files.
+        start = first_bytes(stream)
+        if start.startswith(b"PAR1\x15"):
+            from srtool.table.parquet import ParquetTable
+
+            table = ParquetTable(unpacked(stream, limits.MAX_BYTES))
+            if options.names and len(options.names) != len(table.names):
+                raise SrtoolError(f"--names needs {counted(len(table.names), 'name')}")
+            self.names = distinct_names(options.names or [name.strip() for name in table.names])
+            limits.check_limit(len(self.names), limits.MAX_COLUMNS, "columns")
+            self.description, self.row_count = "Parquet", table.row_count
+            self.blocks = table.blocks()
+            self.types = ColumnTypes(self.names, options, saved, None)
+            return
+        grid: Grid
+        if start.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
+            from srtool.table.workbook import SheetGrid
+
+            grid = SheetGrid(unpacked(stream, limits.MAX_WORKBOOK_BYTES), options.sheet)
+        else:
+            grid = TextGrid(stream, options)
+        self._find_table(grid, options, saved, keep_empty_rows)
+
+    def _find_table(
+        self, grid: Grid, options: ReadOptions, saved: Conventions, keep_empty_rows: bool
+    ) -> None:
+        layout = find_layout(grid.head(1000 + (options.header_row or 0)), options.header_row)
+        header = read_header(layout, options, saved)
+        if options.names:
+            saved.names, saved.header = header.names, header.written
+        if titles := len(layout.titles) + header.skipped:
+            below = f"the header on line {header.line}" if header.line else "the data"
+            self._notices.append(f"Skipped {counted(titles, 'line')} above {below}.")
+        if not header.written and header.names != saved.names:
+            self._notices.append(
+                "Found no header, so the columns are numbered; --names names them."
+            )
+        if header.units:
+            self._notices.append("Took the units from the line below the header.")
+        # A table may stand to the right of an empty margin.
+        margin = 0
+        while header.written and not (header.written[margin] or options.names):
+            if layout.shape[margin] is not Look.EMPTY:
+                break
+            margin += 1
+        self.names = header.names[margin:]
+        self.description, self.row_count = grid.description, grid.row_count
+        self._body = Body(layout, len(header.names), keep_empty_rows)
+        blocks = self._body.clean(grid.blocks(layout.first_line, self._body.width))
+        self.blocks = (Block(b.columns[margin:], b.lines, b.ragged) for b in blocks)
+        self.types = ColumnTypes(self.names, options, saved, grid.delimiter)
+        self.types.units.update(header.units)
+
+    def notices(self) -> list[str]:
+        return self._notices + (self._body.notices() if self._body else []) + self.types.notices()
+
+
+@contextmanager
+def _opened(
+    source: Source, options: ReadOptions, conventions: dict[str, Any] | None, keep_empty_rows: bool
+) -> Iterator[_File]:
+    """The open file. Errors in reading it say which file it is."""
+    saved = Conventions.from_json(conventions)
+    name = "standard input" if source == "-" else os.fspath(source)
+    try:
+        with open_bytes(source) as stream:
+            yield _File(stream, options, saved, keep_empty_rows)
+    except SrtoolError as error:
+        raise SrtoolError(f"{name}: {error}") from None
+    except (FileNotFoundError, IsADirectoryError, NotADirectoryError, PermissionError) as error:
+        raise SrtoolError(f"{name}: {error.strerror}") from None
+
+
+def _joined(pieces: list[Column]) -> Column:
+    """One column. A numeric one may begin with blocks that were empty, and so still cells."""
+    if all(isinstance(piece, pa.Array) for piece in pieces):
+        return pa.concat_arrays(pieces)
+    return np.concatenate(
+        [p if isinstance(p, np.ndarray) else np.full(len(p), np.nan) for p in pieces]
+    )
+
+
+def _ends_in_totals(columns: list[Column]) -> bool:
+    """Whether the last row sums the others, whatever it is labelled."""
+    numbers = [column for column in columns if isinstance(column, np.ndarray)]
+    filled = [values for values in numbers if len(values) > 5 and np.nan_to_num(values[-1]) != 0]
+    with np.errstate(over="ignore", invalid="ignore"):
+        sums = sum(np.isclose(np.nansum(v[:-1]), v[-1], rtol=1e-6, atol=0) for v in filled)
+    return bool(sums > len(filled) / 2)

@@ -1,0 +1,191 @@
+"""Which column is the target, which are inputs, and which rows have them all."""
+
+import hashlib
+import re
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+from pandas.api.types import is_datetime64_any_dtype, is_numeric_dtype
+
+from srtool.errors import SrtoolError
+from srtool.table.limits import MAX_LEVELS
+from srtool.table.names import counted, find_column, listed, match_column, words_of
+
+MIN_ROWS = 5
+_USEFUL_LEVELS = 100
+_MOST_ROWS_LOST = 0.2
+_COUNTED = "row|record|rec|sample|case|obs|observation|serial|line|entry|seq|s|sl|sr"
+_COUNTER_NAME = re.compile(
+    rf"(({_COUNTED}) ?)?(no|nr|num|number|index|idx|#)|row|rownames|record|sample|case|obs"
+    r"|observation|serial|seq|key|instant|unnamed ?\d*|index level \d"
+)
+
+
+@dataclass
+class Selection:
+    target: str
+    target_guessed: bool  # it is merely the last numeric column
+    inputs: list[str]
+    rows: np.ndarray  # True where the target and every input are present
+    notices: list[str]
+
+
+def select_columns(
+    frame: pd.DataFrame,
+    target: str | int | None = None,
+    inputs: Iterable[str | int] = (),
+    exclude: Iterable[str | int] = (),
+    reserved: Iterable[str] = (),
+) -> Selection:
+    """Resolve the user's choices. Without `inputs`, every column that can help is one."""
+    columns = list(frame.columns)
+    asked = list(dict.fromkeys(find_column(columns, name) for name in inputs))
+    excluded = {find_column(columns, name) for name in exclude}
+    unavailable = excluded | set(reserved)
+    target, is_guess = _find_target(frame, target, unavailable | set(asked))
+    if target in asked:
+        raise SrtoolError(f"{target!r} cannot be both the target and an input")
+    if both := [name for name in asked if name in unavailable]:
+        raise SrtoolError(f"{listed(both)} cannot be an input and also be excluded or in other use")
+
+    has_target = frame[target].notna().to_numpy()
+    left_out: defaultdict[str, list[str]] = defaultdict(list)
+    joined: dict[str, str] = frame.attrs.get("joined", {})
+    if asked:
+        chosen = [name for name in asked if joined.get(name) not in asked]
+        left_out["part of the timestamp"] = [name for name in asked if name not in chosen]
+        _check_levels(frame, chosen)
+    else:
+        # An excluded column must not come back in as a part of the timestamp.
+        unavailable |= {joined[name] for name in {target, *excluded} if name in joined}
+        offered = [name for name in columns if name != target and name not in unavailable]
+        chosen = _useful(frame, offered, target, has_target, left_out)
+        affordable = _affordable(frame, chosen, has_target)
+        left_out["too often missing"] = [name for name in chosen if name not in affordable]
+        chosen = [name for name in chosen if name in affordable]
+
+    rows = has_target.copy()
+    for name in chosen:
+        rows &= frame[name].notna().to_numpy()
+    reasons = "; ".join(f"{listed(names)} ({why})" for why, names in left_out.items() if names)
+    notices = [f"Left out {reasons}. --input keeps a column."] if reasons else []
+    gaps = [name for name in [target, *chosen] if frame[name].hasnans]
+    if rows.sum() < MIN_ROWS:
+        cause = f" with values in {listed(gaps)}" if gaps else ""
+        raise SrtoolError(f"too few rows{cause}: {rows.sum()}, and a fit needs {MIN_ROWS}")
+    if not chosen and frame[target].nunique() > 1:
+        cause = f": left out {reasons}; --input keeps a column" if reasons else ""
+        raise SrtoolError(f"there is no input to predict {target!r} from{cause}")
+    if not rows.all():
+        notices.append(f"Skipped {counted((~rows).sum(), 'row')} with no value in {listed(gaps)}.")
+    return Selection(target, is_guess, chosen, rows, notices)
+
+
+def _find_target(frame: pd.DataFrame, asked: str | int | None, taken: set[str]) -> tuple[str, bool]:
+    free = [name for name in frame.columns if name not in taken]
+    name = match_column(free, "target") if asked is None else find_column(frame.columns, asked)
+    if name is None:
+        parts = frame.attrs.get("joined", {})
+        numeric = [n for n in free if is_numeric_dtype(frame[n]) and n not in parts]
+        filled = [n for n in numeric if frame[n].notna().any()]
+        if not filled:
+            raise SrtoolError(f"no column of numbers can be the target: {listed(frame.columns, 8)}")
+        return filled[-1], True
+    if not is_numeric_dtype(frame[name]):
+        examples = listed(map(str, frame[name].dropna().unique()[:3]))
+        raise SrtoolError(f"the target {name!r} must hold numbers, but has {examples}")
+    return name, False
+
+
+def _check_levels(frame: pd.DataFrame, names: list[str]) -> None:
+    for name in names:
+        if _is_text(frame[name]) and frame[name].nunique() > MAX_LEVELS:
+            raise SrtoolError(f"{name!r} is over the limit of {MAX_LEVELS:,} levels in a column")
+
+
+def _useful(
+    frame: pd.DataFrame,
+    offered: list[str],
+    target: str,
+    rows: np.ndarray,
+    left_out: dict[str, list[str]],
+) -> list[str]:
+    """The columns that carry something of their own. The others go into `left_out`, by reason."""
+    joined = frame.attrs.get("joined", {})
+    stamps = [name for name in offered if is_datetime64_any_dtype(frame[name])]
+    seen = {_fingerprint(frame[target][rows])}
+    useful: list[str] = []
+    for name in offered:
+        if joined.get(name) in offered:
+            continue
+        column = frame[name] if rows.all() else frame[name][rows]
+        filled = column.dropna()
+        if filled.empty:
+            reason = "empty"
+        elif (filled == filled.iloc[0]).all():
+            reason = "constant"
+        elif _is_text(column) and filled.nunique() > min(_USEFUL_LEVELS, max(len(filled) / 2, 3)):
+            reason = "identifier or free text"
+        elif is_numeric_dtype(column) and _is_identifier(name, filled, bool(stamps)):
+            reason = "identifier"
+        elif (fingerprint := _fingerprint(column)) in seen:
+            reason = "copy of another column"
+        elif name in stamps and any(
+            _keep_step(frame[n], frame[name]) for n in stamps if n in useful
+        ):
+            reason = "follows another timestamp"
+        else:
+            seen.add(fingerprint)
+            useful.append(name)
+            continue
+        left_out[reason].append(name)
+    return useful
+
+
+def _affordable(frame: pd.DataFrame, names: list[str], rows: np.ndarray) -> set[str]:
+    """The best-filled inputs, as many as together cost at most a fifth of the rows."""
+    present = {name: frame[name].notna().to_numpy() & rows for name in names}
+    by_filling = sorted(names, key=lambda name: -present[name].sum())
+    # Rows that even the best-filled input lacks are lost whatever is left out.
+    needed = (1 - _MOST_ROWS_LOST) * rows.sum()
+    if names and present[by_filling[0]].sum() < needed:
+        needed = (1 - _MOST_ROWS_LOST) * present[by_filling[0]].sum()
+    kept = set()
+    for name in by_filling:
+        if (rows & present[name]).sum() >= needed:
+            rows = rows & present[name]
+            kept.add(name)
+    return kept
+
+
+def _is_text(column: pd.Series) -> bool:
+    return not is_numeric_dtype(column) and not is_datetime64_any_dtype(column)
+
+
+def _is_identifier(name: str, column: pd.Series, has_timestamp: bool) -> bool:
+    values = column.to_numpy(dtype=float)
+    if np.any(values != np.round(values)):
+        return False
+    words = words_of(name)
+    if words[-1:] in (["id"], ["uid"], ["identifier"]):
+        return True
+    is_running = np.mean(np.abs(np.diff(values)) == 1) > 0.8
+    if _COUNTER_NAME.fullmatch(" ".join(words)):
+        return bool(is_running or column.is_unique)
+    return bool(has_timestamp and is_running and column.nunique() > 0.9 * len(values))
+
+
+def _fingerprint(column: pd.Series) -> bytes:
+    hashes = pd.util.hash_pandas_object(column, index=False).to_numpy()
+    return hashlib.sha256(hashes.tobytes()).digest()
+
+
+def _keep_step(first: pd.Series, second: pd.Series) -> bool:
+    """Whether two timestamps tell the same time, as a date and that day's sunrise do."""
+    first_days, second_days = (
+        (times - times.min()) / pd.Timedelta(days=1) for times in (first, second)
+    )
+    return bool((first_days - second_days).std() <= 0.01 * first_days.std() + 0.05)

@@ -1,0 +1,43 @@
+"""Cells as the levels of a categorical column."""
+
+import re
+import unicodedata
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from srtool.table.cells import MISSING_MARKS, distinct
+from srtool.table.limits import MAX_LEVELS
+
+
+def parse_text(cells: pa.Array) -> tuple[pd.Series, list[str]]:
+    """The column, and the spellings that were merged into a commoner one."""
+    texts, index = distinct(cells.cast(pa.string()))
+    # Among codes such as EU and AS, NA is one more.
+    is_code = [bool(re.fullmatch("[A-Z]{2}", text)) for text in texts[:300] if text]
+    marks = MISSING_MARKS - {"NA"} if all(is_code) and len(is_code) > 2 else MISSING_MARKS
+    levels = [None if text in marks else text for text in texts]
+    merged = []
+    if len(texts) <= MAX_LEVELS:
+        levels = [level and _tidy(level) for level in levels]
+        commonest: dict[str, str] = {}
+        for n in np.argsort(-np.bincount(index[index >= 0], minlength=len(texts)), kind="stable"):
+            if level := levels[n]:
+                levels[n] = commonest.setdefault(_spelling_key(level), level)
+                merged += [level] * (levels[n] != level)
+    codes, categories = pd.factorize(np.array([*levels, None], dtype=object), sort=True)
+    return pd.Series(pd.Categorical.from_codes(codes[index], categories.astype(str))), merged
+
+
+def _tidy(level: str) -> str:
+    if level.lower() in ("true", "false"):  # each program has its own case for these
+        return level.capitalize()
+    level = re.sub(r"^(-?\d+)\.0+$", r"\1", level)
+    return " ".join(unicodedata.normalize("NFC", level).split())
+
+
+def _spelling_key(level: str) -> str:
+    """Male, male and MALE are one level. Short or mixed-case codes (aa, AaBb) stay apart."""
+    is_word = len(level) > 2 and level in (level.lower(), level.upper(), level.title())
+    return level.lower() if is_word else level

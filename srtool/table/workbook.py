@@ -1,0 +1,119 @@
+"""One sheet of a spreadsheet workbook, as cells of text."""
+
+import datetime
+import os
+import re
+import zipfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from itertools import islice
+from typing import IO, Any
+
+from python_calamine import CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
+
+from srtool.errors import SrtoolError
+from srtool.table import limits
+from srtool.table.cells import Block, Look, Row, look_of
+from srtool.table.names import listed, match_column
+from srtool.table.numbers import AMBIGUOUS
+
+_BLOCK_ROWS = 50_000
+
+
+class SheetGrid:
+    delimiter: str | None = None
+
+    def __init__(self, stream: IO[bytes], sheet: str | int | None) -> None:
+        limits.check_limit(stream.seek(0, os.SEEK_END), limits.MAX_WORKBOOK_BYTES, "bytes")
+        with _refusing_damage():
+            if zipfile.is_zipfile(stream):
+                _check_size(zipfile.ZipFile(stream))
+            stream.seek(0)
+            book = CalamineWorkbook.from_filelike(stream)
+            name = _sheet_with_data(book) if sheet is None else _find_sheet(book.sheet_names, sheet)
+            self._sheet = book.get_sheet_by_name(name)
+        self.row_count = self._sheet.height
+        self.description = f"sheet {name!r}"
+        if sheet is None and len(book.sheet_names) > 1:
+            self.description += f" of {len(book.sheet_names)} (--sheet picks another)"
+
+    def head(self, lines: int) -> list[Row]:
+        return list(islice(_rows(self._sheet), lines))
+
+    def blocks(self, first_line: int, width: int) -> Iterator[Block]:
+        rows = islice(_rows(self._sheet), first_line - 1, None)
+        while some := list(islice(rows, _BLOCK_ROWS)):
+            yield Block.of_rows(some, width)
+
+
+@contextmanager
+def _refusing_damage() -> Iterator[None]:
+    try:
+        yield
+    except (SrtoolError, KeyboardInterrupt, GeneratorExit):
+        raise
+    except BaseException as error:  # a panic in calamine's Rust code is not an Exception
+        cause = " ".join(str(error).split())[:80]
+        raise SrtoolError(f"this is not a workbook that can be read ({cause})") from None
+
+
+def _check_size(archive: zipfile.ZipFile) -> None:
+    """Calamine holds a sheet's whole rectangle, so one far-off cell can cost gigabytes."""
+    unpacked = sum(member.file_size for member in archive.infolist())
+    limits.check_limit(unpacked, limits.MAX_WORKBOOK_BYTES, "bytes in a workbook, unpacked")
+    for name in archive.namelist():
+        if not re.search(r"worksheets/[^/]+\.xml$", name):
+            continue
+        height = width = 0
+        with archive.open(name) as sheet:
+            while chunk := sheet.read(1 << 22):
+                filled = re.findall(rb'c r="([A-Z]{1,3})(\d{1,9})"[^<>]*(?<!/)>', chunk)
+                for letters in {letters for letters, _ in filled}:
+                    number = sum((c - 64) * 26**n for n, c in enumerate(reversed(letters)))
+                    width = max(width, number)
+                height = max([height, *(int(row) for _, row in filled)])
+                limits.check_limit(width * height, limits.MAX_WORKBOOK_CELLS, "cells in a sheet")
+
+
+def _find_sheet(names: list[str], asked: str | int) -> str:
+    if isinstance(asked, str) and (name := match_column(names, asked)) is not None:
+        return name
+    if str(asked) in map(str, range(1, len(names) + 1)):
+        return names[int(asked) - 1]
+    raise SrtoolError(f"there is no sheet {asked!r}; the sheets are {listed(names, 12)}")
+
+
+def _sheet_with_data(book: CalamineWorkbook) -> str:
+    """The first visible sheet, passing over covers and notes, which have few numbers."""
+    numbers = {
+        sheet.name: sum(
+            look_of(cell) is Look.NUMBER
+            for row in islice(_rows(book.get_sheet_by_name(sheet.name)), 100)
+            for cell in row.cells
+        )
+        for sheet in book.sheets_metadata
+        if sheet.typ == SheetTypeEnum.WorkSheet and sheet.visible == SheetVisibleEnum.Visible
+    }
+    if not numbers:
+        raise SrtoolError("the workbook has no visible sheet; name one with --sheet")
+    enough = min(max(numbers.values()) / 4, 20)
+    return next(name for name, count in numbers.items() if count >= enough)
+
+
+def _rows(sheet: Any) -> Iterator[Row]:
+    if sheet.start is None:
+        return
+    with _refusing_damage():
+        for number, values in enumerate(sheet.iter_rows(), 1):
+            yield Row(number, [_as_text(value) for value in values])
+
+
+def _as_text(value: object) -> str:
+    if isinstance(value, float):
+        text = repr(value).removesuffix(".0")
+        # A stored 1.234 must not be taken for 1234, whatever the sheet's text cells suggest.
+        return text + "0" if re.search(AMBIGUOUS, text) else text
+    if isinstance(value, datetime.timedelta):
+        minutes, seconds = divmod(round(value.total_seconds(), 3), 60)
+        return f"{int(minutes // 60)}:{int(minutes % 60):02}:{seconds:06.3f}"
+    return str(value).strip()
