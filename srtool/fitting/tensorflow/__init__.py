@@ -1,0 +1,43 @@
+"""The back end that fits a whole batch in one XLA call, on a GPU or on the processor.
+
+`program` turns tapes into padded arrays, `sweep` evaluates them, `optimisers` moves their
+constants, and `backend` joins the three. TensorFlow is imported only when the back end is opened.
+"""
+
+import contextlib
+import importlib.util
+import os
+
+from srtool.errors import SrtoolError
+from srtool.fitting.backend import Backend
+
+
+def open_tensorflow(device: str = "auto") -> Backend:
+    """The back end on `device`: "cpu", "gpu", or "auto" for a GPU if one is visible."""
+    if importlib.util.find_spec("tensorflow") is None:
+        extra = "gpu" if device == "gpu" else "tensorflow"
+        raise SrtoolError(f"TensorFlow is not installed; run: pip install 'srtool[{extra}]'")
+    # TensorFlow reads these as it starts. The user's own values stand.
+    os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
+    if os.environ.get("OMP_NUM_THREADS", "").isdecimal():
+        os.environ.setdefault("TF_NUM_INTRAOP_THREADS", os.environ["OMP_NUM_THREADS"])
+    import tensorflow as tf
+
+    from srtool.fitting.tensorflow.backend import TensorFlowBackend
+    from srtool.fitting.tensorflow.program import CPU_LAYOUT, GPU_LAYOUT
+
+    gpus = tf.config.get_visible_devices("GPU")
+    for gpu in gpus:
+        # This is refused if the caller's own code has started TensorFlow; its choice then stands.
+        with contextlib.suppress(RuntimeError):
+            tf.config.experimental.set_memory_growth(gpu, True)
+    if device == "gpu" and not gpus:
+        raise SrtoolError(
+            "TensorFlow sees no GPU; check the driver and run: pip install 'srtool[gpu]', "
+            "or use --device cpu"
+        )
+    if device == "cpu" or not gpus:
+        reason = "" if device == "cpu" else " (no GPU found)"
+        return TensorFlowBackend(f"TensorFlow on CPU{reason}", "/CPU:0", CPU_LAYOUT)
+    name = tf.config.experimental.get_device_details(gpus[0]).get("device_name", gpus[0].name)
+    return TensorFlowBackend(f"TensorFlow on GPU ({name})", "/GPU:0", GPU_LAYOUT)
