@@ -1,0 +1,1 @@
+"""What a formula does on a table, as DataFrames. Nothing here draws."""

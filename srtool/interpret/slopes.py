@@ -1,0 +1,57 @@
+"""Exact slopes of a formula on rows, with respect to any of its nodes."""
+
+from functools import reduce
+
+import numpy as np
+
+from srtool.formula.expression import Call, Clamp, Node, Power, Product, Sum, walk
+from srtool.formula.formula import Formula
+from srtool.formula.functions import FUNCTIONS
+
+
+def slope(formula: Formula, x: np.ndarray, along: Node, node: Node | None = None) -> np.ndarray:
+    """The partial derivative of the formula, or of one `node`, with respect to the node `along`.
+
+    A guard sits exactly on the outermost training rows, so there the slope is the inner one.
+    """
+
+    def value(part: Node) -> np.ndarray:
+        return formula.evaluate(x, part)
+
+    def depends(part: Node) -> bool:
+        return along in walk(part)
+
+    def derive(part: Node) -> np.ndarray | float:
+        if part == along:
+            return 1.0
+        if not depends(part):
+            return 0.0
+        match part:
+            case Sum(terms):
+                return reduce(np.add, map(derive, terms))
+            case Product(factors):
+                return sum(
+                    reduce(np.multiply, map(value, factors[:i] + factors[i + 1 :]), derive(factor))
+                    for i, factor in enumerate(factors)
+                    if depends(factor)
+                )
+            case Power(base, exponent):
+                u, v = value(base), value(exponent)
+                total = _chain(v * u ** (v - 1), derive(base))
+                if depends(exponent):
+                    total += _chain(np.log(u), u**v * derive(exponent))
+                return total
+            case Call(function, argument):
+                return _chain(FUNCTIONS[function](np, value(argument))[1], derive(argument))
+            case Clamp(argument, low, high):
+                u = value(argument)
+                return np.where(np.clip(u, low, high) == u, derive(argument), 0.0)
+        raise TypeError(part)
+
+    with np.errstate(all="ignore"):
+        return derive(formula.expression if node is None else node) + np.zeros(len(x))
+
+
+def _chain(outer: np.ndarray, inner: np.ndarray | float) -> np.ndarray:
+    """A product in which zero beats infinity: `sqrt(b·x)` does not move with `b` at x = 0."""
+    return np.where(inner == 0, 0.0, outer * inner)
