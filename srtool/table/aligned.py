@@ -1,5 +1,7 @@
 """Text in aligned columns, where a cell's position says which column it is in."""
 
+from itertools import pairwise
+
 from srtool.table.cells import Row
 from srtool.table.delimited import TOKEN
 
@@ -13,7 +15,7 @@ def column_spans(rows: list[Row], width: int) -> list[Span]:
         return []
     columns = zip(*([token.span() for token in TOKEN.finditer(t)] for t in texts), strict=False)
     spans = [(min(a for a, _ in column), max(b for _, b in column)) for column in columns]
-    is_apart = all(left[1] <= right[0] for left, right in zip(spans, spans[1:], strict=False))
+    is_apart = all(left[1] <= right[0] for left, right in pairwise(spans))
     return spans if is_apart else []
 
 

@@ -63,7 +63,7 @@ class Body:
             if len(self._damaged) > max(3, self._rows / 5):
                 raise SrtoolError(
                     f"many rows do not have {counted(self._columns, 'field')}, first on line "
-                    f"{self._damaged[0]}; check --delimiter, and the quotes around cells that hold it"
+                    f"{self._damaged[0]}; check --delimiter, and that cells with one are quoted"
                 )
             if len(block.lines):
                 yield block

@@ -61,7 +61,7 @@ class Row:
 
 @dataclass
 class Block:
-    """Consecutive rows, by column. A row of another width is cut or padded, and kept in `ragged`."""
+    """Consecutive rows, by column. A row of another width is cut or padded: see `ragged`."""
 
     columns: list[pa.Array]
     lines: np.ndarray

@@ -5,6 +5,7 @@ user's option, the column, the table's other columns, the conventions saved from
 """
 
 from collections import Counter, defaultdict
+from collections.abc import Iterable
 
 import numpy as np
 import pandas as pd
@@ -17,7 +18,7 @@ from srtool.table.cells import MISSING_MARKS, Block, Look, look_of, matches
 from srtool.table.conventions import Conventions, saved_for
 from srtool.table.dates import parse_clock
 from srtool.table.missing_codes import find_codes
-from srtool.table.names import counted, listed
+from srtool.table.names import counted, listed, match_column
 from srtool.table.numbers import Numbers, parse_numbers
 from srtool.table.options import ReadOptions
 from srtool.table.text import parse_text
@@ -50,6 +51,10 @@ class ColumnTypes:
         self._flags: defaultdict[str, Counter[str]] = self._time.flags
         self._coded: Counter[tuple[str, float]] = Counter()
         self._merged: dict[str, list[str]] = {}
+        self._needed = set(names)
+
+    def need_only(self, names: Iterable[str]) -> None:
+        self._needed = {match_column(self.names, name) or name for name in names}
 
     def with_numbers(self, block: Block) -> list[Column]:
         """Parse the numeric columns now: as numbers they take a fraction of the memory."""
@@ -69,7 +74,9 @@ class ColumnTypes:
         for name, cells in typed.items():
             if isinstance(cells, np.ndarray):
                 continue
-            if kinds.get(name) == "text":
+            if name not in self._needed and kinds.get(name) != "clock":
+                typed[name] = np.full(len(cells), np.nan)
+            elif kinds.get(name) == "text":
                 typed[name], merged = parse_text(self._without(cells, self._given_marks))
                 self._merged.update({name: merged} if merged else {})
             elif name in kinds:
@@ -83,7 +90,9 @@ class ColumnTypes:
 
     def notices(self) -> list[str]:
         notices = list(self._time.notices)
-        if flags := {name: flags for name, flags in self._flags.items() if flags}:
+        if flags := {
+            name: flags for name, flags in self._flags.items() if flags and name in self._needed
+        }:
             cells = sum(flags.values(), Counter[str]())
             notices.append(
                 f"Read {counted(cells.total(), 'cell')} in {listed(flags, 3)} as missing: "
@@ -114,7 +123,7 @@ class ColumnTypes:
             previous = kinds.get(name)
         self._settle_decimals(parsed, cells)
         for name, numbers in parsed.items():
-            self._flags[name].update(dict(numbers.flags.most_common()))
+            self._flags[name].update(numbers.flags)
             self.units.update({name: numbers.unit} if numbers.unit else {})
         return [parsed[name].values if name in parsed else cells[name] for name in cells]
 
@@ -148,7 +157,7 @@ class ColumnTypes:
             if set(numbers.doubtful) == {"."} and self.conventions.delimiter != ";":
                 is_grouping = self._decimal == "," or "," in numbers.marks
                 decimal = decimal if is_grouping or proven == {","} else "."
-            if numbers.doubtful and decimal is None:
+            if numbers.doubtful and decimal is None and name in self._needed:
                 text = cells[name][int(next(iter(numbers.doubtful.values()))[0])].as_py()
                 raise SrtoolError(
                     f"{text!r} in {name!r} may have a decimal mark or a thousands separator; "
@@ -159,21 +168,20 @@ class ColumnTypes:
 
     def _blank_codes(self, numbers: dict[str, np.ndarray]) -> None:
         saved = self.conventions.codes
-        codes = {name: list(saved_for(name, saved) or []) for name in numbers} if saved else {}
+        codes: dict[str, list[float]] = {}
         given = parse_numbers(pa.array(self._given_marks, pa.string())).values
         if "none" not in self.conventions.missing:
             found = {name: find_codes(values) for name, values in numbers.items()}
             # A code that is plain in one column is believed on less evidence in the others.
             if known := {code for some in [*found.values(), *saved.values()] for code in some}:
                 found = {name: find_codes(values, known) for name, values in numbers.items()}
-            codes = {name: sorted({*codes.get(name, []), *found[name]}) for name in numbers}
-        else:
-            codes = {}
+            codes = {n: sorted({*(saved_for(n, saved) or []), *found[n]}) for n in numbers}
         for name, values in numbers.items():
             values[np.isin(values, given)] = np.nan
             for code in codes.get(name, []):
-                if count := np.count_nonzero(values == code):
-                    values[values == code] = np.nan
+                count = np.count_nonzero(values == code)
+                values[values == code] = np.nan
+                if count and name in self._needed:
                     self._coded[name, code] += int(count)
         saved.update({name: some for name, some in codes.items() if some})
 

@@ -45,7 +45,7 @@ class TextGrid:
         named = {mark: name for name, mark in DELIMITERS.items()}
         self.description = f"{named.get(self.delimiter, repr(self.delimiter))}-separated"
         if not options.encoding and not self._encoding.startswith("utf"):
-            self.description += f", taken as {self._encoding} text (else use --encoding)"
+            self.description += f", as {self._encoding} text (see --encoding)"
 
     def head(self, lines: int) -> list[Row]:
         first = self._first_lines(lines)

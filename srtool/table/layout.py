@@ -7,7 +7,7 @@ rows of words just above.
 
 from collections import Counter
 from dataclasses import dataclass
-from itertools import groupby
+from itertools import groupby, pairwise
 
 from srtool.errors import SrtoolError
 from srtool.table import limits
@@ -168,12 +168,11 @@ def _labels_above(rows: list[Row], start: int, layout: Layout) -> tuple[int, int
 def _is_label(row: Row, layout: Layout) -> bool:
     looks = [look_of(cell) for cell in row.cells]
     if not any(look in VALUES for look in looks):
+        if Look.WORD not in looks:  # a rule, or dashes for units
+            return all(not cell.strip("-=") for cell in row.cells)
         over_values = zip(looks, layout.shape, strict=False)
-        return (
-            any(look is Look.WORD and expected in VALUES for look, expected in over_values)
-            or (Look.WORD in looks and len(looks) != len(layout.shape))
-            or (Look.WORD not in looks and not any(map(str.isalpha, "".join(row.cells))))
-            and any("-" in cell or "=" in cell for cell in row.cells)
+        return len(looks) != len(layout.shape) or any(
+            look is Look.WORD and expected in VALUES for look, expected in over_values
         )
     right, wrong = layout.agreement(row)
     words = [cell for cell, look in zip(row.cells, looks, strict=True) if look is Look.WORD]
@@ -194,7 +193,7 @@ def _is_numbered_header(rows: list[Row], start: int, layout: Layout) -> bool:
     numbers = [cell for cell in cells if look_of(cell) is Look.NUMBER]
     if len(numbers) < 2 or not all(cell.isdecimal() for cell in numbers):
         return False
-    steps = {int(b) - int(a) for a, b in zip(numbers, numbers[1:], strict=False)}
+    steps = {int(b) - int(a) for a, b in pairwise(numbers)}
     if layout.shape[0] is Look.WORD and all(1800 <= int(cell) <= 2200 for cell in numbers):
         return len(steps) == 1 and steps != {0} and not any(cell in numbers for cell in below)
     counts_up = numbers[0] == "0" and steps == {1} and len(numbers) > 2

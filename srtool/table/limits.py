@@ -9,7 +9,6 @@ MAX_ROWS = 20_000_000
 MAX_COLUMNS = 10_000
 MAX_CELLS = 200_000_000
 MAX_WORKBOOK_CELLS = 20_000_000
-MAX_LEVELS = 1_000
 
 
 def check_limit(count: int, limit: int, what: str) -> None:

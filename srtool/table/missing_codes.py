@@ -50,9 +50,9 @@ def _is_code(value: float, count: int, rest: np.ndarray, is_known: bool) -> bool
     wrong_sign = value < 0 <= rest[0] and gap > 3 * step
     if is_known:
         return bool(wrong_sign or gap > spread / 2)
-    if _is_glaring(value) and (value < 0 or len(rest) >= 3):
-        if gap / 5 > max(spread, np.abs(rest).max()) or (wrong_sign and value % 10):
-            return True
+    is_remote = gap / 5 > max(spread, np.abs(rest).max()) and (value < 0 or len(rest) >= 3)
+    if _is_glaring(value) and (is_remote or (wrong_sign and value % 10)):
+        return True
     if count < 2 or len(rest) < 8:
         return False
     text = f"{value:.12g}"

@@ -58,10 +58,7 @@ class Numbers:
 
 def parse_numbers(cells: pa.Array) -> Numbers:
     """Null cells are missing. So are infinite ones, which are flagged."""
-    if pa.types.is_string(cells.type):
-        numbers = _parse_text(cells)
-    else:
-        numbers = Numbers(_floats(cells))
+    numbers = _parse_text(cells) if pa.types.is_string(cells.type) else Numbers(_floats(cells))
     infinite = np.isinf(numbers.values)
     if infinite.any():
         numbers.values[infinite] = np.nan
@@ -143,6 +140,8 @@ def _parse_dressed(numbers: Numbers, cells: pa.Array, rows: np.ndarray) -> None:
 
 def _undress(text: str) -> tuple[str, str]:
     """The signed digits and the unit; no digits if this is no number."""
+    if text.lower() in ("false", "true"):
+        return str(int(text.lower() == "true")), ""
     if len(text) > 60 or re.search("[⁰¹²³⁴-⁹½¼¾]", text[:-1] if text[-2:-1].isalpha() else text):
         return "", ""  # normalising would turn 10² into 102
     text = unicodedata.normalize("NFKC", text).replace("−", "-").replace("–", "-")

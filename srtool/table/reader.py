@@ -1,7 +1,7 @@
 """The one reader behind every command: a whole table, or a stream of batches."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import IO, Any
@@ -22,6 +22,7 @@ from srtool.table.layout import find_layout
 from srtool.table.names import counted
 from srtool.table.options import ReadOptions
 from srtool.table.source import first_bytes, open_bytes, unpacked
+from srtool.table.time_columns import order_notices
 
 Source = str | os.PathLike[str]
 _NO_OPTIONS = ReadOptions()
@@ -72,26 +73,34 @@ def load_table(
         columns = [_joined(pieces.pop(0)) for _ in file.names]
         has_totals = _ends_in_totals(columns)
         frame = file.types.frame([column[:-1] for column in columns] if has_totals else columns)
-    notices = [f"Read {counted(len(frame), 'row')} of {counted(len(file.names), 'column')}"]
-    notices[0] += f" ({file.description})."
-    notices += file.notices() + ["Skipped the last row, which holds totals."] * has_totals
+    size = f"{counted(len(frame), 'row')} of {counted(len(file.names), 'column')}"
+    notices = [f"Read {size}, {file.description}.", *file.notices(), *order_notices(frame)]
+    if has_totals:
+        notices.append("Skipped the last row, which holds totals.")
     return Table(frame, notices, file.types.units, file.types.conventions.to_json())
 
 
 class TableStream:
-    """A file in batches, so that memory does not grow with its length. Empty rows are kept."""
+    """A file in batches, so that memory does not grow with its length. Empty rows are kept.
+
+    If only some columns are `needed`, a doubt about another one does not stop the reading.
+    """
 
     def __init__(
         self,
         source: Source,
         options: ReadOptions = _NO_OPTIONS,
         conventions: dict[str, Any] | None = None,
+        needed: Iterable[str] | None = None,
     ) -> None:
         self._opening = (source, options, conventions)
+        self._needed = needed
         self.notices: list[str] = []  # complete after the last batch
 
     def __iter__(self) -> Iterator[Batch]:
         with _opened(*self._opening, keep_empty_rows=True) as file:
+            if self._needed is not None:
+                file.types.need_only(self._needed)
             for block in file.blocks:
                 frame = file.types.frame(file.types.with_numbers(block))
                 yield Batch(frame, dict(zip(file.names, block.columns, strict=True)))
@@ -116,7 +125,7 @@ class _File:
                 raise SrtoolError(f"--names needs {counted(len(table.names), 'name')}")
             self.names = distinct_names(options.names or [name.strip() for name in table.names])
             limits.check_limit(len(self.names), limits.MAX_COLUMNS, "columns")
-            self.description, self.row_count = "Parquet", table.row_count
+            self.description, self.row_count = "from Parquet", table.row_count
             self.blocks = table.blocks()
             self.types = ColumnTypes(self.names, options, saved, None)
             return
@@ -136,9 +145,10 @@ class _File:
         header = read_header(layout, options, saved)
         if options.names:
             saved.names, saved.header = header.names, header.written
-        if titles := len(layout.titles) + header.skipped:
-            below = f"the header on line {header.line}" if header.line else "the data"
-            self._notices.append(f"Skipped {counted(titles, 'line')} above {below}.")
+        if layout.titles or header.skipped:
+            top = header.line or layout.first_line
+            below = "the header" if header.line else "the data"
+            self._notices.append(f"Skipped {counted(top - 1, 'line')} above {below} on line {top}.")
         if not header.written and header.names != saved.names:
             self._notices.append(
                 "Found no header, so the columns are numbered; --names names them."

@@ -11,7 +11,7 @@ import pandas as pd
 from pandas.api.types import is_datetime64_any_dtype, is_numeric_dtype
 
 from srtool.errors import SrtoolError
-from srtool.table.limits import MAX_LEVELS
+from srtool.table.encoding import MAX_LEVELS
 from srtool.table.names import counted, find_column, listed, match_column, words_of
 
 MIN_ROWS = 5
@@ -57,7 +57,6 @@ def select_columns(
     if asked:
         chosen = [name for name in asked if joined.get(name) not in asked]
         left_out["part of the timestamp"] = [name for name in asked if name not in chosen]
-        _check_levels(frame, chosen)
     else:
         # An excluded column must not come back in as a part of the timestamp.
         unavailable |= {joined[name] for name in {target, *excluded} if name in joined}
@@ -98,12 +97,6 @@ def _find_target(frame: pd.DataFrame, asked: str | int | None, taken: set[str]) 
         examples = listed(map(str, frame[name].dropna().unique()[:3]))
         raise SrtoolError(f"the target {name!r} must hold numbers, but has {examples}")
     return name, False
-
-
-def _check_levels(frame: pd.DataFrame, names: list[str]) -> None:
-    for name in names:
-        if _is_text(frame[name]) and frame[name].nunique() > MAX_LEVELS:
-            raise SrtoolError(f"{name!r} is over the limit of {MAX_LEVELS:,} levels in a column")
 
 
 def _useful(

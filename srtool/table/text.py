@@ -8,7 +8,7 @@ import pandas as pd
 import pyarrow as pa
 
 from srtool.table.cells import MISSING_MARKS, distinct
-from srtool.table.limits import MAX_LEVELS
+from srtool.table.encoding import MAX_LEVELS
 
 
 def parse_text(cells: pa.Array) -> tuple[pd.Series, list[str]]:
@@ -31,13 +31,10 @@ def parse_text(cells: pa.Array) -> tuple[pd.Series, list[str]]:
 
 
 def _tidy(level: str) -> str:
-    if level.lower() in ("true", "false"):  # each program has its own case for these
-        return level.capitalize()
-    level = re.sub(r"^(-?\d+)\.0+$", r"\1", level)
-    return " ".join(unicodedata.normalize("NFC", level).split())
+    return " ".join(unicodedata.normalize("NFKC" if level.isalpha() else "NFC", level).split())
 
 
 def _spelling_key(level: str) -> str:
     """Male, male and MALE are one level. Short or mixed-case codes (aa, AaBb) stay apart."""
     is_word = len(level) > 2 and level in (level.lower(), level.upper(), level.title())
-    return level.lower() if is_word else level
+    return level.lower().removesuffix(".") if is_word else level

@@ -5,6 +5,7 @@ from collections import Counter, defaultdict
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 
 from srtool.errors import SrtoolError
@@ -33,7 +34,7 @@ class TimeColumns:
         if date_format and date_format not in DATE_ORDERS:
             conventions.date_format = date_format
         self._is_given = date_format is not None
-        self._is_first_file = not conventions.kinds
+        self._is_first_file = set(conventions.kinds.values()) <= {"text"}
         self.notices: dict[str, None] = {}  # in order, and once however many blocks there are
         self.flags: defaultdict[str, Counter[str]] = defaultdict(Counter)
 
@@ -73,8 +74,6 @@ class TimeColumns:
             self.flags[name].update(column.flags)
             if len(np.unique(column.offsets[~np.isnan(column.offsets)])) > 1:
                 self._note(f"The UTC offset in {name!r} changes; all rows use the smallest.")
-        if stamps and self._is_first_file:
-            self._note_order(next(iter(stamps)), columns[next(iter(stamps))].dropna())
         return joined
 
     def _stamps(self, columns: dict[str, Any]) -> dict[str, Stamps]:
@@ -150,12 +149,10 @@ class TimeColumns:
                 if match is None and not column.has_clock:
                     raise SrtoolError(f"the column {saved!r}, with the time of day, is missing")
                 nearby = [match] if match else []
-            elif self._is_first_file:
+            else:
                 nearby = beside + [name for name in names if name not in beside] * (
                     len(stamps) == 1
                 )
-            else:  # a model of whole days must not get times of day
-                nearby = [] if date not in self._conventions.kinds else beside
             for name in nearby:
                 clock = clocks.get(name)
                 if clock and not (saved or name in beside or calendar.names_time(name)):
@@ -176,7 +173,7 @@ class TimeColumns:
 
     def _fold_typical_year(self, name: str, column: Stamps) -> None:
         folded = self._conventions.typical_year
-        if self._is_first_file and calendar.is_typical_year(column.days):
+        if self._is_first_file and name not in folded and calendar.is_typical_year(column.days):
             folded.append(name)
         if match_column(folded, name) is not None:
             column.days = calendar.into_typical_year(column.days)
@@ -185,17 +182,21 @@ class TimeColumns:
                 f"all its dates were moved to {calendar.TYPICAL_YEAR}."
             )
 
-    def _note_order(self, name: str, times: Any) -> None:
-        faults = []
-        if not (times.is_monotonic_increasing or times.is_monotonic_decreasing):
-            faults.append("is not in order")
-        if repeats := int(times.duplicated().sum()):
-            faults.append(f"repeats an earlier time in {counted(repeats, 'row')}")
-        if faults:
-            self._note(f"{name!r} {' and '.join(faults)}; all rows are kept.")
-
     def _note(self, notice: str) -> None:
         self.notices[notice] = None
+
+
+def order_notices(frame: pd.DataFrame) -> list[str]:
+    """What is irregular about the table's first timestamp."""
+    name = next((name for name, kind in frame.dtypes.items() if kind.kind == "M"), None)
+    if name is None:
+        return []
+    times, faults = frame[name].dropna(), []
+    if not (times.is_monotonic_increasing or times.is_monotonic_decreasing):
+        faults.append("is not in order")
+    if not times.is_unique:
+        faults.append(f"repeats an earlier time in {counted(times.duplicated().sum(), 'row')}")
+    return [f"{name!r} {' and '.join(faults)}; all rows are kept."] if faults else []
 
 
 def _is_measurement(name: str, seconds: np.ndarray) -> bool:

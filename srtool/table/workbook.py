@@ -33,7 +33,7 @@ class SheetGrid:
             name = _sheet_with_data(book) if sheet is None else _find_sheet(book.sheet_names, sheet)
             self._sheet = book.get_sheet_by_name(name)
         self.row_count = self._sheet.height
-        self.description = f"sheet {name!r}"
+        self.description = f"from sheet {name!r}"
         if sheet is None and len(book.sheet_names) > 1:
             self.description += f" of {len(book.sheet_names)} (--sheet picks another)"
 
