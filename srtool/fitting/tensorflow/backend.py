@@ -2,6 +2,7 @@
 
 import threading
 import weakref
+from typing import Any
 
 import numpy as np
 import tensorflow as tf
@@ -53,7 +54,13 @@ class TensorFlowBackend:
         self._layout = layout
         self._tables: weakref.WeakKeyDictionary[Data, dict[bool, Table]]
         self._tables = weakref.WeakKeyDictionary()
+        self._graphs: dict[tuple, Any] = {}
         self._lock = threading.Lock()
+
+    @property
+    def traces(self) -> int:
+        """How many graphs this back end has needed: one for each optimiser family and shape."""
+        return len(self._graphs)
 
     def fit(self, batch: Batch, data: Data, schedule: Schedule) -> np.ndarray:
         losses = np.empty(len(batch))
@@ -69,11 +76,28 @@ class TensorFlowBackend:
             )
             pages, count = Page(*map(tf.constant, program.pages)), tf.constant(program.count)
             table = self._table(data, schedule.precise)
-            values, found = fit_pages(pages, count, table, plan, schedule.optimiser == "lm")
+            arguments = (pages, count, table, plan, schedule.optimiser == "lm")
+            values, found = self._graph(*arguments)(*arguments)
         values = np.take_along_axis(values.numpy(), program.pages.leader, axis=2)
         batch.nodes["value"][program.node[program.node >= 0]] = values[program.node >= 0]
         losses[program.tape[program.tape >= 0]] = found.numpy()[program.tape >= 0]
         return losses
+
+    def _graph(self, pages: Page, count: Tensor, table: Table, plan: Plan, curvature: bool) -> Any:
+        # Calling `fit_pages` itself would log a warning when a few shapes come in quick succession.
+        key = (
+            curvature,
+            table.tiles.dtype,
+            *table.tiles.shape,
+            *pages.kind.shape,
+            *pages.edge.shape,
+        )
+        with self._lock:
+            if key not in self._graphs:
+                self._graphs[key] = fit_pages.get_concrete_function(
+                    pages, count, table, plan, curvature
+                )
+            return self._graphs[key]
 
     def _table(self, data: Data, precise: bool) -> Table:
         with self._lock:

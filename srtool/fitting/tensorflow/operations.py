@@ -1,5 +1,6 @@
 """What each kind of instruction computes: its result, and its slope in each operand."""
 
+import math
 from collections.abc import Callable
 from functools import partial
 from types import SimpleNamespace
@@ -13,9 +14,27 @@ from srtool.formula.functions import FUNCTIONS
 Tensor = tf.Tensor
 Triple = tuple[Tensor, Tensor, Tensor]
 
+# π in two parts. The first is short, so that its whole multiples are exact in float32.
+_PI_HIGH = 3.140625
+_PI_LOW = math.pi - _PI_HIGH
+
+
+def _wave(x: Tensor, odd: bool) -> Tensor:
+    """Sine if `odd`, else cosine. On a processor XLA's own call the C library a value at a time,
+    so float32 takes a Taylor series about the nearest multiple of π, which vectorises.
+    """
+    if x.dtype != tf.float32:
+        return tf.sin(x) if odd else tf.cos(x)
+    turns = tf.floor(x / math.pi + 0.5)
+    rest = tf.clip_by_value(x - turns * _PI_HIGH - turns * _PI_LOW, -2.0, 2.0)
+    series = [(-1) ** k / math.factorial(2 * k + odd) for k in range(6, -1, -1)]
+    sign = 1 - 2 * (turns - 2 * tf.floor(turns / 2))
+    return tf.math.polyval(series, rest * rest) * (sign * rest if odd else sign)
+
+
 PRIMITIVES = SimpleNamespace(
-    sin=tf.sin,
-    cos=tf.cos,
+    sin=partial(_wave, odd=True),
+    cos=partial(_wave, odd=False),
     tanh=tf.tanh,
     exp=tf.exp,
     log=tf.math.log,

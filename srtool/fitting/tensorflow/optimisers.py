@@ -1,7 +1,7 @@
 """The optimisers of `fitting.descent`, step for step, on all the tapes of a page at once.
 
 Each tape has its own damping, best values and end, so one that diverges leaves the rest alone.
-Only the pass over the rows may be in float32: constants and their steps are always float64.
+Constants are kept in float64, so a tape that does not move keeps its values exactly.
 """
 
 from typing import NamedTuple
@@ -29,13 +29,15 @@ def _choose(chosen: Tensor, new: Tensor, old: Tensor) -> Tensor:
     return tf.where(tf.reshape(chosen, [-1] + [1] * (new.shape.rank - 1)), new, old)
 
 
-def _solve(sums: Sums, extra: Tensor, count: Tensor, resolution: float) -> Tensor:
+def _solve(page: Page, sums: Sums, extra: Tensor, count: Tensor, dtype: tf.DType) -> Tensor:
     """Solve `(gram + diag(extra)) · step = downhill` by Gauss–Jordan elimination.
 
-    A direction that adds nothing new, to the `resolution` of the sums, is left out.
+    Padding is left out, as is a direction that adds nothing new to the precision of `dtype`.
     """
     uses = extra.shape[1]
-    least = resolution * tf.linalg.diag_part(sums.gram)
+    resolution = 4.5 * float(np.finfo(dtype.as_numpy_dtype).eps)
+    least = tf.cast(resolution * tf.linalg.diag_part(sums.gram), dtype)
+    least = tf.where(page.leader < 0, np.inf, least)
     system = tf.concat([sums.gram + tf.linalg.diag(extra), sums.downhill[..., None]], 2)
 
     def eliminate(use: Tensor, system: Tensor) -> Tensor:
@@ -44,7 +46,7 @@ def _solve(sums: Sums, extra: Tensor, count: Tensor, resolution: float) -> Tenso
         row = _choose(pivot > tf.gather(least, use, axis=1), row / pivot[:, None], 0.0)[:, None]
         return tf.where(tf.range(uses)[:, None] == use, row, system - column[..., None] * row)
 
-    return repeat(0, count, eliminate, system)[..., uses]
+    return tf.cast(repeat(0, count, eliminate, tf.cast(system, dtype))[..., uses], tf.float64)
 
 
 def levenberg_marquardt(
@@ -52,7 +54,6 @@ def levenberg_marquardt(
 ) -> tuple[Tensor, Tensor, Work]:
     """Pass 0 measures the start, and pass 1 tries moving only the top-level multipliers."""
     tapes, uses = page.start.shape
-    resolution = 4.5 * float(np.finfo(table.tiles.dtype.as_numpy_dtype).eps)
 
     def unfinished(done: Tensor, active: Tensor, *_: Tensor) -> Tensor:
         return (done < plan.steps + 2) & tf.reduce_any(active)
@@ -63,7 +64,7 @@ def levenberg_marquardt(
         held = tf.where(page.linear, tf.constant(1e-12, tf.float64), 1e30)
         extra = tf.where(done > 1, damping[:, None], held) * tf.linalg.diag_part(sums.gram)
         count = tf.where(done > 0, page.uses, 0)
-        trial = values + _solve(sums, page.penalty + extra, count, resolution)
+        trial = values + _solve(page, sums, page.penalty + extra, count, table.tiles.dtype)
         found, work = sweep(page, table, trial, work, curvature=True)
 
         gain, moved = sums.loss - found.loss, active & (found.loss < sums.loss)

@@ -47,7 +47,7 @@ class Layout:
 
 
 # A processor wants a page's results in its cache. A GPU wants few, large operations.
-CPU_LAYOUT = Layout(tapes=32, lanes=8, rows=256)
+CPU_LAYOUT = Layout(tapes=32, lanes=16, rows=256)
 GPU_LAYOUT = Layout(tapes=256, lanes=128, rows=4096)
 
 
@@ -57,6 +57,7 @@ class Page(NamedTuple):
     loads: Any  # how many blocks load columns
     blocks: Any  # how many blocks there are, loads included
     uses: Any  # the most uses that a tape has
+    tied: Any  # whether any use follows another
     kind: Any  # blocks
     source: Any  # blocks × 2 × lanes: an edge's result, or on side 0 of a load the table's row
     parent: Any  # blocks × lanes: the edge that reads a result, or 0
@@ -100,6 +101,7 @@ class Program:
             loads=np.zeros(pages, np.int32),
             blocks=np.zeros(pages, np.int32),
             uses=np.zeros(pages, np.int32),
+            tied=np.zeros(pages, bool),
             kind=np.zeros(edges[:2], np.int32),
             source=np.zeros(edges, np.int32),
             parent=np.zeros((pages, blocks, layout.lanes), np.int32),
@@ -221,7 +223,7 @@ class _Draft:
         leader = earlier[np.where(ties == FREE, owners, first + ties)] - earlier[first]
 
         node_of_use[row, use] = owners
-        page.uses[...] = use.max(initial=-1) + 1
+        page.uses[...], page.tied[...] = use.max(initial=-1) + 1, (ties != FREE).any()
         page.use_at.flat[edges] = row * page.edge.shape[1] + leader
         page.edge[row, use], page.leader[row, use] = edges, leader
         page.linear[row, use] = np.isin(owners, self.top_level) & (ties == FREE)

@@ -101,7 +101,10 @@ def _evaluate(page: Page, scales: Tensor, load: Callable, work: Work) -> Work:
 def sweep(
     page: Page, table: Table, values: Tensor, work: Work, curvature: bool
 ) -> tuple[Sums, Work]:
-    """The sums at `values` (tapes × uses), in float64. Without `curvature` the gram is 0."""
+    """The sums at `values` (tapes × uses), in float64. Without `curvature` the gram is 0.
+
+    What they hold for padded uses means nothing.
+    """
     dtype = table.tiles.dtype
     (tapes, uses), rows = values.shape, table.tiles.shape[1]
     fitted = tf.gather(tf.reshape(values, [-1]), tf.maximum(page.use_at, 0))
@@ -151,9 +154,12 @@ def sweep(
     zeros = Sums(*(tf.zeros(shape, tf.float64) for shape in shapes))
     (loss, downhill, gram), work = repeat(0, table.chunks, add_chunk, (zeros, work))
 
-    leads = tf.one_hot(page.leader, uses, dtype=tf.float64)
-    downhill = tf.reduce_sum(leads * downhill[..., None], 1) - page.penalty * values
-    if curvature:
-        gram = tf.matmul(leads, tf.matmul(gram, leads), transpose_a=True)
+    def join_ties() -> tuple[Tensor, Tensor]:
+        leads = tf.one_hot(page.leader, uses, dtype=tf.float64)
+        joined = tf.matmul(leads, tf.matmul(gram, leads), transpose_a=True) if curvature else gram
+        return tf.linalg.matvec(leads, downhill, transpose_a=True), joined
+
+    downhill, gram = tf.cond(page.tied, join_ties, lambda: (downhill, gram))
+    downhill -= page.penalty * values
     loss += tf.reduce_sum(page.penalty * values**2, 1)
     return Sums(tf.where(loss < float("inf"), loss, float("inf")), downhill, gram), work
