@@ -4,7 +4,8 @@ import sys
 
 import typer
 
-from srtool.cli import study
+from srtool.cli import fit, study
+from srtool.cli.help_panels import PanelledCommand
 from srtool.errors import SrtoolError
 
 app = typer.Typer(
@@ -14,6 +15,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
+app.command(cls=PanelledCommand)(fit.fit)
 app.add_typer(study.app, name="study")
 
 

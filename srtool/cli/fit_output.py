@@ -1,0 +1,128 @@
+"""What `srtool fit` prints beside the model itself."""
+
+import shlex
+import shutil
+import textwrap
+from collections.abc import Sequence
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+import typer
+
+from srtool.formula.model import Model
+from srtool.formula.records import Scores
+from srtool.formula.summary import r2_text
+from srtool.formula.text import guard_lines, name_text
+from srtool.pipeline.advice import dominant_inputs
+from srtool.pipeline.task import Task, constrained_inputs
+from srtool.table.encoding import Column
+
+MOST_LISTED = 40
+_KINDS = {"time": "timestamp", "time_of_day": "time of day"}
+
+
+def column_lines(task: Task) -> list[str]:
+    target = task.selection.target
+    unit = f" ({task.units[target]})" if target in task.units else ""
+    guess = ", the last numeric column; --target picks another" * task.selection.target_guessed
+    inputs = [_described(column) for column in task.problem.columns]
+    if len(inputs) > MOST_LISTED:
+        inputs[MOST_LISTED:] = [f"and {len(inputs) - MOST_LISTED:,} more"]
+    width = shutil.get_terminal_size((100, 24)).columns
+    return [
+        f"Target: {name_text(target)}{unit}{guess}",
+        *textwrap.wrap(
+            f"Inputs: {', '.join(inputs) or 'none'}",
+            max(width, 40),
+            subsequent_indent=" " * len("Inputs: "),
+            break_long_words=False,
+            break_on_hyphens=False,
+        ),
+        *(f"{role.title()}: {name_text(name)}" for role, name in task.roles.row_columns.items()),
+    ]
+
+
+def dominance_lines(model: Model, task: Task, context: typer.Context) -> list[str]:
+    names, r2 = dominant_inputs(model) or ([], 0.0)
+    if not names or constrained_inputs(task.options).intersection(names):
+        return []
+    columns = list(task.frame.columns)
+
+    def typed(name: str) -> str:
+        return name if name.isprintable() else str(columns.index(name) + 1)
+
+    # Without --out, so that the command cannot overwrite this result.
+    given = {**context.params, "target": typed(model.target), "out": None}
+    if task.roles.inputs:
+        given["inputs"] = [typed(name) for name in task.roles.inputs if name not in names]
+    else:
+        given["exclude"] = [*(given["exclude"] or ()), *map(typed, names)]
+    words = ["fit", given.pop("file")]
+    for option in context.command.params:
+        value = given.get(option.name or "")
+        if value is True:
+            words.append(option.opts[0])
+        elif value is not None and value != option.default:
+            for item in value if isinstance(value, list | tuple) else [value]:
+                words += [option.opts[0], str(item)]
+    one = len(names) == 1
+    return [
+        "",
+        f"{' and '.join(map(name_text, names))} alone explain{'s' * one} nearly everything "
+        f"(R² {r2_text(r2)}). That may be the law you want.",
+        f"If {'it is' if one else 'they are'} only the target in another form, "
+        f"search without {'it' if one else 'them'}:",
+        f"  {quoted_command(words)}",
+    ]
+
+
+def quoted_command(words: Sequence[str]) -> str:
+    return shlex.join(["srtool", *words])
+
+
+def result_object(model: Model, folder: Path, report: Path | None) -> dict[str, Any]:
+    """What --json prints."""
+
+    def scores(name: str, found: Scores | None) -> dict[str, Any]:
+        return {f"{name}_r2": found and found.r2, name: found and asdict(found)}
+
+    return {
+        "target": model.target,
+        "inputs": [column.name for column in model.columns],
+        "used_inputs": model.used_inputs,
+        "rows_used": model.rows_used,
+        "rows_skipped": model.rows_skipped,
+        "formula": model.formula_text,
+        "guards": guard_lines(model.formula, model.columns),
+        "time_origins": {c.name: c.origin for c in model.columns if c.kind == "time"},
+        "parameters": model.n_constants,
+        "constants": {
+            constant.name: {"value": constant.value, "standard_error": constant.standard_error}
+            for constant in model.formula.constants
+            if constant.name is not None
+        },
+        "periods": model.periods,
+        "train_r2": model.entry.train_r2,
+        **scores("validation", model.validation),
+        **scores("forecast", model.forecast),
+        "front": [
+            {
+                "size": entry.formula.size,
+                "train_r2": entry.train_r2,
+                "validation_r2": entry.validation_r2,
+                "formula": model.with_size(entry.formula.size).formula_text,
+            }
+            for entry in model.front
+        ],
+        "stability": model.stability and asdict(model.stability),
+        "notices": model.notices,
+        "device": model.device,
+        "model": str(folder / "model.json"),
+        "report": report and str(report),
+    }
+
+
+def _described(column: Column) -> str:
+    kind = f"{len(column.levels)} levels" if column.levels else _KINDS.get(column.kind, column.unit)
+    return name_text(column.name) + (f" ({kind})" if kind else "")

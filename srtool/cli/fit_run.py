@@ -1,0 +1,100 @@
+"""One run of `srtool fit`: what it says and writes, in order."""
+
+import json
+import sys
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import typer
+from pandas.api.types import is_numeric_dtype
+
+from srtool.cli.fit_output import column_lines, dominance_lines, quoted_command, result_object
+from srtool.cli.results_folder import check_writable, save_result
+from srtool.cli.show import print_model
+from srtool.cli.watching import watched
+from srtool.errors import SrtoolError
+from srtool.formula.text import printable
+from srtool.pipeline.fit import fit_model, start_engine
+from srtool.pipeline.options import Options
+from srtool.pipeline.task import Roles, Task, prepare_task
+from srtool.table import ReadOptions, Table, find_column, load_table
+
+# With more numeric columns than this, the last one is a poor guess at the target.
+NARROW_TABLE = 5
+INTERRUPTED = 130
+
+
+@dataclass(frozen=True)
+class Request:
+    file: str
+    reading: ReadOptions
+    roles: Roles
+    options: Options
+    out: str | None
+    as_json: bool
+    report: bool
+
+
+def run(request: Request, context: typer.Context) -> None:
+    def say(*lines: str) -> None:
+        for line in lines:
+            typer.echo(printable(line), err=request.as_json)
+
+    check_writable(request.out)
+    table = load_table(request.file, request.reading)
+    say(*table.notices)
+    task = _settled_task(request, table)
+    say(*column_lines(task), *task.notices)
+    backend = start_engine(task, say)
+    if request.options.backend != "cpu":
+        say(f"Device: {backend.device}")
+
+    with watched() as watcher:
+        model = fit_model(task, backend, watcher)
+        later_notices = model.notices[len(task.notices) :]
+        model = replace(model, notices=(*table.notices, *model.notices), reading=table.conventions)
+        folder = save_result(model, request.out, request.file)
+    interrupted = watcher.control.interrupted.is_set()
+
+    say(*later_notices)
+    if not request.as_json:
+        say("")
+        print_model(model)
+    say(*dominance_lines(model, task, context), "", f"Model:  {folder / 'model.json'}")
+    report: Path | None = None
+    if request.report and not interrupted:
+        from srtool.report import write_report
+
+        write_report(model, table.frame, folder)
+        report = folder / "report.html"
+        say(f"Report: {report}")
+    elif request.report:
+        words = ["report", str(folder / "model.json"), request.file, "--out", str(folder)]
+        say(f"For its report: {quoted_command(words)}")
+    if request.as_json:
+        typer.echo(json.dumps(result_object(model, folder, report), indent=2, allow_nan=False))
+    if interrupted:
+        raise typer.Exit(INTERRUPTED)
+
+
+def _settled_task(request: Request, table: Table) -> Task:
+    task = prepare_task(table.frame, request.roles, request.options, table.units)
+    names = list(table.frame.columns)
+    numeric = [name for name in names if is_numeric_dtype(table.frame[name])]
+    open_choice = [name for name in numeric if name not in task.roles.inputs]
+    at_terminal = request.file != "-" and sys.stdin.isatty() and sys.stdout.isatty()
+    if task.selection.target_guessed and len(open_choice) > NARROW_TABLE and at_terminal:
+        for name in open_choice:
+            typer.echo(f"{names.index(name) + 1:>5}  {printable(name)}", err=True)
+        roles = replace(request.roles, target=_ask_target(names, task.selection.target))
+        return prepare_task(table.frame, roles, request.options, table.units)
+    return task
+
+
+def _ask_target(names: list[str], guess: str) -> str:
+    while True:
+        answer = typer.prompt("Which column is the target?", default=printable(guess), err=True)
+        try:
+            return guess if answer == printable(guess) else find_column(names, answer)
+        except SrtoolError as error:
+            typer.echo(error, err=True)

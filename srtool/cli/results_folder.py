@@ -1,0 +1,57 @@
+"""Where `srtool fit` writes."""
+
+import os
+import re
+from itertools import count
+from pathlib import Path
+
+from srtool.atomic import write_text
+from srtool.errors import SrtoolError
+from srtool.formula.model import Model
+from srtool.formula.model_file import model_json
+
+DEFAULT_ROOT = Path("srtool-results")
+
+
+def check_writable(out: str | None) -> None:
+    """Fail before the search rather than after it."""
+    folder = DEFAULT_ROOT if out is None else Path(out)
+    nearest = next(path for path in (folder, *folder.absolute().parents) if path.exists())
+    if not nearest.is_dir():
+        raise SrtoolError(f"cannot write to {folder}: {nearest} is a file, not a folder")
+    if not os.access(nearest, os.W_OK | os.X_OK):
+        raise SrtoolError(f"cannot write to {folder}: permission denied; --out picks another")
+
+
+def save_result(model: Model, out: str | None, file: str) -> Path:
+    """Write model.json, and return its folder."""
+    text = model_json(model)
+    folder = _default_folder(model.target, file, text) if out is None else Path(out)
+    if not _holds(folder, text):
+        replaces_a_model = (folder / "model.json").exists()
+        write_text(folder / "model.json", text)
+        if replaces_a_model:
+            # They explain the model that was just replaced.
+            (folder / "report.html").unlink(missing_ok=True)
+            (folder / "report.json").unlink(missing_ok=True)
+    return folder
+
+
+def _default_folder(target: str, file: str, text: str) -> Path:
+    """A new folder, or the one that already holds this very model."""
+    stem = "stdin" if file == "-" else Path(file).name.partition(".")[0]
+    name = "-".join(re.findall(r"[^\W_]+", f"{stem[:30]} {target[:30]}")) or "model"
+    for number in count(1):
+        folder = DEFAULT_ROOT / (name if number == 1 else f"{name}-{number}")
+        try:
+            folder.mkdir(parents=True)
+        except FileExistsError:
+            if not _holds(folder, text):
+                continue
+        break
+    return folder
+
+
+def _holds(folder: Path, text: str) -> bool:
+    path = folder / "model.json"
+    return path.is_file() and path.read_text(encoding="utf-8", errors="replace") == text

@@ -1,0 +1,89 @@
+"""What the user knows, from names and text to the search's `Constraints`, and checks of it."""
+
+import math
+import re
+from collections.abc import Sequence
+
+from srtool.errors import SrtoolError
+from srtool.formula.cycles import cycles
+from srtool.formula.formula import Formula
+from srtool.pipeline.options import Options
+from srtool.search.problem import Constraints
+from srtool.table.encoding import Column
+
+HOURS_IN = {"s": 1 / 3600, "min": 1 / 60, "h": 1.0, "d": 24.0, "w": 168.0, "y": 8766.0}
+
+
+def split_period(text: str) -> tuple[str | None, str]:
+    """`NAME=PERIOD` or `PERIOD`. A name may itself hold an equals sign."""
+    name, equals, period = text.rpartition("=")
+    return (name if equals else None), period
+
+
+def build_constraints(options: Options, columns: Sequence[Column]) -> Constraints:
+    """The options' names must be spelled as the columns' are."""
+    positions = {column.name: index for index, column in enumerate(columns)}
+    if both := [name for name in options.increasing if name in options.decreasing]:
+        raise SrtoolError(f"the target cannot both increase and decrease with {both[0]!r}")
+    for name in options.increasing + options.decreasing:
+        if columns[positions[name]].kind == "category":
+            raise SrtoolError(f"column {name!r} holds categories, which have no order")
+    periods = tuple(dict.fromkeys(_period(text, columns) for text in options.periods))
+    if periods and "sin" not in options.functions:
+        raise SrtoolError("a period needs sin among the functions")
+    admits = None
+    if options.increasing or options.decreasing:
+        from srtool.search.monotone import monotone_check
+
+        admits = monotone_check(
+            columns,
+            [positions[name] for name in options.increasing],
+            [positions[name] for name in options.decreasing],
+        )
+    required = tuple(positions[name] for name in options.require)
+    return Constraints(options.functions, required, periods, admits)
+
+
+def unmet(formula: Formula, constraints: Constraints, columns: Sequence[Column]) -> str | None:
+    """What a formula lacks, to follow "the formula", or None if it meets every constraint."""
+    for index in constraints.required:
+        if index not in formula.inputs:
+            return f"does not use the required input {columns[index].name!r}"
+    for index, period in constraints.periods:
+        own = [cycle.period for cycle in cycles(formula) if cycle.input == index]
+        if not any(math.isclose(found, period, rel_tol=1e-3) for found in own):
+            return f"has no cycle of period {period:g} in {columns[index].name!r}"
+    if constraints.admits and not constraints.admits(formula):
+        return "does not increase or decrease as asked over the whole range of the inputs"
+    return None
+
+
+def _period(text: str, columns: Sequence[Column]) -> tuple[int, float]:
+    name, length = split_period(text)
+    match = re.fullmatch(rf"\s*(\d+\.?\d*|\.\d+)(e[-+]?\d+)?\s*({'|'.join(HOURS_IN)})?\s*", length)
+    number = float(match[1] + (match[2] or "")) if match else 0.0
+    if not match or not 0 < number < math.inf:
+        raise SrtoolError(
+            f"cannot read the period {length!r}; give a positive number, "
+            f"with one of the units {', '.join(HOURS_IN)} for a timestamp"
+        )
+    index = _cycling_input(name, length, columns)
+    column, unit = columns[index], match[3]
+    if column.kind == "category":
+        raise SrtoolError(f"column {column.name!r} holds categories, so it has no cycles")
+    if unit and column.kind == "number":
+        raise SrtoolError(
+            f"column {column.name!r} holds plain numbers; "
+            f"give the period in the same unit, without {unit!r}"
+        )
+    return index, number * HOURS_IN[unit or "h"]
+
+
+def _cycling_input(name: str | None, length: str, columns: Sequence[Column]) -> int:
+    if name is not None:
+        return [column.name for column in columns].index(name)
+    times = [i for i, column in enumerate(columns) if column.kind in ("time", "time_of_day")]
+    candidates = times or [i for i, column in enumerate(columns) if column.kind == "number"]
+    if len(candidates) != 1:
+        raise SrtoolError(f"say which input has the period {length}: write NAME={length}")
+    return candidates[0]

@@ -1,0 +1,90 @@
+"""The whole way from rows to formulas, as one step that validation can repeat on other rows."""
+
+from dataclasses import dataclass, replace
+
+from srtool.errors import SrtoolError
+from srtool.fitting.backend import Backend
+from srtool.formula.expression import Ref
+from srtool.formula.formula import Constant, Formula
+from srtool.formula.records import Entry, Step
+from srtool.pipeline.constraints import unmet
+from srtool.pipeline.options import Options
+from srtool.pipeline.score import r_squared
+from srtool.pipeline.threads import CutShort
+from srtool.search import find_formulas
+from srtool.search.finish import guarded
+from srtool.search.problem import Constraints, Control, Evolution, Found, Problem, Settings
+
+
+@dataclass(frozen=True)
+class Method:
+    """`given` is the user's own formula, parsed but not fitted."""
+
+    options: Options
+    constraints: Constraints
+    given: Formula | None
+    backend: Backend
+    control: Control
+
+    def run(self, problem: Problem) -> Found:
+        found = self._find(problem, self.options.random_state, self.options.jobs, self.control)
+        if not self.options.searches or _is_constant(problem):
+            formula = found.front[found.chosen].formula
+            if lack := unmet(formula, self.constraints, problem.columns):
+                raise SrtoolError(f"the fitted formula {lack}")
+        return found
+
+    def rerun(self, problem: Problem, seed: int | None = None) -> Found:
+        """Run on a part of the rows, on one thread, knowing only their ranges."""
+        seed = self.options.random_state if seed is None else seed
+        quiet = replace(self.control, report=None)
+        found = self._find(with_own_ranges(problem), seed, 1, quiet)
+        if found.stop_reason:
+            raise CutShort(found.stop_reason)
+        return found
+
+    def _find(self, problem: Problem, seed: int, jobs: int, control: Control) -> Found:
+        options, base = self.options, None
+        if self.given is not None:
+            from srtool.search.given import fit_given
+
+            base = fit_given(self.given, problem, set(options.start))
+            if not options.extend or _is_constant(problem):
+                return _alone(guarded(base, problem), problem, "given", "the user's formula")
+        elif _is_constant(problem):
+            constant = Formula(Ref(0), (Constant(float(problem.y[0])),))
+            return _alone(constant, problem, "start", "constant")
+        evolution = Evolution(
+            options.population,
+            options.generations,
+            options.share_kept,
+            options.optimiser,
+            options.learning_rate,
+        )
+        settings = Settings(
+            search=options.search,
+            effort=options.effort,
+            max_terms=options.max_terms,
+            seed=seed,
+            jobs=jobs,
+            constraints=self.constraints,
+            evolution=evolution,
+            base=base,
+        )
+        return find_formulas(problem, settings, self.backend, control)
+
+
+def with_own_ranges(problem: Problem) -> Problem:
+    ranges = zip(problem.columns, problem.x.min(axis=0), problem.x.max(axis=0), strict=True)
+    columns = tuple(replace(c, low=float(low), high=float(high)) for c, low, high in ranges)
+    return replace(problem, columns=columns)
+
+
+def _is_constant(problem: Problem) -> bool:
+    return bool(problem.y.min() == problem.y.max())
+
+
+def _alone(formula: Formula, problem: Problem, move: str, change: str) -> Found:
+    r2 = r_squared(problem.y, formula.evaluate(problem.x), problem.weights)
+    step = Step(move, change, (), formula.size, r2, r2)
+    return Found((Entry(formula, r2, (step,)),), 0)
