@@ -1,0 +1,36 @@
+"""`srtool show`: a saved model in the terminal."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+if TYPE_CHECKING:
+    from srtool.formula.model import Model
+
+ModelArgument = Annotated[
+    Path, typer.Argument(metavar="MODEL", help="A model.json written by `srtool fit`.")
+]
+SizeOption = Annotated[
+    int | None,
+    typer.Option(metavar="N", help="Use the front's formula with N constants, not the chosen one."),
+]
+
+
+def show(model: ModelArgument, size: SizeOption = None) -> None:
+    """Print a saved model: its formula, its scores and the other formulas on its front."""
+    from srtool.formula.model_file import load
+    from srtool.formula.summary import heading_lines, model_lines
+
+    loaded = load(model)
+    lines = [*heading_lines(loaded), "", *model_lines(loaded, size=size)]
+    typer.echo("\n".join(lines))
+
+
+def print_model(model: "Model") -> None:
+    """The formula, constants, scores, front and stability, as plain text."""
+    import shutil
+
+    from srtool.formula.summary import model_lines
+
+    typer.echo("\n".join(model_lines(model, width=shutil.get_terminal_size((100, 24)).columns)))

@@ -1,0 +1,100 @@
+"""Interval arithmetic on arrays: bounds that hold for every point of each box, up to rounding."""
+
+import math
+from collections.abc import Callable
+from types import SimpleNamespace
+
+import numpy as np
+
+LARGEST = np.finfo(float).max
+Bound = np.ndarray | float
+
+
+class Interval:
+    """A bound that cannot be computed becomes infinite, which is always true."""
+
+    def __init__(self, low: Bound, high: Bound | None = None) -> None:
+        high = low if high is None else high
+        self.low = np.minimum(np.fmax(low, -np.inf), LARGEST)
+        self.high = np.maximum(np.fmin(high, np.inf), -LARGEST)
+
+    def __neg__(self) -> "Interval":
+        return Interval(-self.high, -self.low)
+
+    def __add__(self, other: "Interval | float") -> "Interval":
+        other = _interval(other)
+        return Interval(self.low + other.low, self.high + other.high)
+
+    __radd__ = __add__
+
+    def __rsub__(self, other: float) -> "Interval":
+        return -self + other
+
+    def __mul__(self, other: "Interval | float") -> "Interval":
+        if other is self:
+            return self.power(2.0)
+        other = _interval(other)
+        ends = np.array(
+            np.broadcast_arrays(*(a * b for a in self.ends for b in other.ends)), dtype=float
+        )
+        # An infinite end is never reached, so zero times it is zero.
+        ends[np.isnan(ends)] = 0.0
+        return Interval(ends.min(axis=0), ends.max(axis=0))
+
+    __rmul__ = __mul__
+
+    def __rtruediv__(self, other: float) -> "Interval":
+        across = (self.low < 0) & (self.high >= 0)
+        low = np.where(across, -np.inf, 1 / (self.high + 0.0))
+        high = np.where(across & (self.high > 0), np.inf, 1 / (self.low + 0.0))
+        return Interval(low, high) * other
+
+    @property
+    def ends(self) -> tuple[np.ndarray, np.ndarray]:
+        return self.low, self.high
+
+    def through(self, rising: Callable[[np.ndarray], np.ndarray]) -> "Interval":
+        return Interval(rising(self.low), rising(self.high))
+
+    def magnitude(self) -> "Interval":
+        nearest = np.maximum(np.maximum(self.low, -self.high), 0.0)
+        return Interval(nearest, np.maximum(-self.low, self.high))
+
+    def power(self, exponent: float) -> "Interval":
+        if exponent == 0:
+            return Interval(1.0)
+        if exponent < 0:
+            return 1 / self.power(-exponent)
+        base = self.magnitude() if exponent % 2 == 0 else self
+        return base.through(lambda end: np.power(end, exponent))
+
+    def wave(self, function: np.ufunc, crest: float) -> "Interval":
+        """Sine or cosine, which is 1 at `crest` and -1 half a turn later."""
+
+        def reaches(angle: float) -> np.ndarray:
+            return np.floor((self.high - angle) / math.tau) >= (self.low - angle) / math.tau
+
+        first, last = function(self.low), function(self.high)
+        low = np.where(reaches(crest + math.pi), -1.0, np.minimum(first, last))
+        return Interval(low, np.where(reaches(crest), 1.0, np.maximum(first, last)))
+
+
+def _interval(value: Interval | float) -> Interval:
+    return value if isinstance(value, Interval) else Interval(float(value))
+
+
+def _rising(function: np.ufunc) -> Callable[[Interval], Interval]:
+    return lambda u: u.through(function)
+
+
+# The primitives of `srtool.formula.functions`, on intervals.
+NAMESPACE = SimpleNamespace(
+    **{
+        name: _rising(getattr(np, name))
+        for name in ("tanh", "exp", "log", "sqrt", "sign", "arctan", "arcsinh")
+    },
+    sin=lambda u: u.wave(np.sin, math.pi / 2),
+    cos=lambda u: u.wave(np.cos, 0.0),
+    abs=Interval.magnitude,
+    maximum=lambda u, floor: u.through(lambda end: np.maximum(end, floor)),
+)

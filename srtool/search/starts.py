@@ -1,0 +1,105 @@
+"""The formulas that a line of search starts from."""
+
+import numpy as np
+
+from srtool.search import prices
+from srtool.search.dictionary import cycle
+from srtool.search.features import Feature, is_heavy_tailed
+from srtool.search.judge import Candidate, Proposal
+from srtool.search.leaps import monomial
+from srtool.search.structure import Term, Terms
+from srtool.search.workspace import Workspace
+
+_MOST_POWERS = 12
+_POOL_SIZES = (6, 12, 24)
+
+
+def constant_start(workspace: Workspace) -> list[Proposal]:
+    """The bias, with the cycles and inputs that the user asked for.
+
+    Each required input is also tried alone at either slope, in case a constraint rules out the
+    slope that a fit would choose.
+    """
+    constraints, required = workspace.settings.constraints, []
+    for index, period in constraints.periods:
+        for feature in workspace.plain:
+            if feature.input == index:
+                required.append(Term(0.1, (cycle(feature, period),), prices.STIFFNESS))
+    for index in set(constraints.required) - {index for index, _ in constraints.periods}:
+        own = [feature for feature in workspace.features if feature.input == index]
+        required += [Term(0.0, (feature,), prices.STIFFNESS) for feature in own[:1]]
+    return [Proposal((Term(workspace.mean), *required), "start", tuple(required))]
+
+
+def pooled_starts(workspace: Workspace, root: Candidate) -> list[Proposal]:
+    """Straight lines through many inputs at once, shrunk together as in ridge regression.
+
+    Many weak inputs can add up to much, though none would pay its own price.
+    """
+    features = _calm_features(workspace)
+    if len(features) < 3:
+        return []
+    roots = workspace.data.root_weights
+    z = workspace.data.columns[[feature.row for feature in features]]
+    z = (z - z.mean(axis=1, keepdims=True)) * roots
+    y = (workspace.data.target - workspace.mean) * roots
+    proposals, chosen = [], np.arange(len(features))
+    while True:
+        coefficients, stiffness = _ridge(z[chosen], y)
+        if len(chosen) <= max(_POOL_SIZES):
+            pool = [
+                Term(c, (features[k],), stiffness, pooled=True)
+                for c, k in zip(coefficients.tolist(), chosen, strict=True)
+            ]
+            proposals.append(Proposal((*root.terms, *pool), "add", tuple(pool), (root,)))
+        if len(chosen) <= min(_POOL_SIZES):
+            return proposals
+        chosen = np.sort(chosen[np.argsort(-np.abs(coefficients))[: len(chosen) * 2 // 3]])
+
+
+def _calm_features(workspace: Workspace) -> list[Feature]:
+    """One feature for each numeric input: a transformed one if its tail is heavy."""
+    chosen = {feature.input: feature for feature in workspace.plain}
+    for feature in workspace.features:
+        if feature.kind in ("log", "soft") and is_heavy_tailed(workspace.problem.x[:, feature.input]):
+            chosen[feature.input] = feature
+    return list(chosen.values())
+
+
+def _ridge(z: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, float]:
+    """The coefficients and the stiffness that make the rows likeliest."""
+    left, singular, right = np.linalg.svd(z, full_matrices=False)
+    along, ridges = right @ y, np.geomspace(1e-3, 1e4, 30)[:, None]
+    kept = singular**2 / (singular**2 + ridges)
+    noise = np.maximum(y @ y - kept @ along**2, 1e-12) / len(y)
+    best = np.argmin(len(y) * np.log(noise) - np.log1p(-kept).sum(axis=1))
+    ridge = float(ridges[best, 0])
+    return left @ (along * singular / (singular**2 + ridge)), ridge / float(noise[best])
+
+
+def monomial_starts(workspace: Workspace, root: Candidate) -> list[Proposal]:
+    """A product of powers of the positive inputs, found by regression on logarithms."""
+    logs, size = workspace.logs, np.abs(workspace.data.target + workspace.offset / workspace.unit)
+    rows = size > 0
+    if not logs or "power" not in workspace.functions or rows.sum() <= len(logs) + 1:
+        return []
+    z = workspace.data.columns[[feature.row for feature in logs]][:, rows]
+    design = np.column_stack([z.T, np.ones(rows.sum())])
+    # Noise swamps the logarithm of a small value, so small rows count for less.
+    weights = np.minimum(size[rows] / np.median(size[rows]), 1)
+    slopes = np.linalg.lstsq(design * weights[:, None], np.log(size[rows]) * weights)[0][:-1]
+    slopes[np.argsort(-np.abs(slopes))[_MOST_POWERS:]] = 0
+    exponents = slopes / [feature.scale for feature in logs]
+    proposals = []
+    for variant, powers in enumerate((exponents, np.rint(exponents))):
+        if powers.any():
+            factor = monomial(logs, powers)
+            if variant:
+                factor = factor.with_terms(
+                    tuple(Term(t.coefficient, t.factors, frozen=True) for t in factor.terms)
+                )
+            new = Term(workspace.mean or 1.0, (factor,))
+            starts: list[Terms] = [(*root.terms, new)]
+            starts += [] if workspace.offset else [(*root.terms[1:], new)]
+            proposals += [Proposal(terms, "add", (new,), (root,), variant) for terms in starts]
+    return proposals
