@@ -1,9 +1,6 @@
 """The back end that fits in compiled kernels on the processor."""
 
-from collections.abc import Callable
-
 import numpy as np
-from numba.core import event
 
 from srtool.fitting.backend import Data, Schedule
 from srtool.fitting.descent import OPTIMISER_CODES, fit_tapes

@@ -61,7 +61,9 @@ def _calm_features(workspace: Workspace) -> list[Feature]:
     """One feature for each numeric input: a transformed one if its tail is heavy."""
     chosen = {feature.input: feature for feature in workspace.plain}
     for feature in workspace.features:
-        if feature.kind in ("log", "soft") and is_heavy_tailed(workspace.problem.x[:, feature.input]):
+        if feature.kind in ("log", "soft") and is_heavy_tailed(
+            workspace.problem.x[:, feature.input]
+        ):
             chosen[feature.input] = feature
     return list(chosen.values())
 

@@ -1,0 +1,161 @@
+"""The guided search: grow a few formulas at a time by the pieces that their residuals ask for.
+
+A *line* is one beam search. Lines run in waves, and within a wave they share nothing, so threads
+cannot change the result. The first wave starts from different simple formulas. Each later one
+starts from the best so far, with parts knocked out, and the search ends when waves stop gaining.
+"""
+
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from random import Random
+
+import numpy as np
+
+from srtool.fitting.backend import Backend, Schedule
+from srtool.search.dictionary import Dictionary
+from srtool.search.edits import Edits
+from srtool.search.growth import Growth
+from srtool.search.judge import LOSS_FLOOR, Candidate, Judge, Proposal, by_score
+from srtool.search.leaps import cycles_at_peaks, monomial_corrections, ridge_functions
+from srtool.search.problem import Control
+from srtool.search.starts import constant_start, monomial_starts, pooled_starts
+from srtool.search.structure import places
+from srtool.search.workspace import Workspace
+
+TRIAL = Schedule(steps=6, tolerance=1e-3)
+POLISH = Schedule(steps=30, tolerance=1e-5, precise=True)
+# A change of score below this is no progress.
+_LEAST_GAIN = 1.0
+
+
+@dataclass(frozen=True)
+class Effort:
+    """`work` is the most that a line may do, in fits times rows. `patience` is in rounds."""
+
+    beam: int
+    patience: int
+    waves: int
+    idle_waves: int
+    work: float
+
+
+EFFORTS = {
+    "quick": Effort(beam=2, patience=2, waves=1, idle_waves=1, work=0.4e6),
+    "normal": Effort(beam=3, patience=2, waves=4, idle_waves=1, work=1.5e6),
+    "thorough": Effort(beam=5, patience=4, waves=12, idle_waves=4, work=5e6),
+}
+_OPENINGS = ("constant", "pooled", "monomial", "constant")
+_LINES_A_WAVE = 2
+
+
+def search_guided(workspace: Workspace, backend: Backend, control: Control) -> Judge:
+    """Returns the judge whose front holds the best of every line."""
+    settings = workspace.settings
+    effort, judge = EFFORTS[settings.effort], Judge(workspace, backend)
+    start = judge.polish(judge.fit(constant_start(workspace), POLISH), POLISH)
+    judge.keep(start)
+    if not workspace.features or not start:
+        return judge
+    dictionary = Dictionary(workspace)
+    seeds = Random(settings.seed)
+    idle = 0
+    with ThreadPoolExecutor(settings.jobs) as pool:
+        run_all: Callable = pool.map if settings.jobs > 1 else map
+        for wave in range(effort.waves):
+            lines = []
+            for opening in _OPENINGS if wave == 0 else ("best",) * _LINES_A_WAVE:
+                line = Line(Judge(workspace, backend), dictionary, effort, seeds.getrandbits(32))
+                line.open(opening, judge.best if wave else start[0], judge.front.values())
+                lines.append(line)
+            before = judge.best if judge.front else None
+            for done, line in enumerate(run_all(lambda line: line.run(control), lines)):
+                judge.absorb(line.judge)
+                if control.report and judge.front:
+                    share = (wave + (done + 1) / len(lines)) / effort.waves
+                    control.report(share, 1 - judge.best.error)
+            if not judge.front:
+                break
+            judge.settle_noise([before] if before else [])
+            gained = before is None or judge.best.score < before.score - 2 * _LEAST_GAIN
+            idle = 0 if gained else idle + 1
+            if idle >= effort.idle_waves or judge.best.error < LOSS_FLOOR or control.stop_reason:
+                break
+    return judge
+
+
+class Line:
+    def __init__(self, judge: Judge, dictionary: Dictionary, effort: Effort, seed: int) -> None:
+        self.judge, self.dictionary, self.effort = judge, dictionary, effort
+        self.random, self.generator = Random(seed), np.random.default_rng(seed)
+        self.openers: list[Proposal] = []
+        self.relatives: list[Candidate] = []
+
+    def open(self, opening: str, root: Candidate, front: Sequence[Candidate]) -> None:
+        workspace = self.judge.workspace
+        if opening == "pooled":
+            self.openers = pooled_starts(workspace, root)
+        elif opening == "monomial":
+            self.openers = monomial_starts(workspace, root)
+        elif opening == "best":
+            self.relatives = self.random.sample(sorted(front, key=by_score)[:8], min(len(front), 3))
+            self.openers = self._knock_out(root)
+        self.root = root
+
+    def _knock_out(self, root: Candidate) -> list[Proposal]:
+        options = [
+            (place, position)
+            for place in places(root.terms)
+            for position, term in enumerate(place.terms)
+            if term.factors and sum(bool(t.factors) for t in place.terms) > bool(place.depth)
+        ]
+        return [
+            Proposal(place.put_term(position), "delete", (place.terms[position],), (root,))
+            for place, position in self.random.sample(options, min(len(options), 2))
+        ]
+
+    def run(self, control: Control) -> "Line":
+        judge, effort = self.judge, self.effort
+        beam = judge.polish(judge.fit(self.openers, TRIAL)[: effort.beam], POLISH)
+        beam = judge.keep(beam or judge.polish([self.root], POLISH))
+        beam = beam or judge.polish([self.root], POLISH)
+        idle, work = 0, effort.work / (judge.workspace.rows + 250)
+        while beam and idle < effort.patience and judge.fits < work and not control.stop_reason:
+            if judge.front and not idle:
+                judge.learn_noise(judge.best, beam)
+            record = judge.best.score if judge.front else np.inf
+            proposals = [proposal for parent in beam for proposal in self._children(parent, beam)]
+            beam = self._survivors(judge.fit(proposals, TRIAL))
+            idle = 0 if beam and beam[0].score < record - _LEAST_GAIN else idle + 1
+        return self
+
+    def _children(self, parent: Candidate, beam: list[Candidate]) -> list[Proposal]:
+        judge, workspace, random = self.judge, self.judge.workspace, self.random
+        sums, seen = places(parent.terms), judge.examine(parent)
+        edits = Edits(parent, sums, seen, workspace, random)
+        if parent.error < LOSS_FLOOR:
+            return list(edits.simplifications())
+        growth = Growth(parent, sums, seen, judge, self.dictionary, random, self.generator)
+        return [
+            *growth.proposals(),
+            *edits.proposals(beam + self.relatives),
+            *cycles_at_peaks(parent, seen, workspace, random),
+            *ridge_functions(parent, sums[0], seen, workspace, random),
+            *monomial_corrections(parent, sums[0], seen, workspace, random),
+        ]
+
+    def _survivors(self, children: list[Candidate]) -> list[Candidate]:
+        """Polish the leading children, and keep the best that differ in structure and in error."""
+        judge, width = self.judge, self.effort.beam
+        survivors: list[Candidate] = []
+        # Further children get their turn only if constraints rule out the leaders.
+        for start in range(0, len(children), 3 * width):
+            for child in judge.keep(judge.polish(children[start : start + 3 * width], POLISH)):
+                if all(
+                    child.key != s.key and abs(child.error / (s.error or 1) - 1) > 1e-4
+                    for s in survivors
+                ):
+                    survivors.append(child)
+            if survivors:
+                break
+        return survivors[:width]

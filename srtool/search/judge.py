@@ -1,0 +1,201 @@
+"""Fit proposed structures on a back end, score them, and keep the best of each size.
+
+The score is `rows · log(leave-one-out loss) + price`, and lower is better. The loss has a floor,
+so that exact fits tie and the cheaper one wins.
+"""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from math import inf, log
+from operator import attrgetter
+from typing import NamedTuple
+
+import numpy as np
+
+from srtool.fitting.backend import Backend, Schedule
+from srtool.fitting.tape import ADD, FROZEN, Batch, pack
+from srtool.search import prices
+from srtool.search.constraints import meets_constraints
+from srtool.search.dependence import NO_FILTER, Noise, estimate_noise
+from srtool.search.kernels import examine
+from srtool.search.structure import Factor, Term, Terms, summarise, with_values
+from srtool.search.units import in_user_units
+from srtool.search.workspace import Workspace
+
+LOSS_FLOOR = 1e-13
+_MOST_DEPTH = 3
+_MOST_SIZE = 48
+by_score = attrgetter("score")
+
+
+class Proposal(NamedTuple):
+    """Terms with starting values, and the `move` on `pieces` that made them from `parents`.
+
+    `variant` tells apart proposals of one structure that start far from each other.
+    """
+
+    terms: Terms
+    move: str
+    pieces: tuple[Term | Factor, ...] = ()
+    parents: tuple["Candidate", ...] = ()
+    variant: int = 0
+
+
+@dataclass(eq=False)
+class Candidate:
+    """A fitted proposal. `error` is its mean squared error over the target's variance."""
+
+    proposal: Proposal
+    key: int
+    price: float
+    size: int
+    nodes: np.ndarray
+    error: float = inf
+    left_out: float = inf
+    freedom: float = 0.0
+    score: float = inf
+
+    @cached_property
+    def terms(self) -> Terms:
+        return with_values(self.proposal.terms, self.nodes["value"].tolist())
+
+
+class Examination(NamedTuple):
+    """See `kernels.examine`. The last row of `basis` is the filtered residual."""
+
+    raw: np.ndarray
+    adjoint: np.ndarray
+    basis: np.ndarray
+    worth: np.ndarray
+
+
+class Judge:
+    """One line of search's referee. It is not shared between threads.
+
+    `front` has the best candidate of each size, and `kept` all that were ever offered to it.
+    """
+
+    def __init__(self, workspace: Workspace, backend: Backend) -> None:
+        self.workspace, self.backend = workspace, backend
+        self.noise = Noise(NO_FILTER, workspace.rows)
+        self.front: dict[int, Candidate] = {}
+        self.kept: list[Candidate] = []
+        self.fits = 0
+        self._seen: set[tuple[int, int]] = set()
+        self._input_price = prices.input_price(len(workspace.problem.columns))
+        self._companions = len(workspace.companion_scales)
+        self._most_size = min(_MOST_SIZE, max(2, (workspace.rows - self._companions + 1) // 2))
+
+    @property
+    def best(self) -> Candidate:
+        return min(self.front.values(), key=by_score)
+
+    def fit(self, proposals: Iterable[Proposal], schedule: Schedule) -> list[Candidate]:
+        """Fit the proposals that are new and within the limits. Returns them best first."""
+        workspace, most_terms = self.workspace, self.workspace.settings.max_terms
+        accepted, tapes, noise_levels = [], [], []
+        for proposal in proposals:
+            terms = proposal.terms
+            code, key, price, size, inputs, depth = summarise(terms)
+            if (key, proposal.variant) in self._seen or depth > _MOST_DEPTH or not terms:
+                continue
+            if size > self._most_size and size - sum(t.pooled for t in terms) > self._most_size:
+                continue
+            if most_terms is not None and sum(bool(t.factors) for t in terms) > most_terms:
+                continue
+            self._seen.add((key, proposal.variant))
+            price += self._input_price * inputs.bit_count()
+            accepted.append((proposal, key, price, size))
+            root = pack(ADD, len(terms) + self._companions, FROZEN, 1.0, 0.0)
+            tapes.append(code + workspace.companion_code + root)
+            noise_levels.append(proposal.parents[0].error if proposal.parents else 0.5)
+        if not tapes:
+            return []
+        batch = Batch.of(tapes)
+        batch.nodes["penalty"] *= np.repeat(noise_levels, np.diff(batch.starts))
+        starts = batch.starts.tolist()
+        candidates = [
+            Candidate(*fields, batch.nodes[start:end])
+            for fields, start, end in zip(accepted, starts, starts[1:], strict=False)
+        ]
+        return self._run(candidates, batch, schedule)
+
+    def polish(self, candidates: Sequence[Candidate], schedule: Schedule) -> list[Candidate]:
+        """Fit further, with the ridge scaled to each candidate's own noise. Best first."""
+        if not candidates:
+            return []
+        batch = Batch.of([candidate.nodes.tobytes() for candidate in candidates])
+        polished = []
+        for index, candidate in enumerate(candidates):
+            nodes, proposal = batch[index], candidate.proposal
+            priors = np.frombuffer(b"".join([term.code for term in proposal.terms]), nodes.dtype)
+            nodes["penalty"][: len(priors)] = priors["penalty"] * candidate.error
+            fields = candidate.key, candidate.price, candidate.size
+            polished.append(Candidate(proposal, *fields, nodes))
+        return self._run(polished, batch, schedule)
+
+    def keep(self, candidates: Iterable[Candidate]) -> list[Candidate]:
+        """Offer candidates to the front. Returns those that meet the user's constraints."""
+        constraints, kept = self.workspace.settings.constraints, []
+        unconstrained = not (constraints.required or constraints.periods or constraints.admits)
+        for candidate in candidates:
+            if unconstrained or meets_constraints(
+                in_user_units(candidate.terms, self.workspace), constraints
+            ):
+                kept.append(candidate)
+                holder = self.front.get(candidate.size)
+                if holder is None or candidate.score < holder.score:
+                    self.front[candidate.size] = candidate
+        self.kept += kept
+        return kept
+
+    def absorb(self, other: "Judge") -> None:
+        """Take in another judge's front. Call `settle_noise` after the last."""
+        self.kept += other.kept
+        self.fits += other.fits
+        for size, candidate in other.front.items():
+            if self.workspace.gaps is not None:
+                self.rescore(candidate)
+            if size not in self.front or candidate.score < self.front[size].score:
+                self.front[size] = candidate
+
+    def settle_noise(self, others: Sequence[Candidate] = ()) -> None:
+        """Find a filter, and a best formula under it, that agree with each other."""
+        for _ in range(3):
+            source = self.best
+            self.learn_noise(source, others)
+            if self.best is source:
+                break
+
+    def examine(self, candidate: Candidate) -> Examination:
+        return Examination(*examine(candidate.nodes, self.workspace.arrays, self.noise.filter)[:4])
+
+    def residual(self, candidate: Candidate) -> np.ndarray:
+        """The weighted residual, unfiltered."""
+        return examine(candidate.nodes, self.workspace.arrays, NO_FILTER)[2][-1]
+
+    def learn_noise(self, source: Candidate, others: Iterable[Candidate] = ()) -> None:
+        """Take the filter from one residual, and score the front and `others` again by it."""
+        if self.workspace.gaps is not None:
+            self.noise = estimate_noise(self.residual(source), self.workspace.gaps)
+            for candidate in {*self.front.values(), *others}:
+                self.rescore(candidate)
+
+    def rescore(self, candidate: Candidate) -> None:
+        results = examine(candidate.nodes, self.workspace.arrays, self.noise.filter)
+        candidate.left_out, candidate.error, candidate.freedom = left_out, _, freedom = results[4:]
+        # The last part is Hurvich and Tsai's correction, which matters on a handful of rows.
+        candidate.score = (
+            self.noise.rows * log(left_out + LOSS_FLOOR)
+            + candidate.price
+            + freedom * (freedom + 1) / max(self.workspace.rows - freedom - 1, 0.5)
+        )
+
+    def _run(self, candidates: list[Candidate], batch: Batch, plan: Schedule) -> list[Candidate]:
+        losses = self.backend.fit(batch, self.workspace.data, plan)
+        self.fits += len(candidates)
+        for candidate, loss in zip(candidates, losses.tolist(), strict=True):
+            if loss < inf:
+                self.rescore(candidate)
+        return sorted([c for c in candidates if c.score < inf], key=by_score)

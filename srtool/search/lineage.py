@@ -1,0 +1,80 @@
+"""Tell how a candidate came about, in the user's names."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from srtool.formula.records import Step, Visit
+from srtool.search.features import Feature
+from srtool.search.judge import Candidate, Judge
+from srtool.search.structure import Factor, Term, Terms, places
+from srtool.table.encoding import Column
+
+_MOST_VISITS = 60
+_MOST_NAMED = 4
+
+
+def lineage(candidate: Candidate, columns: Sequence[Column]) -> tuple[Step, ...]:
+    """The candidate's ancestors, each after its parents, and the candidate last."""
+    steps: list[Step] = []
+    positions: dict[int, int] = {}
+    pending = [candidate]
+    while pending:
+        current = pending[-1]
+        proposal = current.proposal
+        if unplaced := [p for p in proposal.parents if id(p.proposal) not in positions]:
+            pending += reversed(unplaced)
+            continue
+        pending.pop()
+        if id(proposal) not in positions:
+            parents = tuple(positions[id(parent.proposal)] for parent in proposal.parents)
+            r2 = 1 - current.error
+            gain = r2 - (steps[parents[0]].train_r2 if parents else 0.0)
+            change = _listed([_describe(piece, columns) for piece in proposal.pieces], ", ")
+            positions[id(proposal)] = len(steps)
+            steps.append(Step(proposal.move, change or "constant", parents, current.size, r2, gain))
+    return tuple(steps)
+
+
+def _listed(names: list[str], separator: str) -> str:
+    if len(names) > _MOST_NAMED:
+        names = [*names[: _MOST_NAMED - 1], f"{len(names) - _MOST_NAMED + 1} more"]
+    return separator.join(names)
+
+
+def _describe(piece: Term | Factor, columns: Sequence[Column]) -> str:
+    """A piece's shape, without its constants."""
+    if isinstance(piece, Term):
+        return "·".join(_describe(factor, columns) for factor in piece.factors) or "constant"
+    if isinstance(piece, Feature):
+        column = columns[piece.input]
+        if piece.kind == "level":
+            return f"[{column.name} = {column.levels[int(piece.anchor)]}]"
+        return {"log": f"log({column.name})", "soft": f"asinh({column.name})"}.get(
+            piece.kind, column.name
+        )
+    if piece.is_monomial:
+        return f"powers of {_listed([columns[t.factors[0].input].name for t in piece.terms], ', ')}"
+    if piece.function == "linear":
+        return f"({_listed([_describe(term, columns) for term in piece.terms], ' + ')})"
+    inner = _listed([_describe(term, columns) for term in piece.terms if term.factors], " + ")
+    return f"{piece.function}({inner})"
+
+
+def history(judge: Judge) -> tuple[Visit, ...]:
+    """An even sample of the formulas that the search kept."""
+    workspace, visits = judge.workspace, []
+    for candidate in judge.kept[:: max(1, -(-len(judge.kept) // _MOST_VISITS))]:
+        ends = _constituent_ends(candidate.proposal.terms)
+        if ends:
+            raw = judge.examine(candidate).raw
+            outputs = np.abs(candidate.nodes["value"][ends, None] * raw[ends]).mean()
+            whole = np.abs(raw[-1] + workspace.offset / workspace.unit).mean() or 1.0
+            visits.append(
+                Visit(len(ends), candidate.size, 1 - candidate.error, float(outputs / whole))
+            )
+    return tuple(visits)
+
+
+def _constituent_ends(terms: Terms) -> list[int]:
+    return [end for term, end in zip(terms, places(terms)[0].ends, strict=True) if term.factors]

@@ -1,0 +1,97 @@
+"""The rows that a search works on, standardised once and shared by all its threads."""
+
+from functools import cached_property
+
+import numpy as np
+
+from srtool.fitting.backend import Data
+from srtool.fitting.refit import jacobian
+from srtool.fitting.tape import COLUMN, FREE, pack
+from srtool.search.features import Feature, make_features
+from srtool.search.periodogram import Periodogram
+from srtool.search.problem import Problem, Settings
+
+# A target further from zero than this many spreads is centred, and always keeps its bias.
+_FAR_FROM_ZERO = 30.0
+
+
+class Workspace:
+    """`problem` holds the search's rows, sorted by group and along `order`.
+
+    The standardised target is `(y - base - offset) / unit`. If a base formula is being extended,
+    its slopes in its own constants are further columns, the *companions*, which every tape fits
+    alongside: the search then looks only for what no change of those constants could give.
+    """
+
+    def __init__(
+        self, problem: Problem, settings: Settings, order: int | None, lows: np.ndarray
+    ) -> None:
+        keys = [] if order is None else [problem.x[:, order]]
+        keys += [] if problem.groups is None else [problem.groups]
+        self.problem = problem = problem.take(np.lexsort(keys)) if keys else problem
+        self.settings, self.order = settings, order
+        self.functions = settings.constraints.functions
+        self.features = make_features(problem.columns, problem.x, lows, self.functions)
+        self.weights = weights = problem.weights
+        self.rows = len(problem.y)
+
+        base = settings.base
+        y = problem.y if base is None else problem.y - base.evaluate(problem.x)
+        self.unit = _spread(problem.y, weights) or 1.0
+        mean = float(np.average(y, weights=weights))
+        self.offset = mean if abs(mean) > _FAR_FROM_ZERO * self.unit else 0.0
+        self.mean = (mean - self.offset) / self.unit
+
+        slopes = np.empty((0, self.rows)) if base is None else jacobian(base, problem.x).T
+        self.companion_scales = np.sqrt(np.mean(slopes**2, axis=1)) + 1e-300
+        self.companion_code = b"".join(
+            pack(COLUMN, len(self.features) + k, FREE, 0.0, 0.0) for k in range(len(slopes))
+        )
+        columns = [feature.values(problem.x) for feature in self.features]
+        columns += list(slopes / self.companion_scales[:, None])
+        self.data = Data(
+            np.array(columns or [np.zeros(self.rows)]),
+            (y - self.offset) / self.unit,
+            np.sqrt(weights),
+        )
+        self.arrays = (self.data.columns, self.data.target, self.data.root_weights)
+        self._periodograms: dict[int, Periodogram] = {}
+
+    @cached_property
+    def gaps(self) -> np.ndarray | None:
+        """From each row to the next, for `estimate_noise`; None if rows are independent."""
+        groups = self.problem.groups
+        if self.order is None and groups is None:
+            return None
+        gaps = np.zeros(self.rows)
+        if groups is None:
+            gaps[:-1] = np.diff(self.problem.x[:, self.order])
+        else:
+            gaps[:-1] = np.where(np.diff(groups) == 0, 0.0, np.inf)
+        return gaps
+
+    @cached_property
+    def plain(self) -> list[Feature]:
+        return [feature for feature in self.features if feature.kind == "plain"]
+
+    @cached_property
+    def logs(self) -> list[Feature]:
+        return [feature for feature in self.features if feature.kind == "log"]
+
+    @cached_property
+    def continuous(self) -> list[Feature]:
+        """The plain features with enough distinct values to show a cycle."""
+        return [f for f in self.plain if len(np.unique(self.data.columns[f.row])) >= 12]
+
+    def periodogram(self, feature: Feature) -> Periodogram:
+        if feature.row not in self._periodograms:
+            self._periodograms[feature.row] = Periodogram(self.data.columns[feature.row])
+        return self._periodograms[feature.row]
+
+
+def _spread(values: np.ndarray, weights: np.ndarray) -> float:
+    deviations = values - np.average(values, weights=weights)
+    largest = float(np.abs(deviations).max())
+    return (
+        largest and largest * float(np.average((deviations / largest) ** 2, weights=weights)) ** 0.5
+    )
