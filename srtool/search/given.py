@@ -15,7 +15,7 @@ from srtool.formula.expression import Call, Node, Product, Ref, Sum, inputs_of, 
 from srtool.formula.formula import Formula
 from srtool.formula.text import node_text
 from srtool.search.problem import Problem
-from srtool.search.starts import Starts, constants_of, strongest_rates
+from srtool.search.starting_values import Starts, constants_of, strongest_rates
 
 SEARCH_ROWS = 500
 SPECTRUM_ROWS = 100_000
