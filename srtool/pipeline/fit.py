@@ -9,7 +9,6 @@ import numpy as np
 
 from srtool.errors import SrtoolError
 from srtool.fitting.backend import Backend, open_backend
-from srtool.fitting.cpu import warm_up
 from srtool.formula.model import Model
 from srtool.pipeline.completion import Completed, complete
 from srtool.pipeline.method import Method, with_own_ranges
@@ -17,6 +16,7 @@ from srtool.pipeline.score import r_squared
 from srtool.pipeline.task import Task
 from srtool.pipeline.threads import CutShort
 from srtool.pipeline.wild import wild_notice
+from srtool.search import warm_up
 from srtool.search.problem import Control, Found, Problem
 from srtool.table.names import counted
 
