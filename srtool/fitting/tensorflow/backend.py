@@ -66,7 +66,9 @@ class TensorFlowBackend:
         losses = np.empty(len(batch))
         if not len(batch):
             return losses
-        program = Program(batch, self._layout)
+        curvature = schedule.optimiser == "lm"
+        # Room for more constants costs a gradient little, but a curvature its square.
+        program = Program(batch, self._layout, least_uses=32 if curvature else 64)
         with tf.device(self._placement):
             plan = Plan(
                 tf.constant(schedule.steps, tf.int32),
@@ -76,7 +78,7 @@ class TensorFlowBackend:
             )
             pages, count = Page(*map(tf.constant, program.pages)), tf.constant(program.count)
             table = self._table(data, schedule.precise)
-            arguments = (pages, count, table, plan, schedule.optimiser == "lm")
+            arguments = (pages, count, table, plan, curvature)
             values, found = self._graph(*arguments)(*arguments)
         values = np.take_along_axis(values.numpy(), program.pages.leader, axis=2)
         batch.nodes["value"][program.node[program.node >= 0]] = values[program.node >= 0]

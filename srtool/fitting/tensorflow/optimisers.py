@@ -37,7 +37,7 @@ def _solve(page: Page, sums: Sums, extra: Tensor, count: Tensor, dtype: tf.DType
     uses = extra.shape[1]
     resolution = 4.5 * float(np.finfo(dtype.as_numpy_dtype).eps)
     least = tf.cast(resolution * tf.linalg.diag_part(sums.gram), dtype)
-    least = tf.where(page.leader < 0, np.inf, least)
+    least = tf.where(page.leader >= 0, least, np.inf)
     system = tf.concat([sums.gram + tf.linalg.diag(extra), sums.downhill[..., None]], 2)
 
     def eliminate(use: Tensor, system: Tensor) -> Tensor:

@@ -48,7 +48,7 @@ class Layout:
 
 # A processor wants a page's results in its cache. A GPU wants few, large operations.
 CPU_LAYOUT = Layout(tapes=32, lanes=16, rows=256)
-GPU_LAYOUT = Layout(tapes=256, lanes=128, rows=4096)
+GPU_LAYOUT = Layout(tapes=256, lanes=128, rows=2048)
 
 
 class Page(NamedTuple):
@@ -81,7 +81,7 @@ def bucket(needed: int, least: int, growth: int) -> int:
 class Program:
     """`pages` is what the device needs. `tape` and `node` lead back to the batch, or are -1."""
 
-    def __init__(self, batch: Batch, layout: Layout) -> None:
+    def __init__(self, batch: Batch, layout: Layout, least_uses: int) -> None:
         nodes, starts = batch.nodes, batch.starts
         uses = np.add.reduceat(nodes["tie"] != FROZEN, starts[:-1], dtype=int)
         # Tapes of like size share a page, which then wastes little on padding.
@@ -92,9 +92,9 @@ class Program:
 
         self.count = len(drafts)
         pages = bucket(self.count, 16, 4)
-        blocks = bucket(max(len(d.kinds) for d in drafts), 48 * layout.tapes // layout.lanes, 4)
+        blocks = bucket(max(len(d.kinds) for d in drafts), 64 * layout.tapes // layout.lanes, 2)
         edges = (pages, blocks, 2, layout.lanes)
-        table = (pages, layout.tapes, bucket(uses.max(), 32, 2))
+        table = (pages, layout.tapes, bucket(uses.max(), least_uses, 2))
         self.tape = np.full(table[:2], -1)
         self.node = np.full(table, -1)
         self.pages = Page(
