@@ -12,3 +12,22 @@ include: "workflow/rules/common.smk"
 include: "workflow/rules/download.smk"
 include: "workflow/rules/split.smk"
 include: "workflow/rules/fit.smk"
+include: "workflow/rules/score.smk"
+include: "workflow/rules/figures.smk"
+
+
+SUMMARIES = [*rules.score.output, *rules.figures.output]
+
+
+include: "workflow/rules/publish.smk"
+
+
+report: "workflow/report/study.rst"
+
+
+rule all:
+    default_target: True
+    localrule: True
+    input:
+        rules.fits.input,
+        SUMMARIES,

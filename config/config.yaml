@@ -60,6 +60,13 @@ datasets:
   - banana
   - titanic
 
+# The headline measures of these models. A rival that did not run is left out.
+scorecard:
+  models: [srtool, evolution]
+  field: [lasso-0.1, boosting-400, forest-400, tree-2]
+  head_to_head: [qlattice-bic, qlattice-aic, operon]
+  time_against: [operon]
+
 families:
   srtool: {label: srtool, interpretable: true}
   evolution: {label: Constituent evolution, interpretable: true}
@@ -73,6 +80,19 @@ families:
 
 # Every model runs, unless a list named `contestants` picks some.
 models:
+  srtool:
+    family: srtool
+    adapter: srtool
+
+  # Sharif's constituent search. `device` is auto, cpu or gpu.
+  evolution:
+    family: evolution
+    adapter: srtool_tensorflow
+    env: gpu
+    gpu: true
+    minutes_per_fit: 5
+    settings: {search: evolution, backend: tensorflow, device: auto}
+
   # The QLattice's package, feyn, is licensed for non-commercial use only.
   qlattice-bic:
     family: qlattice

@@ -23,11 +23,21 @@ def download(
     source: Annotated[str, typer.Option(help="Where and how to get PMLB sets, as JSON.")] = "{}",
 ) -> None:
     """Put one dataset's table in FOLDER, or a note that says why it is missing."""
-    from srtool.study.download import obtain_pmlb
+    entry = json.loads(dataset)
+    if "file" in entry:
+        from srtool.study.own_table import convert_table
 
-    entry, options = json.loads(dataset), json.loads(source)
-    local = options.pop("pmlb_dir", None)
-    obtain_pmlb(entry["name"], folder, entry["sha256"], local and Path(local), **options)
+        convert_table(folder, Path(entry["file"]), entry["target"], entry.get("inputs"))
+    elif "formula" in entry:
+        from srtool.study.generate import generate_table
+
+        generate_table(folder, entry["formula"], entry["rows"], entry["noise"])
+    else:
+        from srtool.study.download import obtain_pmlb
+
+        options = json.loads(source)
+        local = options.pop("pmlb_dir", None)
+        obtain_pmlb(entry["name"], folder, entry["sha256"], local and Path(local), **options)
 
 
 @app.command()
@@ -53,3 +63,22 @@ def fit(
     # feyn catches KeyboardInterrupt and returns a half-finished search as its result.
     signal.signal(signal.SIGINT, signal.SIG_DFL)
     fit_splits(dataset, output, adapter, json.loads(settings), json.loads(splits), threads)
+
+
+@app.command()
+def score(
+    results: Path,
+    plan: Annotated[str, typer.Option(help="The datasets, models and scorecard, as JSON.")],
+) -> None:
+    """Gather the fits under RESULTS into scores.csv, and write the tables."""
+    from srtool.study.score import score_study
+
+    print(score_study(results, json.loads(plan)))
+
+
+@app.command()
+def figures(results: Path) -> None:
+    """Draw the figures from scores.csv under RESULTS."""
+    from srtool.study.figures import draw_figures
+
+    draw_figures(results)

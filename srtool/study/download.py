@@ -12,9 +12,7 @@ import requests
 from pmlb import pmlb
 
 from srtool.atomic import replacing, write_text
-
-TABLE = "table.tsv.gz"
-MISSING = "missing.txt"
+from srtool.study.datasets import MISSING, TABLE
 
 
 class Unobtainable(Exception):

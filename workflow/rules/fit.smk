@@ -7,20 +7,6 @@ LONG_MODELS = [
 SHORT_MODELS = [name for name in MODELS if name not in GPU_MODELS + LONG_MODELS]
 
 
-def fit_sources(wildcards):
-    adapter = MODELS[wildcards.model]["adapter"]
-    return sources("srtool.study.fits", f"srtool.study.contestants.{adapter}")
-
-
-def fit_runtime(wildcards):
-    model = MODELS[wildcards.model]
-    return 5 + model["minutes_per_fit"] * len(model["splits"])
-
-
-def all_fits(wildcards):
-    return expand(rules.fit.output[0], dataset=obtained_datasets(), model=MODELS)
-
-
 rule fit:
     input:
         dataset=rules.split.output[0],

@@ -2,12 +2,16 @@ $schema: https://json-schema.org/draft/2020-12/schema
 description: The study's configuration
 type: object
 additionalProperties: false
-required: [datasets, splits, training_size, families, models]
+required: [datasets, splits, training_size, families, models, scorecard]
 
 $defs:
   name:
     type: string
     pattern: "^[A-Za-z0-9][A-Za-z0-9_.-]*$"
+  names:
+    type: array
+    uniqueItems: true
+    items: {$ref: "#/$defs/name"}
   splits:
     type: array
     minItems: 1
@@ -61,11 +65,16 @@ properties:
       timeout_s: {type: number, exclusiveMinimum: 0}
   training_size: {type: integer, minimum: 2}
   splits: {$ref: "#/$defs/splits"}
-  contestants:
-    type: array
-    minItems: 1
-    uniqueItems: true
-    items: {$ref: "#/$defs/name"}
+  contestants: {$ref: "#/$defs/names", minItems: 1}
+  scorecard:
+    type: object
+    additionalProperties: false
+    required: [models, field, head_to_head, time_against]
+    properties:
+      models: {$ref: "#/$defs/names"}
+      field: {$ref: "#/$defs/names"}
+      head_to_head: {$ref: "#/$defs/names"}
+      time_against: {$ref: "#/$defs/names"}
   families:
     type: object
     additionalProperties:

@@ -1,0 +1,16 @@
+# A short tour of every rule, with no network. The data is generated and the search budgets are
+# small, so the results show what the workflow makes and say little about the contestants.
+splits: [0, 1]
+
+datasets:
+  - {name: generated-friedman, formula: friedman1, rows: 1000, noise: 1.0}
+  - {name: generated-linear, formula: linear, rows: 600, noise: 50}
+
+contestants: [srtool, operon, ebm, lasso-0.1, tree-2, forest-50, boosting-50]
+
+models:
+  operon:
+    settings: {max_evaluations: 50000}
+
+scorecard:
+  field: [lasso-0.1, tree-2, forest-50, boosting-50]

@@ -1,0 +1,20 @@
+# Memory, run time and GPUs are requested by the rules. Add your site's account and partitions:
+#
+# default-resources:
+#   slurm_account: my-account
+#   slurm_partition: cpu
+# set-resources:
+#   fit_gpu:
+#     slurm_partition: gpu
+executor: slurm
+jobs: 100
+latency-wait: 60
+keep-going: true
+
+# Most fits take seconds, so many share one submission.
+groups:
+  split: splits
+  fit: short_fits
+group-components:
+  splits: 8
+  short_fits: 8

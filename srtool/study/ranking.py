@@ -1,0 +1,95 @@
+"""Places, points and intervals.
+
+A *case* is one split of one dataset. A *grid* has a row for each case and a column per model.
+"""
+
+from collections.abc import Callable, Sequence
+
+import numpy as np
+import pandas as pd
+
+POINTS = (5, 4, 3, 2, 1)
+# Equivalent models can differ by rounding error, which must not decide a place.
+TIE_DECIMALS = 9
+RESAMPLES = 2000
+
+
+def shared_cases(scores: pd.DataFrame, models: Sequence[str]) -> pd.DataFrame:
+    """The scores of `models` on the cases that they all ran."""
+    chosen = scores[scores["model"].isin(models)]
+    ran = chosen.groupby(["dataset", "split"])["model"].transform("size")
+    return chosen[ran == len(models)]
+
+
+def r2_grid(shared: pd.DataFrame) -> pd.DataFrame:
+    """Validation R², with a failed fit as minus infinity."""
+    grid = shared.pivot(index=["dataset", "split"], columns="model", values="validation_r2")
+    return grid.astype(float).fillna(-np.inf)
+
+
+def points_grid(r2: pd.DataFrame, points: Sequence[int]) -> pd.DataFrame:
+    """Award `points` to the first places. Tied models share those of the places that they span."""
+    rounded = r2.clip(lower=-1e200).round(TIE_DECIMALS).where(np.isfinite(r2), -np.inf)
+    best, worst = (
+        rounded.rank(axis=1, ascending=False, method=method).to_numpy(int)
+        for method in ("min", "max")
+    )
+    running = np.cumsum([0, *points, *[0] * r2.shape[1]])
+    shares = (running[worst] - running[best - 1]) / (worst - best + 1)
+    return pd.DataFrame(shares, index=r2.index, columns=r2.columns)
+
+
+def interval(cases: pd.Series, statistic: Callable[..., np.ndarray]) -> tuple[float, float]:
+    """A 95% bootstrap interval. It resamples datasets, as one set's splits are not independent."""
+    by_dataset = cases.unstack("split").to_numpy(float)
+    count = len(by_dataset)
+    if count < 2:
+        return np.nan, np.nan
+    draws = np.random.default_rng(0).integers(count, size=(RESAMPLES, count))
+    values = statistic(by_dataset[draws].reshape(RESAMPLES, -1), axis=1)
+    low, high = np.quantile(values, [0.025, 0.975], method="nearest")
+    return float(low), float(high)
+
+
+def standings(shared: pd.DataFrame) -> pd.DataFrame:
+    """Each model's first places and weighted score, most first places first."""
+    r2 = r2_grid(shared)
+    firsts, points = points_grid(r2, [1]), points_grid(r2, POINTS)
+    rows = []
+    for model in r2:
+        row = {"model": model, "cases": len(r2), "first_places": firsts[model].sum()}
+        row["first_share"] = firsts[model].mean()
+        row["first_share_low"], row["first_share_high"] = interval(firsts[model], np.mean)
+        row["weighted"] = points[model].sum()
+        low, high = interval(points[model], np.mean)
+        rows.append(row | {"weighted_low": low * len(r2), "weighted_high": high * len(r2)})
+    return pd.DataFrame(rows).sort_values(["first_places", "weighted"], ascending=False)
+
+
+def best_of_families(shared: pd.DataFrame) -> list[str]:
+    """Each family's model with the highest weighted score, or else the best mean place."""
+    r2 = r2_grid(shared)
+    merit = pd.DataFrame(
+        {
+            "weighted": points_grid(r2, POINTS).sum(),
+            "places": r2.rank(axis=1).mean(),
+            "family": shared.groupby("model")["family"].first(),
+        }
+    )
+    ordered = merit.sort_values(["weighted", "places"], ascending=False)
+    return list(ordered.drop_duplicates("family").index)
+
+
+def accuracy(shared: pd.DataFrame) -> pd.DataFrame:
+    """Each model's accuracy, size and time, highest median R² first."""
+    r2 = r2_grid(shared)
+    rows = []
+    for model, fits in shared.groupby("model"):
+        row = {"model": model, "cases": len(r2), "median_r2": np.median(r2[model])}
+        row["median_r2_low"], row["median_r2_high"] = interval(r2[model], np.median)
+        row["mean_r2_floored"] = r2[model].clip(lower=0).mean()
+        row["below_zero"] = (r2[model] < 0).sum()
+        row["failures"] = fits["validation_r2"].isna().sum()
+        row["median_size"] = fits["size"].astype(float).median()
+        rows.append(row | {"median_cpu_s": fits["cpu_s"].median()})
+    return pd.DataFrame(rows).sort_values("median_r2", ascending=False)

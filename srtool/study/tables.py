@@ -1,0 +1,134 @@
+"""Lay the study's results out as captioned tables for people to read."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import pandas as pd
+
+from srtool.study import paper
+from srtool.study.comparisons import SCOPES, Comparison
+from srtool.study.records import GROUPS
+
+RULES = (
+    "A case is one split of one dataset, and models are compared by validation R² on the cases "
+    "that they all ran. The weighted score gives 5, 4, 3, 2 and 1 points to the first five places. "
+    "Models that agree to nine decimals share equally the points of the places that they span. "
+    "A failed fit ranks last and counts as an R² below zero. A family's best is its configuration "
+    "with the highest weighted score. Brackets are 95% intervals from resampling datasets."
+)
+FORMATS = {"share": "{:.0%}", "r2": "{:.3f}", "count": "{:,.6g}", "number": "{:.3g}"}
+
+
+@dataclass(frozen=True)
+class Table:
+    title: str
+    caption: str
+    rows: list[dict[str, str]]
+
+
+def scorecard_tables(scorecard: pd.DataFrame) -> Iterator[Table]:
+    for model, measures in scorecard.groupby("model", sort=False):
+        rows = [
+            {
+                "Measure": row.measure,
+                "Value": _with_interval(row.unit, row.value, row.low, row.high),
+                "Cases": str(row.cases),
+            }
+            for row in measures.itertuples()
+        ]
+        caption = "Each measure is taken on the cases that the models it names all ran."
+        yield Table(f"Scorecard: {model}", caption, rows)
+
+
+def ranking_tables(comparison: Comparison, rankings: pd.DataFrame) -> Iterator[Table]:
+    for scope, ranking in rankings.groupby("scope", sort=False):
+        rows: dict[str, dict[str, str]] = {}
+        for row in ranking.itertuples():
+            cells = rows.setdefault(row.model, {"Model": row.model})
+            cells |= _overall(row) if row.group == "all" else _within_group(row)
+        caption = _count_cases(comparison.shared)
+        overall = ranking[ranking["group"] == "all"]
+        if overall["paper_model"].notna().any():
+            for row in overall.itertuples():
+                rows[row.model] |= _in_paper(row)
+            caption += f" The paper's numbers are for its own models on {paper.CASES} cases."
+        yield Table(f"{comparison.title}: {SCOPES[str(scope)]}", caption, list(rows.values()))
+
+
+def accuracy_tables(comparison: Comparison, accuracy: pd.DataFrame) -> Iterator[Table]:
+    for group, part in accuracy.groupby("group", sort=False):
+        rows = [
+            {
+                "Model": row.model,
+                "Median R²": _with_interval(
+                    "r2", row.median_r2, row.median_r2_low, row.median_r2_high
+                ),
+                "Mean R², negatives as 0": _text("r2", row.mean_r2_floored),
+                "R² < 0": str(row.below_zero),
+                "Failed": str(row.failures),
+                "Median constants": _text("count", row.median_size),
+                "Median CPU s": _text("number", row.median_cpu_s),
+            }
+            for row in part.itertuples()
+        ]
+        shared = comparison.shared
+        caption = _count_cases(shared if group == "all" else shared[shared["group"] == group])
+        yield Table(f"{comparison.title}: accuracy on {GROUPS[str(group)]}", caption, rows)
+
+
+def versions_table(versions: pd.DataFrame) -> Table:
+    rows = [
+        {"Models": ", ".join(models), "Packages": str(packages)}
+        for packages, models in versions.groupby("packages", sort=False)["model"]
+    ]
+    return Table("Versions", "The packages that each model was fitted with.", rows)
+
+
+def _overall(row: Any) -> dict[str, str]:
+    share = _with_interval("share", row.first_share, row.first_share_low, row.first_share_high)
+    bounds = (round(bound, 0) for bound in (row.weighted_low, row.weighted_high))
+    return {
+        "First places": _points(row.first_places),
+        "Share": share,
+        "Weighted": _with_interval("count", round(row.weighted, 1), *bounds),
+    }
+
+
+def _within_group(row: Any) -> dict[str, str]:
+    group = row.group.capitalize()
+    return {
+        f"{group}: first": _points(row.first_places),
+        f"{group}: weighted": _points(row.weighted),
+    }
+
+
+def _in_paper(row: Any) -> dict[str, str]:
+    firsts = ""
+    if pd.notna(row.paper_model):
+        firsts = f"{row.paper_first_places:.0f} ({row.paper_first_places / paper.CASES:.0%})"
+        firsts += f", {row.paper_model}" if row.paper_model != row.model else ""
+    return {"Paper: first": firsts, "Paper: weighted": _text("count", row.paper_weighted)}
+
+
+def _count_cases(shared: pd.DataFrame) -> str:
+    cases = shared.drop_duplicates(["dataset", "split"])
+    splits = sorted(set(cases["split"]))
+    friedman = (cases["group"] == "friedman").sum()
+    return (
+        f"{len(cases)} cases ({friedman} Friedman, {len(cases) - friedman} other) from "
+        f"split{'s' * (len(splits) > 1)} {', '.join(map(str, splits))}."
+    )
+
+
+def _points(value: float) -> str:
+    return _text("count", round(value, 1))
+
+
+def _text(unit: str, value: float) -> str:
+    return "" if pd.isna(value) else FORMATS[unit].format(value).replace("-", "−")
+
+
+def _with_interval(unit: str, value: float, low: float, high: float) -> str:
+    text = _text(unit, value)
+    return text if pd.isna(low) else f"{text} [{_text(unit, low)}, {_text(unit, high)}]"

@@ -1,0 +1,126 @@
+import csv
+import json
+import sys
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.ensemble import RandomForestRegressor
+
+from srtool.errors import SrtoolError
+from srtool.study import fits
+from srtool.study.contestants import Contestant
+from srtool.study.datasets import TABLE, write_table
+from srtool.study.splits import load_splits, split_table
+
+ROOT = Path(__file__).parents[2]
+SHARED = ROOT.parent / "shared"
+
+
+@pytest.fixture
+def dataset(tmp_path):
+    x = np.random.default_rng(0).normal([5, -3, 0], [2, 0.5, 1], size=(300, 3))
+    inputs = pd.DataFrame(x[:, :2], columns=["a", "b"])
+    write_table(tmp_path, inputs, pd.Series(10 + x @ [2, -6, 0.1]))
+    split_table(tmp_path / TABLE, tmp_path / "splits.npz", 100, [0, 1])
+    return tmp_path / "splits.npz"
+
+
+def fit(dataset, adapter, settings, splits=(0, 1)):
+    fits.fit_splits(dataset, dataset.with_name("fits.json"), adapter, settings, splits, threads=1)
+    return json.loads(dataset.with_name("fits.json").read_text())
+
+
+def configured(model):
+    yaml = pytest.importorskip("yaml")
+    return yaml.safe_load((ROOT / "config/config.yaml").read_text(encoding="utf-8"))["models"][
+        model
+    ]
+
+
+def test_scores_are_scikit_learns_own_with_the_split_as_the_seed(dataset, monkeypatch):
+    monkeypatch.setattr(fits, "PREDICTION_ROWS", 64)
+    settings = {"estimator": "sklearn.ensemble.RandomForestRegressor", "n_estimators": 5}
+    record = fit(dataset, "scikit_learn", settings)
+    assert "scikit-learn" in record["versions"]
+    data, recorded = load_splits(dataset), record["fits"][1]
+    train, rest = data.training_rows[1], data.validation_rows(1)
+    forest = RandomForestRegressor(5, random_state=1).fit(data.inputs[train], data.target[train])
+    for key, rows in {"train_r2": train, "validation_r2": rest}.items():
+        assert recorded[key] == pytest.approx(forest.score(data.inputs[rows], data.target[rows]))
+    assert recorded["size"] == sum(2 * tree.get_n_leaves() - 1 for tree in forest)
+
+
+@pytest.mark.parametrize(
+    ("model", "package", "budget"),
+    [
+        ("lasso-0.01", "sklearn", {}),
+        ("operon", "pyoperon", {"max_evaluations": 10_000}),
+        ("qlattice-bic", "feyn", {"n_epochs": 1, "max_complexity": 3}),
+    ],
+)
+def test_the_recorded_formula_gives_the_recorded_score(dataset, model, package, budget):
+    pytest.importorskip(package)
+    sympy = pytest.importorskip("sympy")
+    entry = configured(model)
+    (recorded,) = fit(dataset, entry["adapter"], entry["settings"] | budget, [0])["fits"]
+    data = load_splits(dataset)
+    rows = data.validation_rows(0)
+    predicted = sympy.lambdify("a,b", sympy.sympify(recorded["formula"]))(*data.inputs[rows].T)
+    r2 = 1 - np.mean((predicted - data.target[rows]) ** 2) / np.var(data.target[rows])
+    assert r2 == pytest.approx(recorded["validation_r2"], abs=1e-4)
+    assert r2 > 0.9
+    assert 3 <= recorded["size"] < 20
+
+
+def fit_troubled(dataset, monkeypatch, trouble):
+    class Troubled(Contestant):
+        def fit(self, inputs, target):
+            if self.seed == 0 and isinstance(trouble, Exception):
+                raise trouble
+
+        def predict(self, inputs):
+            return np.full(len(inputs), trouble if self.seed == 0 else 0.0)
+
+    monkeypatch.setattr(fits, "load_adapter", lambda name: Troubled)
+    return fit(dataset, "troubled", {})["fits"]
+
+
+@pytest.mark.parametrize(
+    "trouble",
+    [np.nan, np.inf, 1e300, np.linalg.LinAlgError("singular"), ValueError("Input contains NaN.")],
+)
+def test_a_numerical_failure_is_recorded_and_the_next_split_runs(dataset, monkeypatch, trouble):
+    failed, healthy = fit_troubled(dataset, monkeypatch, trouble)
+    assert failed["failure"] and "validation_r2" not in failed
+    assert "failure" not in healthy and healthy["validation_r2"] < 0
+
+
+@pytest.mark.parametrize("trouble", [MemoryError(), ValueError("alpha must be positive")])
+def test_any_other_failure_records_nothing(dataset, monkeypatch, trouble):
+    with pytest.raises(type(trouble)):
+        fit_troubled(dataset, monkeypatch, trouble)
+    assert not dataset.with_name("fits.json").exists()
+
+
+def test_a_missing_package_is_named_and_records_nothing(dataset, monkeypatch):
+    monkeypatch.setitem(sys.modules, "feyn", None)
+    monkeypatch.delitem(sys.modules, "srtool.study.contestants.qlattice", raising=False)
+    with pytest.raises(SrtoolError, match=r"'feyn'.*pip install"):
+        fit(dataset, "qlattice", {})
+    assert not dataset.with_name("fits.json").exists()
+
+
+@pytest.mark.skipif(not (SHARED / "reference-scores.tsv").exists(), reason="needs ../shared")
+def test_scikit_learn_agrees_with_the_reference_scores(tmp_path):
+    name = "1028_SWD"
+    split_table(SHARED / f"data/pmlb/{name}/{name}.tsv.gz", tmp_path / "splits.npz", 250, [0])
+    with (SHARED / "reference-scores.tsv").open() as file:
+        rows = [row for row in csv.DictReader(file, delimiter="\t") if row["dataset"] == name]
+    rows = [row for row in rows if not row["model"].startswith(("operon", "qlattice"))]
+    assert len(rows) == 16
+    for row in rows:
+        settings = configured(row["model"])["settings"]
+        (recorded,) = fit(tmp_path / "splits.npz", "scikit_learn", settings, [0])["fits"]
+        assert recorded["validation_r2"] == pytest.approx(float(row["validation_r2"]), abs=1e-6)

@@ -1,0 +1,129 @@
+"""A study small enough to score by hand."""
+
+import json
+
+import pandas as pd
+import pytest
+
+from srtool.errors import SrtoolError
+from srtool.study.figures import draw_figures
+from srtool.study.score import score_study
+
+FAMILIES = {
+    "srtool": ("srtool", True),
+    "qlattice-bic": ("QLattice", True),
+    "lasso-0.1": ("Linear", True),
+    "linear": ("Linear", True),
+    "forest-400": ("Forest", False),
+}
+# Validation R² by split, in the order of FAMILIES. None is a failed fit.
+R2 = {
+    "synthetic": [[0.9, 0.8], [0.95], [0.2, 0.2], [0.3, 0.3], [0.7, 0.85]],
+    "007": [[0.6, None], [0.5], [0.3, -0.2], [0.4, 0.1], [0.55, 0.5]],
+}
+
+
+def plan(*datasets):
+    groups = {name: "friedman" if name == "synthetic" else "other" for name in datasets}
+    return {
+        "datasets": {name: {"group": group, "generated": False} for name, group in groups.items()},
+        "models": {m: {"label": label, "interpretable": i} for m, (label, i) in FAMILIES.items()},
+        "scorecard": {
+            "models": ["srtool", "absent"],
+            "field": ["lasso-0.1", "forest-400"],
+            "head_to_head": ["qlattice-bic", "absent"],
+            "time_against": ["qlattice-bic"],
+        },
+    }
+
+
+@pytest.fixture(scope="module")
+def results(tmp_path_factory):
+    results = tmp_path_factory.mktemp("results")
+    (results / "datasets/lost").mkdir(parents=True)
+    (results / "datasets/lost/missing.txt").touch()
+    for dataset, by_model in R2.items():
+        (results / "fits" / dataset).mkdir(parents=True)
+        for model, values in zip(FAMILIES, by_model, strict=True):
+            seconds = 20 if model == "qlattice-bic" else 1
+            fits = [
+                {"split": split, "cpu_s": seconds * (1 + split), "size": 4, "formula": "-x"}
+                | ({"failure": "overflow"} if r2 is None else {"train_r2": 1, "validation_r2": r2})
+                for split, r2 in enumerate(values)
+            ]
+            record = {"rows": 500, "inputs": 3, "versions": {"numpy": "2"}, "fits": fits}
+            (results / "fits" / dataset / f"{model}.json").write_text(json.dumps(record))
+    score_study(results, plan(*R2, "lost"))
+    return results
+
+
+def select(results, table, **labels):
+    rows = pd.read_csv(results / f"{table}.csv")
+    return rows[(rows[list(labels)] == pd.Series(labels)).all(axis=1)].set_index("model")
+
+
+def test_models_are_ranked_on_the_cases_they_all_ran(results):
+    shared = select(results, "rankings", comparison="everyone", scope="configurations", group="all")
+    assert set(shared["cases"]) == {2}
+    assert list(shared.loc[list(FAMILIES), "weighted"]) == [9, 8, 2, 4, 7]
+
+    full = select(
+        results, "rankings", comparison="everyone_all_splits", scope="configurations", group="all"
+    )
+    assert set(full["cases"]) == {4}
+    firsts = full["first_places"].to_dict()
+    assert firsts == {"srtool": 2, "forest-400": 2, "linear": 0, "lasso-0.1": 0}
+    assert full.loc["srtool", "weighted"] == 5 + 4 + 5 + 2
+
+
+def test_the_replication_leaves_newcomers_out_and_quotes_the_paper_by_family(results):
+    best = select(results, "rankings", comparison="paper", scope="best_of_family", group="all")
+    quoted = best["paper_first_places"].to_dict()
+    assert quoted == {"qlattice-bic": 132, "forest-400": 37, "linear": 32}
+    readable = select(results, "rankings", comparison="paper", scope="interpretable", group="other")
+    assert readable["first_places"].to_dict() == {"qlattice-bic": 1, "linear": 0}
+
+
+def test_a_failure_counts_against_the_model(results):
+    row = select(results, "accuracy", comparison="everyone_all_splits", group="all").loc["srtool"]
+    assert (row.median_r2, row.mean_r2_floored) == (0.7, 0.575)
+    assert (row.below_zero, row.failures) == (1, 1)
+
+
+def test_scorecard(results):
+    card = pd.read_csv(results / "scorecard.csv")
+    assert dict(zip(card["measure"], card["value"], strict=True)) == {
+        "First places against lasso-0.1, forest-400: all sets": 0.5,
+        "First places against lasso-0.1, forest-400: Friedman sets": 0.5,
+        "First places against lasso-0.1, forest-400: other sets": 0.5,
+        "Mean R², negatives as 0: other sets": 0.3,
+        "Median R²: Friedman sets": 0.85,
+        "Cases with R² below −0.1": 1,
+        "Wins against qlattice-bic: all sets": 0.5,
+        "Wins against qlattice-bic: Friedman sets": 0,
+        "Wins against qlattice-bic: other sets": 1,
+        "Median number of constants": 4,
+        "Mean CPU seconds a fit": 1.5,
+        "Total CPU time over that of qlattice-bic": 0.05,
+    }
+
+
+def test_every_caption_names_the_missing_set(results):
+    page = (results / "tables.html").read_text(encoding="utf-8")
+    assert page.count("Not obtained: lost.") == page.count("<table>") > 20
+
+
+def test_a_spreadsheet_would_not_run_a_formula(results):
+    assert set(pd.read_csv(results / "scores.csv")["formula"]) == {"y = -x"}
+
+
+def test_figures_are_drawn_despite_a_failed_fit(results):
+    draw_figures(results)
+    figures = [path.read_bytes() for path in (results / "figures").iterdir()]
+    assert len(set(figures)) == 4
+    assert all(figure.startswith(b"\x89PNG") for figure in figures)
+
+
+def test_a_study_with_no_dataset_says_so(results):
+    with pytest.raises(SrtoolError, match="no dataset was obtained"):
+        score_study(results, plan("lost"))

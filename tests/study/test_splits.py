@@ -1,0 +1,50 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+from srtool.errors import SrtoolError
+from srtool.study.datasets import TABLE, write_table
+from srtool.study.own_table import convert_table
+from srtool.study.splits import load_splits, split_table
+
+
+def split(folder, training_size, splits):
+    split_table(folder / TABLE, folder / "splits.npz", training_size, splits)
+    return load_splits(folder / "splits.npz")
+
+
+def test_training_rows_follow_the_seed_and_all_others_validate(tmp_path):
+    write_table(tmp_path, pd.DataFrame({"x": range(1000)}), pd.Series(range(1000)) * 2)
+    dataset = split(tmp_path, 250, [0, 7])
+    for seed in (0, 7):
+        order = np.random.RandomState(seed).permutation(1000)
+        assert list(dataset.inputs[dataset.training_rows[seed], 0]) == list(order[:250])
+        assert list(dataset.target[dataset.validation_rows(seed)]) == sorted(2 * order[250:])
+
+
+def test_a_further_split_stores_only_its_training_row_numbers(tmp_path):
+    write_table(tmp_path, pd.DataFrame({"x": range(5000)}), pd.Series(range(5000)))
+    sizes = []
+    for splits in ([0], [0, 1]):
+        split(tmp_path, 50, splits)
+        sizes.append((tmp_path / "splits.npz").stat().st_size)
+    assert sizes[1] - sizes[0] <= 51 * 8
+
+
+@pytest.mark.parametrize(("target", "message"), [(range(11), "too few"), ([1] * 20, "constant")])
+def test_a_set_that_cannot_be_scored_is_refused(tmp_path, target, message):
+    write_table(tmp_path, pd.DataFrame({"x": range(len(target))}), pd.Series(target))
+    with pytest.raises(SrtoolError, match=message):
+        split(tmp_path, 10, [0])
+
+
+def test_a_users_file_becomes_plain_numbers(tmp_path):
+    lines = [f"2024-03-01 {h:02}:00;{'AB'[h % 2]};{h % 5},5;{h * h}" for h in range(20)]
+    file = tmp_path / "my data.csv"
+    file.write_text("\n".join(["when;site;target;yield", *lines, "2024-03-02 00:00;A;1,5;"]))
+    convert_table(tmp_path, file, "yield", None)
+    dataset = split(tmp_path, 10, [0])
+    # An input that happens to be called "target" stays an input.
+    assert dataset.names == ["when", "site=A", "site=B", "target.1"]
+    assert list(dataset.target) == [h * h for h in range(20)]
+    assert list(dataset.inputs[3]) == [3, 0, 1, 3.5]
