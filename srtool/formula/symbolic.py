@@ -4,6 +4,7 @@ SymPy would multiply out `2.5·(x - 1000)` and pull constants out of powers and 
 makes huge numbers that cancel or overflow. So only sums and numeric coefficients are evaluated.
 """
 
+import math
 from collections.abc import Iterable, Sequence
 from functools import cache, cmp_to_key
 from types import SimpleNamespace
@@ -34,6 +35,7 @@ NAMESPACE = SimpleNamespace(
     arcsinh=sympy.asinh,
     maximum=sympy.Max,
 )
+SAFE_OFFSET = 300
 _ARGUMENT = sympy.Dummy("u")
 
 
@@ -100,4 +102,16 @@ def _apply(definition: sympy.Expr, argument: sympy.Expr) -> sympy.Expr:
     if not definition.args:
         return argument if definition == _ARGUMENT else definition
     parts = [_apply(part, argument) for part in definition.args]
+    if definition.func is sympy.exp and abs(_offset(parts[0])) > SAFE_OFFSET:
+        # Renaming a symbol, as lambdify does, would split exp(x - 1000) into 0 times infinity.
+        return _power(_number(math.e, fixed=False), parts[0])
     return _power(*parts) if definition.is_Pow else definition.func(*parts, evaluate=False)
+
+
+def _offset(expression: sympy.Expr) -> float:
+    """The constant term that is left when SymPy multiplies numbers into sums."""
+    if expression.is_Add:
+        return sum(map(_offset, expression.args))
+    if expression.is_Mul and len(expression.args) == 2 and expression.args[0].is_Number:
+        return float(expression.args[0]) * _offset(expression.args[1])
+    return float(expression) if expression.is_Number else 0.0

@@ -81,13 +81,12 @@ def _is_proved(
 ) -> bool:
     inputs = sorted(inputs_of(body))
     whole = [columns[i].kind == "category" for i in inputs]
-    low = np.array([[0.0 if w else columns[i].low] for i, w in zip(inputs, whole, strict=True)])
-    high = np.array(
-        [
-            [len(columns[i].levels) - 1.0 if w else columns[i].high]
-            for i, w in zip(inputs, whole, strict=True)
-        ]
-    )
+    ranges = [
+        (0, len(columns[i].levels) - 1) if codes else (columns[i].low, columns[i].high)
+        for i, codes in zip(inputs, whole, strict=True)
+    ]
+    # Inputs by boxes.
+    low, high = np.array(ranges, dtype=float).T[:, :, None]
     for halving in range(MOST_HALVINGS):
         boxes = _Boxes(formula, dict(zip(inputs, map(Interval, low, high), strict=True)), index)
         slope = boxes.bounds(body)[1]

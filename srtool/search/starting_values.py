@@ -39,7 +39,8 @@ def strongest_rates(x: np.ndarray, y: np.ndarray) -> np.ndarray:
         return np.empty(0)
     span = distinct[-1] - distinct[0]
     share = (x - distinct[0]) / span
-    most = int(np.clip(span / np.median(np.diff(distinct)) / 2, 2, MOST_CYCLES))
+    # Uneven rows can show a cycle that is shorter than their typical gap.
+    most = int(np.clip(span / np.quantile(np.diff(distinct), 0.2) / 2, 2, MOST_CYCLES))
     detrended = y - np.polyval(np.polyfit(share, y, 1), share)
     # Eight bins to the fastest cycle, and eight frequencies to the width of a peak.
     binned = np.bincount(np.rint(share * 8 * most).astype(int), detrended)

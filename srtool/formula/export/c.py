@@ -1,5 +1,6 @@
 """A C99 function that needs only math.h."""
 
+import sympy
 from sympy.printing.c import C99CodePrinter
 
 from srtool.formula.export.code import RESULT, ExactPrinter, assignments, variable_names
@@ -9,6 +10,10 @@ from srtool.formula.model import Model
 
 class _CPrinter(ExactPrinter, C99CodePrinter):
     maximum, minimum = "fmax", "fmin"
+
+    def _print_Abs(self, call: sympy.Abs) -> str:
+        # SymPy would pick the integer abs for a level.
+        return self.call("fabs", *call.args)
 
     def level(self, name: str, code: int) -> str:
         return f"({self.variables[name]} == {code} ? 1.0 : 0.0)"
