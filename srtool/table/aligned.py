@@ -3,7 +3,7 @@
 from itertools import pairwise
 
 from srtool.table.cells import Row
-from srtool.table.delimited import TOKEN
+from srtool.table.dialect import TOKEN
 
 Span = tuple[int, int]
 

@@ -141,15 +141,23 @@ class Body:
 
     def _by_position(self, row: Row) -> list[str] | None:
         """A line of aligned text with empty cells, or with blanks inside its text."""
-        if not row.text or not row.cells or not self._layout.fits(row):
+        if not row.text or not row.cells or self._layout.is_comment(row):
             return None
-        shape = self._layout.shape
-        if shape[-1] is Look.WORD and len(row.cells) > len(shape):
-            cells = [*row.cells[: len(shape) - 1], " ".join(row.cells[len(shape) - 1 :])]
-            if not self._layout.agreement(Row(0, cells))[1] and look_of(cells[-1]) is Look.WORD:
-                return cells
-        placed = place(row.text, self._spans) if self._spans else None
-        return placed if placed and not self._layout.agreement(Row(0, placed))[1] else None
+        shape, cells = self._layout.shape, row.cells
+        readings = [place(row.text, self._spans) if self._spans else None]
+        extra = len(cells) - len(shape)
+        if extra > 0 and shape.count(Look.WORD) == 1:
+            n = shape.index(Look.WORD)
+            text = " ".join(cells[n : n + extra + 1])
+            if look_of(cells[n]) is Look.WORD:
+                readings.append([*cells[:n], text, *cells[n + extra + 1 :]])
+        if extra > 0 and shape[-1] is not Look.WORD and look_of(cells[len(shape)]) is Look.WORD:
+            readings.append(cells[: len(shape)])  # a remark after the last value
+        for reading in filter(None, readings):
+            right, wrong = self._layout.agreement(Row(row.line, reading))
+            if right and not wrong:
+                return reading + [""] * (self.width - len(reading))
+        return None
 
     def _judge(self, row: Row, block: Block, position: int) -> Verdict:
         layout = self._layout
@@ -161,12 +169,12 @@ class Body:
             return Verdict.DATA if is_row and self._keep_empty_rows else Verdict.BLANK
         if filled in self._above or layout.is_comment(row) or self._is_summary(row, block):
             return Verdict.NOTE
-        if re.fullmatch(r"[-=_*+`]{3,}", "".join(filled)) and len(filled) < self._columns:
+        if re.fullmatch(r"[-=_*+`:]{3,}", "".join(filled)) and len(filled) < self._columns:
             return Verdict.BLANK
         right, wrong = layout.agreement(row)
         has_values = any(look in VALUES for look in layout.shape)
         if row.filled_width > self._columns or len(row.cells) < self._columns:
-            if has_values and (not right or wrong > right) and len(filled) != self._columns + 1:
+            if has_values and wrong >= right and (not right or len(filled) <= self._columns):
                 return Verdict.NOTE
             absent = layout.shape[len(row.cells) : self._columns]
             lacks_values = any(look in VALUES for look in absent)

@@ -16,7 +16,7 @@ from srtool.errors import SrtoolError
 from srtool.table.calendar_columns import names_date, names_time
 from srtool.table.cells import MISSING_MARKS, Block, Look, look_of, matches
 from srtool.table.conventions import Conventions, saved_for
-from srtool.table.dates import parse_clock
+from srtool.table.dates import COMPACT_STAMP, parse_clock
 from srtool.table.missing_codes import find_codes
 from srtool.table.names import counted, listed, match_column
 from srtool.table.numbers import Numbers, parse_numbers
@@ -25,7 +25,6 @@ from srtool.table.text import parse_text
 from srtool.table.time_columns import TimeColumns
 
 Column = np.ndarray | pa.Array  # numbers, or cells that wait for the rest of their column
-_COMPACT_DATE = r"^(1[6-9]|2[01])\d\d(0[1-9]|1[0-2])[0-3]\d([T:_ ]?[0-2]\d([0-5]\d){0,2}Z?)?$"
 
 
 class ColumnTypes:
@@ -131,14 +130,14 @@ class ColumnTypes:
         cells = cells.drop_null()
         sample = cells.take(np.linspace(0, len(cells) - 1, min(len(cells), 2000), dtype=int))
         is_named = names_date(name) or names_time(name)
-        if is_named and matches(sample.cast(pa.string()), _COMPACT_DATE).mean() > 0.9:
+        if is_named and matches(sample.cast(pa.string()), COMPACT_STAMP).mean() > 0.9:
             return "time"
         if not pa.types.is_string(cells.type):
             return "number"
         is_numeric = parse_numbers(sample).is_numeric()
         if (is_named or not is_numeric) and self._time.follows_pattern(sample):
             return "time"
-        texts = sample[:: max(1, len(sample) // 100)].to_pylist()
+        texts = sample[:: max(1, len(sample) // (20 if is_numeric else 100))].to_pylist()
         if np.mean([look_of(text) is Look.TIME for text in texts]) < 0.7:
             is_stamp = not is_numeric and self._time.are_stamps(name, sample)
             return "time" if is_stamp else "number" if is_numeric else "text"

@@ -28,6 +28,9 @@ _SPELLINGS = [
 ]
 _COMPACT = re.compile(r"(?P<y>(?:1[6-9]|2[01])\d\d)(?P<m>\d\d)(?P<d>\d\d)")
 
+# Digits that spell a date, perhaps with its time: 20240131, 2024013118, 20240131T1830.
+COMPACT_STAMP = r"^(1[6-9]|2[01])\d\d(0[1-9]|1[0-2])[0-3]\d([T:_ ]?[0-2]\d([0-5]\d){0,2}Z?)?$"
+
 # Hours east of UTC. Abbreviations with several meanings (CST, IST) are read as local time.
 _ZONES = {
     "z": 0, "utc": 0, "gmt": 0, "bst": 1, "wet": 0, "west": 1, "cet": 1, "cest": 2, "mez": 1,
@@ -112,4 +115,6 @@ def looks_like_time(text: str) -> bool:
     if text.replace(".", "", 1).lstrip("-").isdigit():
         return False
     parts = _STAMP.match(text)
-    return bool((parts and date_fields(parts["date"], bool(parts["clock"]))) or parse_clock(text))
+    if parts and date_fields(parts["date"], compact=bool(parts["clock"])):
+        return not parts["clock"] or parse_clock(parts["clock"], bare=True) is not None
+    return parse_clock(text) is not None

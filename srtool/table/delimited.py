@@ -3,11 +3,10 @@
 import csv
 import io
 import re
-from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from itertools import chain, islice
-from typing import IO, TypeVar
+from typing import IO
 
 import numpy as np
 import pyarrow as pa
@@ -15,18 +14,14 @@ import pyarrow.compute as pc
 import pyarrow.csv
 
 from srtool.errors import SrtoolError
-from srtool.table import limits
-from srtool.table.cells import VALUES, Block, Row, look_of
+from srtool.table.cells import Block, Row
+from srtool.table.dialect import sniff_delimiter, split_aligned
 from srtool.table.options import ALIGNED, DELIMITERS, ReadOptions
 from srtool.table.source import detect_encoding, survey_text
-
-T = TypeVar("T")
 
 BLOCK_CHARACTERS = 4_000_000
 _BLOCK_LINES = 200_000
 _HEAD_CHARACTERS = 400_000
-TOKEN = re.compile(r'"[^"]*"(?!\S)|\S+')  # one cell of aligned text
-_DATE_OR_CLOCK = re.compile(r"\d+([-/.])\w+\1\d+(?:[ T]\d+[:.]\d\d[:.\d]*)?|\d+:\d\d[:\d]*")
 
 
 class TextGrid:
@@ -34,14 +29,14 @@ class TextGrid:
         self._stream = stream
         survey = survey_text(stream)
         self.row_count = survey.lines
-        self._encoding = options.encoding or detect_encoding(survey.sample)
+        self._encoding = options.encoding or detect_encoding(survey)
         lines = self._first_lines(1000 + (options.header_row or 0))
         if len(re.findall(r"[\x01-\x08\x0e-\x19]", "".join(lines)[:2000])) > 20:
             raise SrtoolError("this is not a text table, a workbook or a Parquet file")
         if re.match(r'\s*(<[?!a-zA-Z][^,;\t]*>|\[?\s*\{\s*"|%PDF)', "".join(lines[:5])):
             raise SrtoolError("this is markup, JSON or PDF, not a table; save it as CSV")
         start = max((options.header_row or 1) - 1, 0)
-        self.delimiter: str | None = options.delimiter or _sniff_delimiter(lines[start:])
+        self.delimiter: str | None = options.delimiter or sniff_delimiter(lines[start:])
         named = {mark: name for name, mark in DELIMITERS.items()}
         self.description = f"{named.get(self.delimiter, repr(self.delimiter))}-separated"
         if not options.encoding and not self._encoding.startswith("utf"):
@@ -118,7 +113,7 @@ class TextGrid:
         self._next_line = first + len(lines)
         if self.delimiter == ALIGNED:
             for n, line in enumerate(lines):
-                yield Row(first + n, _split(line, ALIGNED), line)
+                yield Row(first + n, split_aligned(line), line)
             return
         dialect: dict = {"delimiter": self.delimiter, "skipinitialspace": True}
         reader = csv.reader(chain(lines, more), **dialect)
@@ -144,49 +139,3 @@ def _lines(text: IO[str]) -> Iterator[str]:
 def _tidy(text: str) -> str:
     """Without byte-order marks, padding NULs and the end mark of DOS."""
     return text.replace("\ufeff", "").replace("\0", "").replace("\x1a", "")
-
-
-def _split(line: str, delimiter: str) -> list[str]:
-    if delimiter != ALIGNED:
-        return [cell.strip(' "\n') for cell in line.split(delimiter)]
-    return [token.strip('"') for token in TOKEN.findall(line)] if '"' in line else line.split()
-
-
-def _sniff_delimiter(lines: list[str]) -> str:
-    import clevercsv  # slow to import, and not needed for workbooks
-
-    if lines and (hint := re.fullmatch(r'"?sep=([,;\t|])"?\s*', lines[0])):
-        return hint[1]
-    lines = [line for line in lines if line.strip()]
-    lines = [line for line in lines if not line.startswith("#")] or lines
-    widest = max((line.count(mark) for line in lines[:12] for mark in ",;\t|"), default=0)
-    limits.check_limit(widest // 2, limits.MAX_COLUMNS, "columns")
-    # The sniffer scores cells by their type, and knows few of the ways to write a time.
-    body = [_DATE_OR_CLOCK.sub("0", line[:2000].rstrip("\n")) for line in _middle(lines)]
-    dialect = clevercsv.Detector().detect("\n".join(body), list(",;\t|"), method="consistency")
-    mark = dialect.delimiter if dialect else ""
-    if not mark and dialect is None:
-        mark = max(",;\t|", key="".join(body).count)
-    return ALIGNED if _is_aligned(lines, mark) else mark or ","
-
-
-def _middle(lines: list[T]) -> list[T]:
-    """Lines from past any titles and before any footer."""
-    start = max(0, min(len(lines) * 2 // 3, len(lines) - 30))
-    return lines[start : start + 30]
-
-
-def _is_aligned(lines: list[str], delimiter: str) -> bool:
-    """Whether blanks part the values better than the sniffed delimiter, if there is one."""
-
-    def share_of_values(mark: str) -> float:
-        cells = [cell for line in _middle(lines) for cell in _split(line[:2000], mark) if cell]
-        return sum(look_of(cell) in VALUES for cell in cells) / max(len(cells), 1)
-
-    widths = [line.count(delimiter) if delimiter else 0 for line in lines]
-    usual = Counter(_middle(widths)).most_common(1)[0][0] if lines else 0
-    if not usual:
-        return share_of_values(ALIGNED) > share_of_values("\n")
-    first = _split(lines[widths.index(usual)], delimiter)
-    has_header = not any(look_of(cell.split(" ")[0]) in VALUES for cell in first)
-    return not has_header and share_of_values(ALIGNED) > share_of_values(delimiter)

@@ -3,7 +3,7 @@
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 
 from srtool.errors import SrtoolError
@@ -13,13 +13,7 @@ from srtool.table.conventions import Conventions
 from srtool.table.layout import Layout
 from srtool.table.names import counted
 from srtool.table.options import ReadOptions
-
-_UNIT = re.compile(
-    r"[(\[].*[)\]]|[-–1]|[^ ]{0,6}[°º%/^²³µμ][^ ]{0,8}( [CF])?|(?i:deg\w* ?\w?|[ymdh]{2,4}\W.*)"
-    r"|[kMGmcnuhd]?(m|g|s|Pa|bar|V|A|W|Wh|J|N|Hz|L|l|mol|B|Ohm)[23]?|[KCFh]|mb|in|ft|lbs?|psi|rpm"
-    r"|(?i:pp[mb]|mph|kts?|knots|sec\w*|min|minutes|hours|hr|days|yr|volts?|met(er|re)s|inHg|utc"
-    r"|celsius|kelvin|percent|none|unitless|usd|eur)"
-)
+from srtool.table.units import are_units
 
 
 @dataclass
@@ -35,7 +29,7 @@ def read_header(layout: Layout, options: ReadOptions, saved: Conventions) -> Hea
     width = len(layout.shape)
     spans = column_spans(layout.sample, width)
     rows = [_label_cells(row, layout, spans) for row in layout.labels]
-    chosen = 0 if options.header_row else _names_row(rows, layout)
+    chosen = 0 if options.header_row else _names_row(rows, layout, saved.kinds)
     written = [] if chosen is None else rows[chosen]
     if chosen and _repeats(written) and layout.labels[chosen - 1].filled_width > 1:
         written = _with_groups(written, layout.labels[chosen - 1], spans)
@@ -59,7 +53,7 @@ def read_header(layout: Layout, options: ReadOptions, saved: Conventions) -> Hea
     header = Header(names, written, line, skipped=len(rows) if chosen is None else chosen)
     for cells in [] if chosen is None else rows[chosen + 1 : chosen + 2]:
         units = (unit.strip("()[] ") for unit in cells)
-        header.units = {n: u for n, u in zip(names, units, strict=False) if u.strip("-–=")}
+        header.units = {n: u for n, u in zip(names, units, strict=False) if u.strip("-–=:")}
     return header
 
 
@@ -92,11 +86,12 @@ def _label_cells(row: Row, layout: Layout, spans: list[Span]) -> list[str]:
     width = len(layout.shape)
     cells = list(row.cells)
     if row.is_comment and (bare := cells[0].lstrip("#%/! ")) != cells[0]:
-        is_name = cells[0][0] == "%" or cells[0].startswith("# of") or (not bare and not row.text)
-        cells = cells if is_name and len(cells) == width else [bare] * bool(bare) + cells[1:]
+        is_name = cells[0][0] == "%" or cells[0].startswith("# of") or not bare
+        if not is_name or (row.text and len(cells) != width):
+            cells = [bare] * bool(bare) + cells[1:]
     if row.text and len(cells) != width:
         return _aligned_cells(row, cells, layout, spans)
-    return ["", *cells] if _has_row_names(cells, layout) else cells
+    return cells
 
 
 def _aligned_cells(row: Row, cells: list[str], layout: Layout, spans: list[Span]) -> list[str]:
@@ -105,52 +100,43 @@ def _aligned_cells(row: Row, cells: list[str], layout: Layout, spans: list[Span]
         cells[1:] if text and cells[0].endswith(":") else [],  # "Data:  y  x"
         re.findall(r"\S+(?: [(\[][^)\]]*[)\]])?", text),  # "t (s)  v (m/s)"
         re.split(r"\s{2,}|\t|, ", row.text.strip("#% \t\n")),  # "wind speed  air pressure"
-        ["", *cells] if _has_row_names(cells, layout) else [],
+        ["", *cells] if layout.sample[0].text.startswith('"') else [],  # R's row names
     ]
     for n, pair in enumerate(zip(layout.shape, layout.shape[1:], strict=False)):
         if pair == (Look.TIME, Look.TIME) and n < len(cells):  # one name over a date and a time
             readings.append([*cells[: n + 1], f"{cells[n]} (clock)", *cells[n + 1 :]])
     if spans and "  " in row.text.strip() and not row.is_comment:
         placed = place(row.text, spans, loosely=True) or []
-        readings.append(placed if all(placed) or _are_units(placed) else [])
+        readings.append(placed if all(placed) or are_units(placed) else [])
     fitting = [reading for reading in readings if len(reading) == len(layout.shape)]
     is_prose = row.is_comment or abs(len(cells) - len(layout.shape)) > 1 + len(layout.shape) // 4
     return fitting[0] if fitting else [] if is_prose else cells
 
 
-def _has_row_names(cells: list[str], layout: Layout) -> bool:
-    """R writes no name over its column of row names."""
-    if len(cells) != len(layout.shape) - 1 or layout.shape[-1] is Look.EMPTY:
-        return False
-    first = [row.cells[0] for row in layout.sample]
-    is_count = first == [str(n + 1) for n in range(len(first))]
-    is_label = layout.shape[0] is Look.WORD and len(set(first)) == len(first)
-    return len(first) > 2 and (is_count or is_label)
-
-
-def _names_row(rows: list[list[str]], layout: Layout) -> int | None:
+def _names_row(rows: list[list[str]], layout: Layout, known: Collection[str]) -> int | None:
     """The row with the most different names; of equals, the lowest that is not units."""
+    width = len(layout.shape)
     columns = sum(look is not Look.EMPTY for look in layout.shape)
+    names = [[cell for cell in cells if cell.strip("-=:")] for cells in rows]
 
-    def merit(n: int) -> tuple[bool, bool, int, int]:
-        names = {cell for cell in rows[n] if cell.strip("-=")}
-        has_width = Row(0, rows[n]).filled_width <= len(layout.shape) <= len(rows[n]) + 1
-        is_full = has_width and sum(map(bool, rows[n])) >= columns - 1
-        is_units = _are_units(rows[n])  # names such as m, g, h look like units too
-        return is_full, not is_units, len(names), -n if is_units else n
+    def merit(n: int) -> tuple[int, ...]:
+        has_width = Row(0, rows[n]).filled_width <= width <= len(rows[n]) + 1
+        is_full = has_width and len(names[n]) >= columns - 1
+        is_units = are_units(rows[n])  # names such as m, g, h look like units too
+        seen_before = sum(name in known for name in names[n])
+        return seen_before, is_full, not is_units, len(set(names[n])), -n if is_units else n
 
-    named = [
-        n
-        for n, cells in enumerate(rows)
-        if 2 * sum(bool(cell.strip("-=")) for cell in cells) > columns
-        or (len(cells) == len(layout.shape) == 2 and cells[1].strip("-="))
-    ]
-    return max(named, key=merit, default=None)
+    def may_be_names(n: int) -> bool:
+        if 2 * len(names[n]) > columns or not names[n]:
+            return bool(names[n])
+        # Too few names may still be the header: if the rows' decimal commas were split, say.
+        label = layout.labels[n]
+        is_adjacent = label.line == layout.first_line - 1 and not label.is_comment
+        is_one_word = width == 2 and " " not in names[n][0]
+        is_bare = len(rows[n]) == len(names[n]) and (len(names[n]) > 1 or is_one_word)
+        return is_adjacent and (is_bare or rows[n] == ["", *names[n]])
 
-
-def _are_units(cells: list[str]) -> bool:
-    filled = [cell for cell in cells if cell]
-    return 2 * sum(bool(_UNIT.fullmatch(cell)) for cell in filled) > len(filled)
+    return max(filter(may_be_names, range(len(rows))), key=merit, default=None)
 
 
 def _repeats(names: list[str]) -> bool:

@@ -12,6 +12,7 @@ from itertools import groupby, pairwise
 from srtool.errors import SrtoolError
 from srtool.table import limits
 from srtool.table.cells import VALUES, Look, Row, look_of
+from srtool.table.units import are_units
 
 _LONGEST_HEADER = 5
 
@@ -55,10 +56,9 @@ def find_layout(rows: list[Row], header_row: int | None) -> Layout:
         return _layout_of_words(rows, has_header=header_row is None)
     layout = Layout(_shape(run), run, [], [], run[0].line)
     start = _first_data_row(rows, layout)
+    top, start = _labels_above(rows, start, layout)
     if header_row is None and _is_numbered_header(rows, start, layout):
         top, start = start, start + 1
-    else:
-        top, start = _labels_above(rows, start, layout)
     top = start if header_row == 0 else top
     layout.titles, layout.labels = rows[:top], rows[top:start]
     return _with_data(layout, rows[start:])
@@ -131,13 +131,18 @@ def _first_data_row(rows: list[Row], layout: Layout) -> int:
     fits = [layout.fits(row) and len(row.cells) == width for row in rows]
     in_run = [n for n, row in enumerate(rows) if row.line >= layout.first_line]
     latest = next((n for n in in_run if fits[n]), in_run[0])
-    start = next((n for n in range(latest) if all(fits[n : n + 3])), latest)
-    # A short first stretch counts too when the same header stands above it.
-    above = rows[start - 1].cells if start and not fits[start - 1] else None
-    for n in range(start - 2):
-        if rows[n].cells == above and fits[n + 1]:
-            return n + 1
-    return start
+    if latest < 2:
+        return fits.index(True) if any(fits) else latest
+    # A short first stretch counts when the same header stands above it.
+    above = rows[latest - 1]
+    if _is_label(above, layout):
+        for n in range(latest - 2):
+            if rows[n].cells == above.cells and fits[n + 1]:
+                return n + 1
+        is_set_apart = above.line > rows[latest - 2].line + 1 and above.filled_width == width > 1
+        if is_set_apart and sum(fits[:latest]) < min(20, sum(fits[latest:])):
+            return latest
+    return next((n for n in range(latest) if all(fits[n : n + 3])), latest)
 
 
 def _labels_above(rows: list[Row], start: int, layout: Layout) -> tuple[int, int]:
@@ -151,12 +156,13 @@ def _labels_above(rows: list[Row], start: int, layout: Layout) -> tuple[int, int
                 end = n + 1
                 break
         elif layout.agreement(row)[0] and row.filled_width <= width + 1:
-            is_whole = len(row.cells) == width and layout.fits(row)
-            start = n if is_whole else start
+            right, wrong = layout.agreement(row)
+            is_whole = len(row.cells) == width and right >= wrong and not row.is_comment
+            start = n if is_whole and start == n + 1 else start
         elif len(row.cells) == width and not any(look_of(c) is Look.WORD for c in row.cells):
             start = n
-    else:
-        return start, start
+    else:  # only narrow lines, of which the last may be a header with too few names
+        return start - (start > 0 and _is_label(rows[start - 1], layout)), start
     while end < start and _is_label(rows[end], layout) and len(rows[end].cells) > 1:
         end += 1
     top = end
@@ -167,17 +173,17 @@ def _labels_above(rows: list[Row], start: int, layout: Layout) -> tuple[int, int
 
 def _is_label(row: Row, layout: Layout) -> bool:
     looks = [look_of(cell) for cell in row.cells]
-    if not any(look in VALUES for look in looks):
-        if Look.WORD not in looks:  # a rule, or dashes for units
-            return all(not cell.strip("-=") for cell in row.cells)
-        over_values = zip(looks, layout.shape, strict=False)
-        return len(looks) != len(layout.shape) or any(
-            look is Look.WORD and expected in VALUES for look, expected in over_values
-        )
+    words = {cell for cell, look in zip(row.cells, looks, strict=True) if look is Look.WORD}
     right, wrong = layout.agreement(row)
-    words = [cell for cell, look in zip(row.cells, looks, strict=True) if look is Look.WORD]
-    has_time = any(a is b is Look.TIME for a, b in zip(looks, layout.shape, strict=False))
-    return not has_time and wrong >= max(right, 1) and 2 * len(set(words)) >= len(looks)
+    if any(look in VALUES for look in looks):  # some names may be numbers
+        has_time = any(a is b is Look.TIME for a, b in zip(looks, layout.shape, strict=False))
+        has_width = row.filled_width <= len(layout.shape) <= len(looks)
+        return has_width and not has_time and wrong > right and 2 * len(words) > row.filled_width
+    if not words:  # a rule, or dashes for units
+        return all(not cell.strip("-=:") for cell in row.cells)
+    is_one_word = len(words) == 1 and wrong == len(looks) > 1 and len(row.cells[0]) > 2
+    is_flags = is_one_word and row.line > 1 and not are_units(row.cells)
+    return not is_flags and (wrong > 0 or len(looks) != len(layout.shape))
 
 
 def _is_numbered_header(rows: list[Row], start: int, layout: Layout) -> bool:
@@ -185,12 +191,19 @@ def _is_numbered_header(rows: list[Row], start: int, layout: Layout) -> bool:
     if start + 1 >= len(rows):
         return False
     above = rows[start - 1] if start else None
-    if above and above.filled_width >= rows[start].filled_width:
+    if above and 2 * above.filled_width > rows[start].filled_width:
         return False
     cells, below = rows[start].cells, rows[start + 1].cells
-    if layout.shape[0] in VALUES and look_of(cells[0]) is Look.WORD:
-        return True
     numbers = [cell for cell in cells if look_of(cell) is Look.NUMBER]
+    over_values = [
+        (n, cell)
+        for n, (cell, look) in enumerate(zip(cells, layout.shape, strict=False))
+        if look in VALUES and look_of(cell) is Look.WORD
+    ]
+    # A word where numbers belong is a name, unless it comes again below, as a flag does.
+    if any(all(cell not in row.cells for row in rows[start + 1 :]) for _, cell in over_values):
+        rising = [(len(cell), cell) for cell in numbers]
+        return over_values[0][0] == 0 or (len(rising) > 1 and rising == sorted(set(rising)))
     if len(numbers) < 2 or not all(cell.isdecimal() for cell in numbers):
         return False
     steps = {int(b) - int(a) for a, b in pairwise(numbers)}

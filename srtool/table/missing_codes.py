@@ -44,7 +44,7 @@ def _is_code(value: float, count: int, rest: np.ndarray, is_known: bool) -> bool
     with np.errstate(over="ignore"):
         gap = np.abs(rest - value).min()
         spread = rest[-1] - rest[0]
-        step = np.median(np.diff(rest)) if len(rest) > 1 else 0.0
+        step = np.median(np.diff(rest[:100])) if len(rest) > 1 else 0.0
     if abs(value) < np.abs(rest).min() and value > 0:
         return False
     wrong_sign = value < 0 <= rest[0] and gap > 3 * step

@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from collections import Counter
+from contextlib import suppress
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -67,13 +68,15 @@ def parse_numbers(cells: pa.Array) -> Numbers:
 
 
 def _parse_text(cells: pa.Array) -> Numbers:
-    try:
-        numbers = Numbers(_floats(cells))
-    except pa.ArrowInvalid:
-        pass
-    else:
-        _weigh_marks(numbers, cells, ".")
-        return numbers
+    # The fast path: plain numbers with one mark. A cast is slow to fail, so a few cells go first.
+    has_commas = pc.match_substring(cells[:200], ",").true_count > 0
+    if not (has_commas and pc.match_substring(cells, ".").true_count):
+        pointed = pc.replace_substring(cells, ",", ".") if has_commas else cells
+        with suppress(pa.ArrowInvalid):
+            _floats(pointed[:200])
+            numbers = Numbers(_floats(pointed))
+            _weigh_marks(numbers, cells, "," if has_commas else ".")
+            return numbers
     is_plain = matches(cells, _PLAIN)
     plain = pc.if_else(is_plain, cells, None)
     numbers = Numbers(_floats(pc.replace_substring(plain, ",", ".")))
@@ -92,7 +95,7 @@ def _weigh_marks(numbers: Numbers, cells: pa.Array, marks: str) -> None:
     """Note which decimal marks the cells prove, and which cells could be read either way."""
     for mark in marks:
         start = cells[:50]
-        if marks == "." and (matches(start, r"\.") & ~matches(start, AMBIGUOUS)).any():
+        if marks == mark and (matches(start, f"[{mark}]") & ~matches(start, AMBIGUOUS)).any():
             numbers.marks.add(mark)  # the usual case, settled without a pass over every cell
             return
         rows = np.flatnonzero(as_mask(pc.match_substring(cells, mark)))

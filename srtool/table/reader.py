@@ -203,5 +203,7 @@ def _ends_in_totals(columns: list[Column]) -> bool:
     numbers = [column for column in columns if isinstance(column, np.ndarray)]
     filled = [values for values in numbers if len(values) > 5 and np.nan_to_num(values[-1]) != 0]
     with np.errstate(over="ignore", invalid="ignore"):
-        sums = sum(np.isclose(np.nansum(v[:-1]), v[-1], rtol=1e-6, atol=0) for v in filled)
-    return bool(sums > len(filled) / 2)
+        sums = [v for v in filled if np.isclose(np.nansum(v[:-1]), v[-1], rtol=1e-6, atol=0)]
+    # Small counts, and a series that doubles, add up by chance.
+    is_telling = any(len(np.unique(v)) > 5 and v[-1] != 2 * v[-2] for v in sums)
+    return is_telling and len(sums) > len(filled) / 2

@@ -11,7 +11,6 @@ import pandas as pd
 from pandas.api.types import is_datetime64_any_dtype, is_numeric_dtype
 
 from srtool.errors import SrtoolError
-from srtool.table.encoding import MAX_LEVELS
 from srtool.table.names import counted, find_column, listed, match_column, words_of
 
 MIN_ROWS = 5

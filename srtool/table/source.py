@@ -17,8 +17,9 @@ from srtool.errors import SrtoolError
 from srtool.table import limits
 
 _CHUNK = 1 << 20
-# Legacy encodings in the order of how often tables come in them, which breaks the detector's ties.
-_ENCODINGS = ["utf_8", "cp1252", "utf_16", "utf_16_le", "utf_16_be", "cp1251", "cp932", "gb18030"]
+# The first two of each list are the usual ones.
+_ENCODINGS = ["utf_8", "cp1252", "cp1251", "cp932", "gb18030"]
+_WIDE_ENCODINGS = ["utf_32", "utf_16", "utf_16_le", "utf_16_be"]
 _SAMPLE_BYTES = 20_000
 _BEYOND_ASCII = re.compile(rb"[\x80-\xff]")
 
@@ -63,6 +64,7 @@ def unpacked(stream: IO[bytes], limit: int) -> IO[bytes]:
 class Survey:
     lines: int
     sample: bytes  # the lines that tell encodings apart
+    encodings: list[str]  # those that the text may be in
 
 
 def survey_text(stream: IO[bytes]) -> Survey:
@@ -70,7 +72,6 @@ def survey_text(stream: IO[bytes]) -> Survey:
     lines = unbroken = 0
     sample = start = b""
     for chunk in _chunks(stream):
-        start = start or chunk[:_SAMPLE_BYTES]
         breaks = chunk.count(b"\n") or chunk.count(b"\r")
         lines += breaks
         unbroken = 0 if breaks else unbroken + len(chunk)
@@ -78,25 +79,29 @@ def survey_text(stream: IO[bytes]) -> Survey:
         limits.check_limit(unbroken, limits.MAX_LINE_BYTES, "bytes in a line")
         if len(sample) < _SAMPLE_BYTES and not chunk.isascii():
             # A chunk's first and last lines may be cut in the middle of a character.
-            whole = chunk.splitlines()[
-                stream.tell() > _CHUNK : -1 if len(chunk) == _CHUNK else None
-            ]
+            whole = chunk.splitlines()[bool(start) : -1 if len(chunk) == _CHUNK else None]
             sample += b"\n".join([*filter(_BEYOND_ASCII.search, whole)][:200]) + b"\n"
-    is_wide = start.count(b"\0") > len(start) / 5  # UTF-16, whose lines do not split on a byte
-    return Survey(lines + 1, start if is_wide else sample)
+        start = start or chunk[:_SAMPLE_BYTES]
+    if start.count(b"\0") > len(start) / 5:
+        return Survey(lines + 1, start, _WIDE_ENCODINGS)
+    # Other scripts have whole words beyond ASCII; Western text has an accent or a sign at a time.
+    has_words = re.search(rb"[\x80-\xff]{4}", sample)
+    return Survey(lines + 1, sample, _ENCODINGS if has_words else _ENCODINGS[:2])
 
 
-def detect_encoding(sample: bytes) -> str:
-    matches = charset_normalizer.from_bytes(sample, cp_isolation=_ENCODINGS, threshold=10.0)
-    # A header's few odd characters always look a little messy, so only a clear mess counts.
-    ranked = [
-        (encoding != "utf_8" and match.chaos > 0.5, _ENCODINGS.index(encoding), encoding)
+def detect_encoding(survey: Survey) -> str:
+    allowed = survey.encodings
+    matches = charset_normalizer.from_bytes(survey.sample, cp_isolation=allowed, threshold=10.0)
+    # A header's few odd characters say little, so the usual encodings win unless they give a mess.
+    plausible = [
+        encoding
         for match in matches
         for encoding in match.could_be_from_charset
+        if encoding in allowed and (encoding != "cp1252" or match.chaos < 0.5 or len(matches) == 1)
     ]
-    if not ranked:
+    if not plausible:
         raise SrtoolError("this is not a text table, or its encoding needs --encoding")
-    return min(ranked)[-1]
+    return next((usual for usual in allowed[:2] if usual in plausible), plausible[0])
 
 
 def _chunks(stream: IO[bytes], limit: int | None = None) -> Iterator[bytes]:

@@ -10,7 +10,9 @@ import pyarrow as pa
 
 from srtool.errors import SrtoolError
 from srtool.table import calendar_columns as calendar
+from srtool.table.cells import matches
 from srtool.table.conventions import Conventions, saved_for
+from srtool.table.dates import COMPACT_STAMP
 from srtool.table.names import counted, listed, match_column
 from srtool.table.numbers import parse_numbers
 from srtool.table.options import DATE_ORDERS
@@ -79,34 +81,40 @@ class TimeColumns:
     def _stamps(self, columns: dict[str, Any]) -> dict[str, Stamps]:
         stamps: dict[str, Stamps] = {}
         dates = []
-        pattern = self._conventions.date_format
         for name, cells in columns.items():
-            is_time = self._conventions.kinds.get(name) == "time"
-            if is_time and isinstance(cells, pa.Array):
-                cells = cells.cast(pa.string())
-                if pattern and (parsed := parse_with_pattern(cells, pattern)):
-                    stamps[name] = parsed
-                    continue
-                numbers = parse_numbers(cells.drop_null()[:20])
-                if numbers.flags or not stamps_of_numbers(numbers.values, is_date=True):
-                    dates.append(DateColumn(name, cells))
-                    continue
-                cells = parse_numbers(cells).values
-            elif not self._is_first_file or not isinstance(cells, np.ndarray):
-                continue
-            is_date = is_time or calendar.names_date(name)
-            is_named = is_date or calendar.names_time(name)
-            if is_named and (counted_time := stamps_of_numbers(cells, is_date)):
-                stamps[name], count = counted_time
-                self._conventions.kinds[name] = "time"
-                self._note(f"Read {name!r} as {count}.")
-            elif is_time:
-                dates.append(DateColumn(name, columns[name].cast(pa.string())))
+            column: Stamps | DateColumn | None = None
+            if isinstance(cells, pa.Array) and self._conventions.kinds.get(name) == "time":
+                column = self._read_dates(name, cells.cast(pa.string()))
+            elif isinstance(cells, np.ndarray) and self._is_first_file:
+                is_date = calendar.names_date(name)
+                if is_date or calendar.names_time(name):
+                    column = self._read_counts(name, cells, is_date)
+            if isinstance(column, DateColumn):
+                dates.append(column)
+            elif column is not None:
+                stamps[name] = column
         allowed = [[self._given_order] if self._given_order else c.orders() for c in dates]
         proven = {orders[0] for orders in allowed if len(orders) == 1}
         for column, orders in zip(dates, allowed, strict=True):
             stamps[column.name] = column.stamps(self._order(column, orders, proven))
         return {name: stamps[name] for name in columns if name in stamps}
+
+    def _read_dates(self, name: str, cells: pa.Array) -> Stamps | DateColumn:
+        pattern = self._conventions.date_format
+        if pattern and (stamps := parse_with_pattern(cells, pattern)):
+            return stamps
+        first = cells.drop_null()[:20]
+        is_count = not parse_numbers(first).flags and not matches(first, COMPACT_STAMP).all()
+        if is_count and (stamps := self._read_counts(name, parse_numbers(cells).values, True)):
+            return stamps
+        return DateColumn(name, cells)
+
+    def _read_counts(self, name: str, values: np.ndarray, is_date: bool) -> Stamps | None:
+        if (found := stamps_of_numbers(values, is_date)) is None:
+            return None
+        self._conventions.kinds[name] = "time"
+        self._note(f"Read {name!r} as {found[1]}.")
+        return found[0]
 
     def _order(self, column: DateColumn, orders: list[str], proven: set[str]) -> str:
         if not orders:

@@ -42,7 +42,7 @@ class Stamps:
     @classmethod
     def of_seconds(cls, seconds: np.ndarray, offset: float = np.nan) -> "Stamps":
         days = np.floor(seconds / DAY)
-        return cls(days, seconds - days * DAY, np.full(len(days), offset))
+        return cls(days, seconds - days * DAY, np.full(len(days), offset, dtype=float))
 
     def to_series(self, name: str) -> pd.Series:
         """Where the offset changes with the season, all rows get the clock of standard time."""

@@ -1,0 +1,127 @@
+"""Numbers, missing values and levels."""
+
+import numpy as np
+import pytest
+
+from srtool import SrtoolError
+from srtool.table.missing_codes import find_codes
+
+NAN = np.nan
+
+
+def column(*cells):
+    return "n\tv\n" + "".join(f"{n}\t{cell}\n" for n, cell in enumerate(cells))
+
+
+@pytest.mark.parametrize(
+    ("cells", "values"),
+    [
+        (["1,5", "2,250", "-,5"], [1.5, 2.25, -0.5]),
+        (["1,234.5", "2,000", "12,34,567"], [1234.5, 2000, 1234567]),
+        (["1.234,5", "2.000", "1.000.000"], [1234.5, 2000, 1e6]),
+        (["1 234,5", "12\u00a0000", "1'234"], [1234.5, 12000, 1234]),
+        (["1.234", "2.000"], [1.234, 2]),
+        (["−1.5", "(2.5)", "3.5-", "+4.", "１２"], [-1.5, -2.5, -3.5, 4, 12]),
+        (["1e-20", "2.5D+20", "1E3"], [1e-20, 2.5e20, 1000]),
+        (["$1.50", "-$2", "3"], [1.5, -2, 3]),
+        (["12 kg", "13.5 kg"], [12, 13.5]),
+        (["TRUE", "false", "True"], [1, 0, 1]),
+        (["1.5", "NA", "---", "?", "", "inf", "2.5"], [1.5, NAN, NAN, NAN, NAN, NAN, 2.5]),
+        (["1.5", "Calib", "2.5", "3.5", "10²", "4.5"], [1.5, NAN, 2.5, 3.5, NAN, 4.5]),
+        (["1.5", "2.5", "3k", "4.5"], [1.5, 2.5, NAN, 4.5]),
+    ],
+)
+def test_numbers(load, cells, values):
+    np.testing.assert_array_equal(load(column(*cells)).frame["v"], values)
+
+
+def test_flags_are_reported(load):
+    table = load(column("1.5", "Calib", "2.5", "Calib", "3.5"))
+    assert table.notices[1] == "Read 2 cells in 'v' as missing: 'Calib'."
+
+
+def test_a_comma_before_three_digits_needs_evidence(load):
+    text = column("1,234", "12,500")
+    with pytest.raises(SrtoolError, match=r"'1,234' in 'v'.*--decimal"):
+        load(text)
+    assert list(load(text, decimal=",").frame["v"]) == [1.234, 12.5]
+    assert list(load(text, decimal=".").frame["v"]) == [1234, 12500]
+    assert list(load("u;v\n0,5;1,234\n").frame["v"]) == [1.234]
+    assert list(load("u;v\n0,5;1.234\n").frame["v"]) == [1234]
+    assert list(load("u;v\n0.5;1,234\n").frame["v"]) == [1234]
+
+
+def test_a_later_file_follows_the_saved_mark_unless_it_shows_another(load):
+    saved = load("u;v\n1;2,5\n").conventions
+    assert list(load("u;v\n1;1,234\n", saved).frame["v"]) == [1.234]
+    assert list(load("u;v\n0.5;1,234\n", saved).frame["v"]) == [1234]
+    assert list(load("u,v\n1,1.234\n", saved).frame["v"]) == [1.234]
+
+
+SMOOTH = np.linspace(2, 40, 60)
+
+
+@pytest.mark.parametrize(
+    ("rest", "extra", "codes"),
+    [
+        (SMOOTH, [-9999], [-9999]),
+        (SMOOTH - 10, [-200] * 3, [-200]),
+        (SMOOTH * 40, [-200] * 3, [-200]),
+        (SMOOTH * 9, [999] * 3, [999]),
+        (SMOOTH, [-9.99] * 2, [-9.99]),
+        (SMOOTH, [-999, -999, -9999, 9999.9, 9999.9], [-9999, -999, 9999.9]),
+        (SMOOTH, [0] * 50, []),
+        (SMOOTH + 1000, [0] * 5, []),
+        (SMOOTH * 2.4, [99] * 9, []),
+        (SMOOTH * 2, [100] * 20, []),
+        (SMOOTH, [1048], []),
+        (np.arange(-190, 200, 10), [-200] * 5, []),
+        ([0, 1, 10, 100] * 5, [1000] * 5, []),
+        ([9.99, 19.99, 29.99] * 5, [99.99] * 5, []),
+        ([-900, -500, -100], [-999] * 2, []),
+    ],
+)
+def test_only_far_out_codes_are_missing(rest, extra, codes):
+    assert sorted(find_codes(np.array([*rest, *extra], dtype=float))) == codes
+
+
+def test_codes_are_reported_saved_and_can_be_kept(load):
+    text = column(*SMOOTH, -200, -200)
+    table = load(text)
+    assert table.frame["v"].isna().sum() == 2
+    assert "Read -200 as missing in 'v' (2 cells)" in table.notices[1]
+    assert load("V\n-200\n5\n", table.conventions).frame["V"].isna().tolist() == [True, False]
+    assert load(text, missing=["none"]).frame["v"].min() == -200
+
+
+def test_given_marks_are_missing(load):
+    frame = load("u,v\n-1.0,red\n2,void\n3,red\n", missing=["-1", "void"]).frame
+    assert frame.isna().to_numpy().tolist() == [[True, False], [False, True], [False, False]]
+
+
+@pytest.mark.parametrize(
+    ("cells", "levels"),
+    [
+        (["1", "2", "4+"] * 4, ["1", "2", "4+"]),
+        (["Male", "Male", "male ", "Female", "NA"], ["Female", "Male"]),
+        (["AA", "Aa", "aa"], ["AA", "Aa", "aa"]),
+        (["EU", "NA", "AS"], ["AS", "EU", "NA"]),
+        (["None", "Average", "Good", "Average"], ["Average", "Good", "None"]),
+        (["1.2.3", "1.10.12", "10-20"], ["1.10.12", "1.2.3", "10-20"]),
+    ],
+)
+def test_levels(load, cells, levels):
+    assert list(load(column(*cells)).frame["v"].cat.categories) == levels
+
+
+def test_a_text_column_stays_text_in_a_later_file(load):
+    saved = load(column(*["01", "02", "x"] * 4)).conventions
+    assert list(load(column("01", "02"), saved).frame["v"]) == ["01", "02"]
+
+
+@pytest.mark.parametrize(
+    "saved", [[], {"decimal": 1}, {"codes": {"v": ["x"]}}, {"kinds": {"v": []}}, {"other": 1}]
+)
+def test_edited_conventions_are_refused(load, saved):
+    with pytest.raises(SrtoolError, match="damaged"):
+        load(column(1, 2), saved)
