@@ -9,11 +9,13 @@ from srtool.fitting.backend import Backend
 from srtool.formula.expression import without_guards
 from srtool.formula.formula import Formula
 from srtool.search.dependence import find_order
+from srtool.search.evolution import evolve
 from srtool.search.finish import finish
 from srtool.search.guided import search_guided
 from srtool.search.lineage import history
 from srtool.search.problem import Control, Found, Problem, Settings
 from srtool.search.rows import SEARCH_ROWS, search_subset, stray, suspect_rows
+from srtool.search.settling import settle
 from srtool.search.workspace import Workspace
 
 
@@ -52,9 +54,8 @@ def _search(
     subset = problem.take(search_subset(problem, SEARCH_ROWS[settings.effort], settings.seed))
     workspace = Workspace(subset, settings, order, problem.x.min(axis=0))
     if settings.search == "evolution":
-        from srtool.search.evolution import evolve
-
         judge = evolve(workspace, backend, control)
+        settle(judge)
     else:
         judge = search_guided(workspace, backend, control)
     stop_reason = control.stop_reason
