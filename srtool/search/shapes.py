@@ -52,7 +52,7 @@ def shapes_for(z: np.ndarray, functions: Collection[str], fine: bool = False) ->
     shapes += [Shape("gauss", 1.0, -q) for q in quartiles]
     shapes += [Shape("hinge", a, -a * q) for a in (1.0, -1.0) for q in edges if low < q < high]
     shapes += [Shape("sin", a, phase) for a in (1.5, 3.0) for phase in (0.0, pi / 2)]
-    shapes += [Shape("exp", min(1.0, 2.5 / high), 0.0), Shape("exp", max(-1.0, 2.5 / low), 0.0)]
+    shapes += [Shape("exp", 2.5 / end, 0.0) for end in (max(high, 2.5), min(low, -2.5))]
     # These have a pole or a root, which starts a little beyond one end of the range.
     for pole in (low - 0.7, high + 0.7):
         shapes += [Shape(name, -1 / pole, 1.0) for name in ("inverse", "log", "sqrt")]
