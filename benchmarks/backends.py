@@ -24,6 +24,7 @@ from srtool.formula.formula import Constant, Formula
 PATHS = ("naive", "tensorflow", "cpu")
 SCHEDULE = Schedule(20, "adam")
 INPUTS = 5
+COMPARED = 12
 LEAST_SECONDS = 2.0
 Fitter = Callable[[], np.ndarray]
 
@@ -96,7 +97,8 @@ def measure(path: str, device: str, rows: int, population: int) -> dict:
     x = np.random.default_rng(0).normal(size=(INPUTS, rows))
     data = Data(x, np.sin(2 * x[0]) + x[1] * x[2], np.ones(rows))
     # Paths that take one formula at a time need only enough of them to time.
-    formulas = [random_formula(seed) for seed in range(population if path == "tensorflow" else 30)]
+    count = population if path == "tensorflow" else COMPARED
+    formulas = [random_formula(seed) for seed in range(count)]
     if path == "naive":
         fit, name = naive(device, formulas, data)
     else:
@@ -113,7 +115,12 @@ def measure(path: str, device: str, rows: int, population: int) -> dict:
     if on_gpu:
         used = sys.modules["tensorflow"].config.experimental.get_memory_info("GPU:0")["peak"]
         memory += f" + {used / 2**20:,.0f} MiB of GPU"
-    return {"rate": fits / seconds, "memory": memory, "device": name, "loss": losses[:30].mean()}
+    return {
+        "rate": fits / seconds,
+        "memory": memory,
+        "device": name,
+        "loss": losses[:COMPARED].mean(),
+    }
 
 
 def main() -> None:

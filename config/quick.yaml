@@ -6,9 +6,11 @@ datasets:
   - {name: generated-friedman, formula: friedman1, rows: 1000, noise: 1.0}
   - {name: generated-linear, formula: linear, rows: 600, noise: 50}
 
-contestants: [srtool, operon, ebm, lasso-0.1, tree-2, forest-50, boosting-50]
+contestants: [srtool, evolution, operon, ebm, lasso-0.1, tree-2, forest-50, boosting-50]
 
 models:
+  evolution:
+    settings: {effort: quick}
   operon:
     settings: {max_evaluations: 50000}
 

@@ -82,13 +82,17 @@ def _settled_task(request: Request, table: Table) -> Task:
     names = list(table.frame.columns)
     numeric = [name for name in names if is_numeric_dtype(table.frame[name])]
     open_choice = [name for name in numeric if name not in task.roles.inputs]
-    at_terminal = request.file != "-" and sys.stdin.isatty() and sys.stdout.isatty()
-    if task.selection.target_guessed and len(open_choice) > NARROW_TABLE and at_terminal:
+    can_ask = request.file != "-" and _at_terminal()
+    if task.selection.target_guessed and len(open_choice) > NARROW_TABLE and can_ask:
         for name in open_choice:
             typer.echo(f"{names.index(name) + 1:>5}  {printable(name)}", err=True)
         roles = replace(request.roles, target=_ask_target(names, task.selection.target))
         return prepare_task(table.frame, roles, request.options, table.units)
     return task
+
+
+def _at_terminal() -> bool:
+    return sys.stdin.isatty() and sys.stdout.isatty()
 
 
 def _ask_target(names: list[str], guess: str) -> str:

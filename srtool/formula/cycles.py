@@ -1,5 +1,6 @@
 """The cycles in a formula: sines whose argument rises steadily with one input."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from math import tau
 
@@ -14,6 +15,10 @@ from srtool.formula.expression import (
     walk,
 )
 from srtool.formula.formula import Formula, value_of
+from srtool.table.encoding import Column
+
+# Less of a sine than this is a bend rather than a cycle, unless it runs in time.
+LEAST_TURNS = 0.75
 
 
 @dataclass(frozen=True)
@@ -33,6 +38,16 @@ def cycles(formula: Formula) -> list[Cycle]:
                 if slope := steady_slope(formula, node.argument, index):
                     found.append(Cycle(index, tau / abs(slope), node))
     return found
+
+
+def true_cycles(formula: Formula, columns: Sequence[Column]) -> list[Cycle]:
+    """The cycles worth naming: those in time, and those that the training range goes round."""
+    return [
+        cycle
+        for cycle in dict.fromkeys(cycles(formula))
+        if (column := columns[cycle.input]).origin is not None
+        or column.high - column.low >= LEAST_TURNS * cycle.period
+    ]
 
 
 def steady_slope(formula: Formula, node: Node, index: int) -> float | None:

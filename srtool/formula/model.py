@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from srtool.errors import SrtoolError
-from srtool.formula.cycles import cycles
+from srtool.formula.cycles import true_cycles
 from srtool.formula.formula import Formula
 from srtool.formula.records import Entry, Scores, Stability, Visit
 from srtool.table.encoding import UNSEEN, Column, encode, level_name
@@ -64,7 +64,8 @@ class Model:
     @property
     def periods(self) -> list[float]:
         """The distinct periods of the cycles: in hours for a timestamp, else in its own unit."""
-        return sorted({float(f"{cycle.period:.10g}") for cycle in cycles(self.formula)})
+        found = true_cycles(self.formula, self.columns)
+        return sorted({float(f"{cycle.period:.10g}") for cycle in found})
 
     @property
     def formula_text(self) -> str:
@@ -105,10 +106,8 @@ class Model:
         # The conformal rank: a new error is one more among the held-out ones.
         rank = level * (spread.rows + 1)
         if rank > spread.rows:
-            raise SrtoolError(
-                f"{spread.rows} held-out rows support a level of {spread.rows / (spread.rows + 1):.3f}"
-                " at most"
-            )
+            most = spread.rows / (spread.rows + 1)
+            raise SrtoolError(f"{spread.rows} held-out rows support a level of {most:.3f} at most")
         ranks = np.linspace(1, spread.rows, len(spread.quantiles))
         width = np.interp(rank, ranks, spread.quantiles) * self._evaluate(spread.scale, rows)
         prediction = self.predict(rows)

@@ -149,7 +149,7 @@ class Printer(ABC):
         if isinstance(node := self._plain(node), Sum):
             return [piece for term in node.terms for piece in self._terms(term)]
         piece = self._piece(node)
-        return [] if piece.text == "0" else [piece]
+        return [] if piece.text == self.number(0.0).text else [piece]
 
     def _piece(self, node: Node) -> Piece:
         match node := self._plain(node):

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import pandas as pd
 
-from srtool.formula.cycles import cycles
+from srtool.formula.cycles import true_cycles
 from srtool.formula.digits import number_text, round_to
 from srtool.formula.expression import Clamp, Input, Node
 from srtool.formula.formula import Formula
@@ -66,7 +66,7 @@ def time_meaning(column: Column) -> str:
 
 def cycle_lines(formula: Formula, columns: Sequence[Column]) -> list[str]:
     periods: dict[int, dict[str, None]] = {}
-    for cycle in sorted(cycles(formula), key=lambda cycle: (cycle.input, cycle.period)):
+    for cycle in sorted(true_cycles(formula, columns), key=lambda c: (c.input, c.period)):
         periods.setdefault(cycle.input, {})[period_text(cycle.period, columns[cycle.input])] = None
     return [
         f"{'cycles' if len(found) > 1 else 'cycle'} in {name_text(columns[index].name)}: "

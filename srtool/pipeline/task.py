@@ -1,7 +1,6 @@
 """Settle what a fit is asked to do: its columns, its rows, and the names in its options."""
 
-from collections.abc import Collection, Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -193,20 +192,7 @@ def _select(frame: pd.DataFrame, roles: Roles, options: Options) -> Selection:
     # A group is an input only on request: a formula of its levels says nothing of a new group.
     reserved = set(roles.row_columns.values()) - named - set(roles.inputs)
 
-    def select(inputs: Collection[str], also_reserved: Collection[str] = ()) -> Selection:
-        taken = reserved.union(also_reserved)
-        return select_columns(frame, roles.target, inputs, roles.exclude, taken)
-
-    if roles.inputs or not named:
-        selection = select(roles.inputs)
-    else:
-        others = Selection("", False, [], np.empty(0), [])
-        # This fails if only named columns are useful. Any other cause comes up again below.
-        with suppress(SrtoolError):
-            others = select((), named)
-        selection = select([name for name in frame.columns if name in named.union(others.inputs)])
-        left_out = [notice for notice in others.notices if notice.startswith("Left out")]
-        selection.notices = left_out + selection.notices
+    selection = select_columns(frame, roles.target, roles.inputs, roles.exclude, reserved, named)
     if lacking := sorted(constrained - set(selection.inputs)):
         raise SrtoolError(f"an option names {listed(lacking)}, which is not among the inputs")
     return selection

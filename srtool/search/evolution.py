@@ -10,11 +10,10 @@ from dataclasses import dataclass
 from math import inf
 from random import Random
 
-from srtool.errors import SrtoolError
 from srtool.fitting.backend import Backend, Schedule
 from srtool.search.breeding import Breeder
 from srtool.search.judge import LOSS_FLOOR, Candidate, Judge, by_score
-from srtool.search.problem import Control, Evolution
+from srtool.search.problem import Control
 from srtool.search.starts import constant_start
 from srtool.search.workspace import Workspace
 
@@ -43,7 +42,6 @@ EFFORTS = {
 def evolve(workspace: Workspace, backend: Backend, control: Control) -> Judge:
     """Returns the judge whose front holds the best of every generation."""
     settings, options = workspace.settings, workspace.settings.evolution
-    _check(options)
     effort, random = EFFORTS[settings.effort], Random(settings.seed)
     population = options.population or effort.population
     generations = options.generations or effort.generations
@@ -79,18 +77,6 @@ def evolve(workspace: Workspace, backend: Backend, control: Control) -> Judge:
         if control.report:
             control.report((generation + 1) / generations, 1 - parents[0].error)
     return judge
-
-
-def _check(options: Evolution) -> None:
-    for name in ("population", "generations"):
-        if (count := getattr(options, name)) is not None and count < 1:
-            raise SrtoolError(f"the {name} must be at least 1, not {count}")
-    if not 0 < options.share_kept <= 1:
-        raise SrtoolError(f"the share kept must be above 0 and at most 1, not {options.share_kept}")
-    if not 0 < options.learning_rate < inf:
-        raise SrtoolError(f"the learning rate must be positive, not {options.learning_rate}")
-    if options.optimiser not in _STEPS:
-        raise SrtoolError(f"the optimiser must be adam, gd or lm, not {options.optimiser!r}")
 
 
 def _survivors(

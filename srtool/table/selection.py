@@ -3,7 +3,7 @@
 import hashlib
 import re
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 
 import numpy as np
@@ -38,13 +38,14 @@ def select_columns(
     inputs: Iterable[str | int] = (),
     exclude: Iterable[str | int] = (),
     reserved: Iterable[str] = (),
+    keep: Collection[str] = (),
 ) -> Selection:
-    """Resolve the user's choices. Without `inputs`, every column that can help is one."""
+    """Resolve the user's choices. Without `inputs`, those in `keep` and all that can help are."""
     columns = list(frame.columns)
     asked = list(dict.fromkeys(find_column(columns, name) for name in inputs))
     excluded = {find_column(columns, name) for name in exclude}
     unavailable = excluded | set(reserved)
-    target, is_guess = _find_target(frame, target, unavailable | set(asked))
+    target, is_guess = _find_target(frame, target, unavailable.union(asked, keep))
     if target in asked:
         raise SrtoolError(f"{target!r} cannot be both the target and an input")
     if both := [name for name in asked if name in unavailable]:
@@ -60,8 +61,9 @@ def select_columns(
         # An excluded column must not come back in as a part of the timestamp.
         unavailable |= {joined[name] for name in {target, *excluded} if name in joined}
         offered = [name for name in columns if name != target and name not in unavailable]
-        chosen = _useful(frame, offered, target, has_target, left_out)
-        affordable = _affordable(frame, chosen, has_target)
+        useful = _useful(frame, offered, target, has_target, keep, left_out)
+        chosen = [name for name in columns if name in keep or name in useful]
+        affordable = _affordable(frame, chosen, has_target).union(keep)
         left_out["too often missing"] = [name for name in chosen if name not in affordable]
         chosen = [name for name in chosen if name in affordable]
 
@@ -103,15 +105,19 @@ def _useful(
     offered: list[str],
     target: str,
     rows: np.ndarray,
+    keep: Collection[str],
     left_out: dict[str, list[str]],
-) -> list[str]:
+) -> set[str]:
     """The columns that carry something of their own. The others go into `left_out`, by reason."""
     joined = frame.attrs.get("joined", {})
     stamps = [name for name in offered if is_datetime64_any_dtype(frame[name])]
     seen = {_fingerprint(frame[target][rows])}
-    useful: list[str] = []
+    useful = [name for name in offered if name in keep]
+    if len(useful) == len(offered):
+        return set(useful)
+    seen.update(_fingerprint(frame[name][rows]) for name in useful)
     for name in offered:
-        if joined.get(name) in offered:
+        if name in keep or joined.get(name) in offered:
             continue
         column = frame[name] if rows.all() else frame[name][rows]
         filled = column.dropna()
@@ -134,7 +140,7 @@ def _useful(
             useful.append(name)
             continue
         left_out[reason].append(name)
-    return useful
+    return set(useful)
 
 
 def _affordable(frame: pd.DataFrame, names: list[str], rows: np.ndarray) -> set[str]:

@@ -159,7 +159,7 @@ def test_a_kink_on_one_row_leaves_the_others_their_say(backend):
     assert refit(start, x, np.sqrt(3 * x[:, 0]), backend=backend)[0].values == pytest.approx([3])
 
 
-@pytest.mark.parametrize("rows", [7, 256, 5000])
+@pytest.mark.parametrize("rows", [7, 256, 5000, 9000])
 def test_shared_and_frozen_constants_are_recovered_in_float64(backend, rows):
     decay = Call("exp", Product((Ref(1), X)))
     expression = Sum((Product((Ref(0), decay)), Product((Ref(1), Z)), Ref(2)))

@@ -52,7 +52,7 @@ class TensorFlowBackend:
         self.device = device
         self._placement = placement
         self._layout = layout
-        self._tables: weakref.WeakKeyDictionary[Data, dict[bool, Table]]
+        self._tables: weakref.WeakKeyDictionary[Data, dict[tuple[Layout, bool], Table]]
         self._tables = weakref.WeakKeyDictionary()
         self._graphs: dict[tuple, Any] = {}
         self._lock = threading.Lock()
@@ -67,8 +67,9 @@ class TensorFlowBackend:
         if not len(batch):
             return losses
         curvature = schedule.optimiser == "lm"
+        layout = self._layout.suited_to(len(batch), len(data.target))
         # Room for more constants costs a gradient little, but a curvature its square.
-        program = Program(batch, self._layout, least_uses=32 if curvature else 64)
+        program = Program(batch, layout, least_uses=32 if curvature else 64)
         with tf.device(self._placement):
             plan = Plan(
                 tf.constant(schedule.steps, tf.int32),
@@ -77,7 +78,7 @@ class TensorFlowBackend:
                 tf.constant(schedule.optimiser == "adam"),
             )
             pages, count = Page(*map(tf.constant, program.pages)), tf.constant(program.count)
-            table = self._table(data, schedule.precise)
+            table = self._table(data, layout, schedule.precise)
             arguments = (pages, count, table, plan, curvature)
             values, found = self._graph(*arguments)(*arguments)
         values = np.take_along_axis(values.numpy(), program.pages.leader, axis=2)
@@ -101,12 +102,12 @@ class TensorFlowBackend:
                 )
             return self._graphs[key]
 
-    def _table(self, data: Data, precise: bool) -> Table:
+    def _table(self, data: Data, layout: Layout, precise: bool) -> Table:
         with self._lock:
             tables = self._tables.setdefault(data, {})
-            if precise not in tables:
-                tables[precise] = _upload(data, self._layout, np.float64 if precise else np.float32)
-            return tables[precise]
+            if (key := (layout, precise)) not in tables:
+                tables[key] = _upload(data, layout, np.float64 if precise else np.float32)
+            return tables[key]
 
 
 def _upload(data: Data, layout: Layout, dtype: type) -> Table:

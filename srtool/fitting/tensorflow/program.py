@@ -45,6 +45,10 @@ class Layout:
     lanes: int
     rows: int
 
+    def suited_to(self, tapes: int, rows: int) -> "Layout":
+        """A lone tape would leave most lanes idle. On a long table that is worth a new graph."""
+        return Layout(1, 1, 16 * self.rows) if tapes == 1 and rows > 32 * self.rows else self
+
 
 # A processor wants a page's results in its cache. A GPU wants few, large operations.
 CPU_LAYOUT = Layout(tapes=32, lanes=16, rows=256)

@@ -1,0 +1,208 @@
+"""The formula's partial derivatives, beside those that the data gives without it."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy.stats import rankdata
+
+from srtool.formula.digits import round_to
+from srtool.formula.expression import Input, Node, Number, inputs_of, rewrite, walk
+from srtool.formula.text import node_text
+from srtool.interpret.frequencies import ordered_inputs
+from srtool.interpret.periodogram import Periodogram
+from srtool.interpret.responses import is_logarithmic
+from srtool.interpret.sample import Sample
+from srtool.interpret.slopes import slope
+from srtool.interpret.smoother import Coordinate, Smoother
+from srtool.interpret.symbolic_slope import symbolic_slope
+
+ROWS, COMPARED_ROWS = 10_000, 400
+LEAST_ROWS, LEAST_VALUES = 12, 4
+COLLINEAR_R2 = 0.99
+# Limits on the typical difference between two slopes, as a share of the typical slope.
+GOOD_GAP, FAIR_GAP = 0.25, 0.5
+AGREEMENT = ["mean_formula", "mean_data", "r2", "correlation", "gap", "verdict", "reason"]
+
+
+@dataclass(frozen=True, eq=False)
+class Comparison:
+    """Slopes along one input on the rows `x`. The data's are NaN if there is a `reason`.
+
+    `period` is the shortest cycle that the data itself shows along this input, if any.
+    """
+
+    index: int
+    x: np.ndarray
+    formula: np.ndarray
+    data: np.ndarray
+    data_error: np.ndarray
+    reason: str | None = None
+    period: float | None = None
+    by_constituent: dict[int, np.ndarray] = field(default_factory=dict)
+
+
+def compare_slopes(sample: Sample) -> list[Comparison]:
+    """For each numeric input of the formula, at observed rows, so that no other input moves."""
+    model, some = sample.model, sample.at_most(ROWS)
+    formula = model.formula
+    numbers = [index for index in formula.inputs if model.columns[index].kind != "category"]
+    reasons = {index: _obstacle(some, index) for index in numbers}
+    coordinates: list[Coordinate] = []
+    if some.y is not None and None in reasons.values():
+        coordinates = _coordinates(sample, some)
+        smoother = Smoother(coordinates, some.x, some.y, some.weights)
+    found, rows = [], some.at_most(COMPARED_ROWS).x
+    for index, reason in reasons.items():
+        # At its ends the data sees a slope from one side only.
+        low, high = np.quantile(rows[:, index], [0.02, 0.98])
+        x = rows if reason else rows[(rows[:, index] >= low) & (rows[:, index] <= high)]
+        x = x[np.isfinite(slope(formula, x, Input(index)))]
+        own = slope(formula, x, Input(index))
+        data = error = np.full(len(x), np.nan)
+        if reason is None:
+            estimate, deviation = smoother.slopes(x, index)
+            if _typical(deviation) > FAIR_GAP * max(_typical(estimate), _typical(own)):
+                reason = "the rows are too sparse or too noisy to show a slope this small"
+            else:
+                data, error = estimate, deviation
+        parts = {
+            number: slope(formula, x, Input(index), part)
+            for number, part in enumerate(formula.constituents, 1)
+            if index in inputs_of(part)
+        }
+        periods = [c.scale for c in coordinates if c.index == index and c.kind == "cycle"]
+        period = periods[0] if periods else None
+        found.append(Comparison(index, x, own, data, error, reason, period, parts))
+    return found
+
+
+def printed_slope(sample: Sample, index: int) -> Node:
+    """The symbolic derivative, with the numbers that differentiation made cut to four digits."""
+    formula = sample.model.formula
+    own = set(walk(formula.expression))
+
+    def shorten(node: Node) -> Node:
+        is_new = isinstance(node, Number) and node not in own
+        return Number(round_to(node.value, 4)) if is_new and isinstance(node, Number) else node
+
+    return rewrite(symbolic_slope(formula, index), shorten)
+
+
+def agreement_by_input(sample: Sample, comparisons: list[Comparison]) -> pd.DataFrame:
+    """One row an input: its `derivative` as text, and how well the data agrees.
+
+    `gap` is the root-mean-square difference of the two slopes over that of the data's slope, and
+    sets the `verdict`. `r2` and `correlation` compare their shapes, so they are NaN where a slope
+    is the same everywhere. `reason` says why there is no verdict.
+    """
+    model = sample.model
+    rows = [
+        {
+            "input": model.columns[c.index].name,
+            "derivative": node_text(model.formula, printed_slope(sample, c.index), model.columns),
+            **_agreement(c.formula, c.data, c.data_error, c.reason),
+        }
+        for c in comparisons
+    ]
+    return pd.DataFrame(rows, columns=["input", "derivative", *AGREEMENT]).set_index("input")
+
+
+def agreement_by_constituent(sample: Sample, comparisons: list[Comparison]) -> pd.DataFrame:
+    """The same for each constituent, against the data's slope less that of all the others."""
+    rows = []
+    for c in comparisons:
+        for number, own in c.by_constituent.items():
+            reason, others = c.reason, c.formula - own
+            blur = max(_typical(c.data_error), min(_typical(others), _typical(c.data - c.formula)))
+            if reason is None and len(c.by_constituent) > 1 and _typical(own) < blur:
+                reason = "its slope is too small to tell apart from those of the others"
+            found = _agreement(own, c.data - others, c.data_error, reason)
+            rows.append({"constituent": number, "input": sample.model.columns[c.index].name} | found)
+    table = pd.DataFrame(rows, columns=["constituent", "input", *AGREEMENT])
+    return table.sort_values("constituent", kind="stable", ignore_index=True)
+
+
+def _typical(values: np.ndarray) -> float:
+    """The root mean square, at any magnitude."""
+    return float(np.hypot.reduce(values, initial=0.0) / np.sqrt(len(values) or 1))
+
+
+def _agreement(
+    own: np.ndarray, data: np.ndarray, error: np.ndarray, reason: str | None
+) -> dict[str, Any]:
+    found = dict.fromkeys(AGREEMENT, np.nan) | {"verdict": "unknown", "reason": reason}
+    if len(own):
+        found["mean_formula"] = own.mean()
+    if reason:
+        return found
+    difference, variation = _typical(own - data), _typical(data - data.mean())
+    gap = difference / _typical(data)
+    own_varies = _typical(own - own.mean()) > 1e-6 * _typical(own)
+    if variation > max(1.5 * _typical(error), 0.01 * _typical(data)):
+        found["r2"] = 1 - (difference / variation) ** 2
+        if own_varies:
+            found["correlation"] = np.corrcoef(own / _typical(own), data / variation)[0, 1]
+    # A difference within the data's own error is no evidence against the formula.
+    is_fair = gap < FAIR_GAP or difference < 1.5 * _typical(error)
+    verdict = "good" if gap < GOOD_GAP else "fair" if is_fair else "poor"
+    return found | {"mean_data": data.mean(), "gap": gap, "verdict": verdict}
+
+
+def _obstacle(sample: Sample, index: int) -> str | None:
+    """Why the data cannot give the slope along this input, whatever its noise."""
+    columns = sample.model.columns
+    if sample.y is None:
+        return "the data does not hold the target"
+    if len(sample) < LEAST_ROWS:
+        return f"{len(sample)} rows are too sparse"
+    if not np.ptp(sample.y):
+        return "the target does not vary"
+    if (values := len(np.unique(sample.x[:, index]))) < LEAST_VALUES:
+        return f"the input takes only {values} value{'s' * (values > 1)}, which is too sparse"
+    others = [other for other in sample.model.formula.inputs if other != index]
+    groups = [[other] for other in others] + [others] * (len(others) > 1)
+    for group in groups:
+        if _is_determined(sample.at_most(2000), index, group):
+            names = columns[group[0]].name if len(group) == 1 else "the other inputs"
+            return f"it is collinear with {names}, so it never changes alone"
+    return None
+
+
+def _is_determined(sample: Sample, index: int, others: list[int]) -> bool:
+    """Whether levels and cubics of the others give this input, in values or in ranks."""
+    for x in (sample.x[:, [index, *others]], rankdata(sample.x[:, [index, *others]], axis=0)):
+        own, *rest = ((x - x.mean(axis=0)) / np.maximum(np.ptp(x, axis=0), 1e-300)).T
+        basis = [np.ones(len(own))]
+        for other, z in zip(others, rest, strict=True):
+            is_category = sample.model.columns[other].kind == "category"
+            basis += [z == level for level in np.unique(z)] if is_category else [z, z**2, z**3]
+        design = np.column_stack(basis)
+        fit, _, rank, _ = np.linalg.lstsq(design, own)
+        unexplained = np.sum((own - design @ fit) ** 2) / max(len(own) - rank, 1)
+        if rank < len(own) and unexplained < (1 - COLLINEAR_R2) * own.var():
+            return True
+    return False
+
+
+def _coordinates(sample: Sample, some: Sample) -> list[Coordinate]:
+    """The formula's inputs, and the phases of the cycles that the data itself shows in them."""
+    found, series = [], ordered_inputs(sample)
+    for index in sample.model.formula.inputs:
+        column, values = sample.model.columns[index], some.x[:, index]
+        if column.kind == "category" or not np.ptp(values):
+            found.append(Coordinate(index, "category"))
+        elif is_logarithmic(values):
+            found.append(Coordinate(index, "logarithm", np.log(values).std()))
+        else:
+            found.append(Coordinate(index, "number", np.ptp(values) / 3.5))
+        if index in series and column.kind != "time_of_day" and sample.y is not None:
+            periods: list[float] = []
+            for peak in Periodogram(sample.x[:, index], sample.weights).peaks(sample.y, 3):
+                # A cycle's phase already tells its harmonics.
+                ratios = np.array(periods) / peak.period
+                if not (np.abs(ratios / np.maximum(ratios.round(), 1) - 1) < 0.01).any():
+                    periods.append(peak.period)
+            found += [Coordinate(index, "cycle", period) for period in periods]
+    return found

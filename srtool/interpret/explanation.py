@@ -1,0 +1,133 @@
+"""Every analysis of one model on one table, each computed once, when first asked for."""
+
+from collections.abc import Sequence
+from functools import cached_property
+
+import pandas as pd
+
+from srtool.errors import SrtoolError
+from srtool.formula.model import Model
+from srtool.interpret import constants, contributions, derivatives, frequencies, history, intervals, responses
+from srtool.interpret.contributions import LEVELS
+from srtool.interpret.derivatives import Comparison
+from srtool.interpret.sample import observe
+
+
+class Explanation:
+    """`frame` needs the formula's inputs by name, and the target for what compares with data.
+
+    >>> explanation = Explanation(srtool.load("model.json"), srtool.read_table("weather.csv"))
+    >>> explanation.cycles[["period_text", "amplitude", "peak_text"]]
+    """
+
+    def __init__(self, model: Model, frame: pd.DataFrame) -> None:
+        self.model = model
+        self.frame = frame.rename(columns=str)
+        self.sample = observe(model, self.frame)
+
+    @cached_property
+    def predictions(self) -> pd.DataFrame:
+        """The usable rows, under the table's index: observed, predicted and their difference."""
+        sample = self.sample
+        table = pd.DataFrame({"predicted": sample.prediction}, self.frame.index[sample.rows])
+        if sample.y is None:
+            return table
+        return table.assign(observed=sample.y, residual=sample.residual)
+
+    @cached_property
+    def prediction_intervals(self) -> pd.DataFrame:
+        """How wide the intervals are at a few levels, and the share of these rows inside."""
+        return intervals.coverage(self.sample, self.frame)
+
+    def response(self, name: str) -> pd.DataFrame:
+        """The mean prediction as one input runs over its range and the others stay as observed."""
+        return responses.response(self.sample, self.index_of(name))
+
+    def folded(self, name: str, period: float) -> pd.DataFrame:
+        """The mean of the data and of the formula at each phase of a period."""
+        return responses.folded(self.sample, self.index_of(name), period)
+
+    @cached_property
+    def influence(self) -> pd.DataFrame:
+        """The inputs, the strongest first, with the direction of each."""
+        return contributions.influence(self.sample)
+
+    @cached_property
+    def contributions(self) -> pd.DataFrame:
+        """Each constituent's effect, share of the variance, mean and percentage of the mean."""
+        return contributions.contributions(self.sample)
+
+    def spreads(self, levels: Sequence[float] = LEVELS) -> pd.DataFrame:
+        """The range of each constituent's output over the rows."""
+        return contributions.spreads(self.sample, levels)
+
+    def confidence_intervals(self, levels: Sequence[float] = LEVELS) -> pd.DataFrame:
+        """The uncertainty of each figure in `contributions`; empty on rows other than the fit's."""
+        return contributions.confidence_intervals(self.sample, self.contributions, levels)
+
+    @cached_property
+    def constants(self) -> pd.DataFrame:
+        return constants.constants(self.sample)
+
+    @cached_property
+    def comparisons(self) -> list[Comparison]:
+        return derivatives.compare_slopes(self.sample)
+
+    @cached_property
+    def derivatives(self) -> pd.DataFrame:
+        """Each input's partial derivative, and its agreement with the data's."""
+        return derivatives.agreement_by_input(self.sample, self.comparisons)
+
+    @cached_property
+    def constituent_derivatives(self) -> pd.DataFrame:
+        return derivatives.agreement_by_constituent(self.sample, self.comparisons)
+
+    def comparison(self, name: str) -> Comparison:
+        for found in self.comparisons:
+            if found.index == self.index_of(name):
+                return found
+        raise SrtoolError(f"{name!r} is not a numeric input of the formula")
+
+    def slopes(self, name: str) -> pd.DataFrame:
+        """The formula's and the data's slope along one input, on a few hundred of the rows."""
+        found = self.comparison(name)
+        slopes = {"formula": found.formula, "data": found.data, "data_error": found.data_error}
+        return pd.DataFrame({"position": found.x[:, found.index], **slopes})
+
+    @cached_property
+    def cycles(self) -> pd.DataFrame:
+        """The period, amplitude and time of peak of each cycle in the formula."""
+        return frequencies.fitted_cycles(self.sample)
+
+    def spectrum(self, name: str) -> pd.DataFrame:
+        """The amplitudes of the data, the formula and the residual by period, along one input."""
+        return frequencies.spectrum(self.sample, self.index_of(name))
+
+    @cached_property
+    def missed_peaks(self) -> pd.DataFrame:
+        """The cycles that the residual still holds."""
+        return frequencies.missed_peaks(self.sample)
+
+    @cached_property
+    def series(self) -> list[str]:
+        """The inputs along which a spectrum has something to show."""
+        names = [self.model.columns[i].name for i in frequencies.ordered_inputs(self.sample)]
+        return list(dict.fromkeys([*names, *self.missed_peaks["input"]]))
+
+    @property
+    def lineage(self) -> pd.DataFrame:
+        return history.lineage(self.model)
+
+    @property
+    def history(self) -> pd.DataFrame:
+        return history.visits(self.model)
+
+    @property
+    def front(self) -> pd.DataFrame:
+        return history.front(self.model)
+
+    def index_of(self, name: str) -> int:
+        names = [column.name for column in self.model.columns]
+        if name not in names:
+            raise SrtoolError(f"the model has no input {name!r}")
+        return names.index(name)

@@ -1,0 +1,164 @@
+"""The formula's cycles, and the spectra of the data, the formula and the residual."""
+
+from functools import partial
+from math import pi, tau
+
+import numpy as np
+import pandas as pd
+
+from srtool.errors import SrtoolError
+from srtool.formula.cycles import Cycle, cycles, steady_slope
+from srtool.formula.expression import walk
+from srtool.formula.formula import Formula
+from srtool.formula.model import Model
+from srtool.formula.text import period_text, printable
+from srtool.interpret.periodogram import LEAST_POSITIONS, Periodogram
+from srtool.interpret.sample import Sample, deviation
+from srtool.interpret.slopes import slope
+from srtool.table.encoding import Column
+
+ROWS = 20_000
+MOST_SCANNED = 6
+# A residual this small beside the target is rounding, whatever its pattern.
+NEGLIGIBLE = 1e-5
+# Less of a sine than this is a bend rather than a cycle, unless it runs in time.
+LEAST_REPEATS = 0.75
+
+
+def true_cycles(model: Model) -> list[Cycle]:
+    return [
+        cycle
+        for cycle in dict.fromkeys(cycles(model.formula))
+        if model.columns[cycle.input].origin is not None or repeats(model, cycle) >= LEAST_REPEATS
+    ]
+
+
+def repeats(model: Model, cycle: Cycle) -> float:
+    """How many times the cycle turns over the training range."""
+    column = model.columns[cycle.input]
+    return (24 if column.kind == "time_of_day" else column.high - column.low) / cycle.period
+
+
+def fitted_cycles(sample: Sample) -> pd.DataFrame:
+    """One row a cycle. `period` and `peak` are in the input's encoded unit.
+
+    `amplitude` is how far the cycle moves the prediction to each side, on average over the rows;
+    it is `modulated` if other factors scale it. `peak` is a position of its maximum, or NaN if
+    that is not the same on all rows, and `peak_text` gives it in the file's own clock.
+    """
+    formula, some, rows = sample.model.formula, sample.at_most(ROWS), []
+    for cycle in true_cycles(sample.model):
+        column = sample.model.columns[cycle.input]
+        gain = slope(formula, some.x, cycle.node)
+        _, phases = _phases(formula, cycle, some)
+        is_steady = abs(np.sign(gain).mean()) > 0.8 and np.ptp(phases) < 1
+        describe = partial(_describe, cycle=cycle, sample=some, turns=0)
+        # The peak nearest the middle of the record depends least on an error in the period.
+        turns = round((some.x[:, cycle.input].mean() - describe(formula)[2]) / cycle.period)
+        describe = partial(describe, turns=turns)
+        figures = describe(formula)
+        errors = sample.uncertainty.propagate(describe) if sample.uncertainty else figures * np.nan
+        if not is_steady:
+            figures[2] = errors[2] = np.nan
+        place = next(n for n, part in enumerate(formula.constituents, 1) if cycle.node in walk(part))
+        texts = period_text(cycle.period, column), _peak_text(figures[2], cycle.period, column)
+        is_modulated = np.ptp(gain) > 0.02 * figures[1]
+        seen = repeats(sample.model, cycle)
+        rows.append((column.name, place, *figures, *errors, seen, is_modulated, *texts))
+    names = "input constituent period amplitude peak period_error amplitude_error peak_error repeats"
+    table = pd.DataFrame(rows, columns=[*names.split(), "modulated", "period_text", "peak_text"])
+    return table.sort_values("amplitude", ascending=False, kind="stable", ignore_index=True)
+
+
+def ordered_inputs(sample: Sample) -> list[int]:
+    """The inputs that the rows are a series in: timestamps, and others with cycles or memory."""
+    model = sample.model
+    found = [model.order, *(cycle.input for cycle in true_cycles(model) if repeats(model, cycle) >= 2)]
+    found += [index for index, column in enumerate(model.columns) if column.origin is not None]
+    return [i for i in dict.fromkeys(found) if i is not None and has_spectrum(sample, i)]
+
+
+def has_spectrum(sample: Sample, index: int) -> bool:
+    column, positions = sample.axis(index)
+    if column.kind == "category" or not np.isfinite(positions).all():
+        return False
+    return len(pd.unique(positions)) >= LEAST_POSITIONS
+
+
+def spectrum(sample: Sample, index: int) -> pd.DataFrame:
+    """Amplitudes in the target's units, by period along one input."""
+    column, positions = sample.axis(index)
+    if not has_spectrum(sample, index):
+        raise SrtoolError(
+            f"a spectrum needs {LEAST_POSITIONS} distinct values, which {column.name!r} lacks"
+        )
+    series = {"formula": sample.prediction}
+    if sample.y is not None:
+        series = {"data": sample.y, **series, "residual": sample.residual}
+    periodogram = Periodogram(positions, sample.weights)
+    amplitudes = {name: periodogram.amplitudes(values) for name, values in series.items()}
+    return pd.DataFrame({"period": 1 / periodogram.frequencies, **amplitudes})
+
+
+def missed_peaks(sample: Sample) -> pd.DataFrame:
+    """The cycles left in the residual. `share` is their part of its variance."""
+    rows = []
+    if sample.y is not None and deviation(sample.residual, sample.weights) > NEGLIGIBLE * (
+        deviation(sample.y, sample.weights)
+    ):
+        series = ordered_inputs(sample)
+        # Beside a series, another input would only echo the cycles that it shares with it.
+        for index in series or _other_inputs(sample):
+            column, positions = sample.axis(index)
+            for peak in Periodogram(positions, sample.weights).peaks(sample.residual):
+                text = period_text(peak.period, column)
+                rows.append((column.name, peak.period, text, peak.amplitude, peak.share))
+    return pd.DataFrame(rows, columns=["input", "period", "period_text", "amplitude", "share"])
+
+
+def _other_inputs(sample: Sample) -> list[int]:
+    ranked = dict.fromkeys([*sample.model.formula.inputs, *range(len(sample.model.columns))])
+    return [index for index in list(ranked)[:MOST_SCANNED] if has_spectrum(sample, index)]
+
+
+def _phases(formula: Formula, cycle: Cycle, sample: Sample) -> tuple[float, np.ndarray]:
+    """The cycle as `sin(rate·input + phase)`: its rate, and its phase on each row."""
+    rate = steady_slope(formula, cycle.node.argument, cycle.input) or np.nan
+    angle = formula.evaluate(sample.x, cycle.node.argument)
+    if cycle.node.function == "cos":
+        angle = angle + pi / 2
+    return rate, angle - rate * sample.x[:, cycle.input]
+
+
+def _describe(formula: Formula, cycle: Cycle, sample: Sample, turns: int) -> np.ndarray:
+    gain = slope(formula, sample.x, cycle.node)
+    rate, phases = _phases(formula, cycle, sample)
+    period = tau / abs(rate)
+    peak = (np.copysign(pi / 2, gain.mean()) - phases.mean()) / rate + turns * period
+    return np.array([period, np.average(np.abs(gain), weights=sample.counts), peak])
+
+
+def _peak_text(peak: float, period: float, column: Column) -> str | None:
+    if np.isnan(peak):
+        return None
+    if column.origin is None:
+        unit = f" {printable(column.unit)}" if column.unit else ""
+        digits = int(np.clip(np.log10(abs(peak) / period + 1) + 4, 4, 12))
+        return f"{peak:.{digits}g}{unit}"
+    origin = pd.Timestamp(column.origin)
+    zone = f" UTC{origin:%z}" if origin.tz else ""
+    daily = round(24 / period)
+    if 1 <= daily <= 24 and (abs(daily * period - 24) < 0.02 or column.kind == "time_of_day"):
+        hours = np.sort((peak + period * np.arange(daily)) % 24)
+        times = [f"{(origin + pd.Timedelta(hours=h)).round('min'):%H:%M}" for h in hours]
+        return (", ".join(times) if daily <= 3 else f"{times[0]}, {times[1]}, …") + zone
+    if column.kind == "time_of_day" or abs(peak) > 2e6:
+        return f"hour {peak:.4g}"
+    stamp = origin + pd.Timedelta(hours=peak)
+    if abs(period - 168) < 0.2:
+        return f"{stamp.round('min'):%A %H:%M}{zone}"
+    if abs(period - 8766) < 120:
+        return f"{stamp.day} {stamp:%B}"
+    if period > 30 * 24:
+        return f"{stamp:%Y-%m-%d}"
+    return f"{stamp:%Y-%m-%d %H:%M}{f':{stamp:%S}' if period < 1 else ''}{zone}"

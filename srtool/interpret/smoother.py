@@ -1,0 +1,129 @@
+"""A smooth surface through the rows that knows nothing of the formula, and its slopes.
+
+It is a Gaussian process: a plane, plus a Matérn 5/2 kernel with a length for each coordinate. The
+lengths maximise the likelihood of a few hundred rows. The surface is then fitted to many more, as
+a regression on the kernel at a few hundred centres. Its posterior says how far each slope can be
+trusted.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from math import tau
+from typing import Literal
+
+import numpy as np
+from scipy import linalg
+from scipy.optimize import minimize
+
+TUNING_ROWS = 350
+CENTRES = 500
+CHUNK_ROWS = 1000
+PLANE_VARIANCE = 1.0
+STEP = 0.003
+
+
+@dataclass(frozen=True)
+class Coordinate:
+    """One way in which rows differ in the input `index`. A cycle compares only their phases."""
+
+    index: int
+    kind: Literal["number", "logarithm", "cycle", "category"]
+    scale: float = 1.0
+
+    def squared_distances(self, a: np.ndarray, b: np.ndarray) -> np.ndarray:
+        u, v = a[:, self.index], b[:, self.index]
+        if self.kind == "category":
+            return 1.0 * (u[:, None] != v)
+        if self.kind == "cycle":
+            points = [np.c_[np.cos(t), np.sin(t)] for t in (tau * w / self.scale for w in (u, v))]
+            return np.maximum(2 - 2 * points[0] @ points[1].T, 0)
+        if self.kind == "logarithm":
+            u, v = np.log(u), np.log(v)
+        return ((u[:, None] - v) / self.scale) ** 2
+
+
+class Smoother:
+    def __init__(
+        self, coordinates: Sequence[Coordinate], x: np.ndarray, y: np.ndarray, weights: np.ndarray
+    ) -> None:
+        self.coordinates = coordinates
+        self.numbers = sorted({c.index for c in coordinates if c.kind != "category"})
+        self.centre, self.width = x[:, self.numbers].mean(axis=0), np.ptp(x[:, self.numbers], axis=0)
+        self.width[self.width == 0] = 1.0
+        self.unit = np.ptp(y) * (y / np.ptp(y)).std()
+        shuffled = np.random.default_rng(0).permutation(len(y))
+        x, y = x[shuffled], (y[shuffled] - y.mean()) / self.unit
+        weights = weights[shuffled] / np.median(weights)
+        noise = self._tune(x[:TUNING_ROWS], y[:TUNING_ROWS], weights[:TUNING_ROWS])
+
+        self.centres = x[:CENTRES]
+        gram = self._kernel(self.centres, self.centres)
+        self.root = linalg.cholesky(gram + 1e-10 * self.signal * np.eye(len(gram)), lower=True)
+        normal, moments = 0.0, 0.0
+        for start in range(0, len(y), CHUNK_ROWS):
+            rows = slice(start, start + CHUNK_ROWS)
+            root_weights = np.sqrt(weights[rows] / noise)
+            features = self._features(x[rows]) * root_weights[:, None]
+            normal += features.T @ features
+            moments += features.T @ (y[rows] * root_weights)
+        self.posterior = linalg.cholesky(normal + np.eye(features.shape[1]), lower=True)
+        self.coefficients = linalg.cho_solve((self.posterior, True), moments)
+
+    def slopes(self, x: np.ndarray, index: int) -> tuple[np.ndarray, np.ndarray]:
+        """The surface's slope along one input at each row, and its standard deviation."""
+        steps = []
+        for coordinate, length in zip(self.coordinates, self.lengths, strict=True):
+            if coordinate.index == index:
+                reach = {"cycle": 1 / tau, "logarithm": x[:, index]}.get(coordinate.kind, 1.0)
+                steps.append(STEP * min(length, 10) * coordinate.scale * reach + np.zeros(len(x)))
+        step = np.min(steps, axis=0)
+        above, below = x.copy(), x.copy()
+        above[:, index] += step
+        below[:, index] -= step
+        change = self._features(above) - self._features(below)
+        variance = (linalg.solve_triangular(self.posterior, change.T, lower=True) ** 2).sum(axis=0)
+        # What the centres cannot represent stays as uncertain as it was before any data.
+        prior = 2 * (self.signal - np.diag(self._kernel(above, below)))
+        variance += np.maximum(prior - (change[:, : len(self.centres)] ** 2).sum(axis=1), 0)
+        scale = self.unit / (2 * step)
+        return change @ self.coefficients * scale, np.sqrt(variance) * scale
+
+    def _plane(self, x: np.ndarray) -> np.ndarray:
+        standard = 4 * (x[:, self.numbers] - self.centre) / self.width
+        return np.sqrt(PLANE_VARIANCE) * np.c_[np.ones(len(x)), standard]
+
+    def _kernel(self, a: np.ndarray, b: np.ndarray) -> np.ndarray:
+        pairs = zip(self.coordinates, self.lengths, strict=True)
+        r = np.sqrt(sum(c.squared_distances(a, b) * (5 / length**2) for c, length in pairs))
+        return self.signal * (1 + r + r * r / 3) * np.exp(-r)
+
+    def _features(self, x: np.ndarray) -> np.ndarray:
+        bumps = linalg.solve_triangular(self.root, self._kernel(self.centres, x), lower=True)
+        return np.c_[bumps.T, self._plane(x)]
+
+    def _tune(self, x: np.ndarray, y: np.ndarray, weights: np.ndarray) -> float:
+        """Set the lengths and the signal's variance, and return the noise's."""
+        distances = np.array([c.squared_distances(x, x).ravel() for c in self.coordinates])
+        plane = self._plane(x) @ self._plane(x).T
+
+        def cost(logs: np.ndarray) -> tuple[float, np.ndarray]:
+            (signal, noise), rates = np.exp(logs[:2]), 5 * np.exp(-2 * logs[2:])
+            r = np.sqrt(rates @ distances).reshape(plane.shape)
+            decay = signal * np.exp(-r)
+            kernel = (1 + r + r * r / 3) * decay
+            root = linalg.cholesky(kernel + plane + np.diag(noise / weights + 1e-8), lower=True)
+            inverse = linalg.lapack.dpotri(root, lower=True)[0]
+            inverse += np.tril(inverse, -1).T
+            pull = inverse @ y
+            excess = (inverse - np.outer(pull, pull)) / 2
+            lengthening = rates * (distances @ (excess * decay * (1 + r) / 3).ravel())
+            gradient = np.r_[(excess * kernel).sum(), np.diag(excess) @ (noise / weights)]
+            return y @ pull / 2 + np.log(np.diag(root)).sum(), np.r_[gradient, lengthening]
+
+        count = len(self.coordinates)
+        bounds = np.log([(0.02, 1e3), (1e-6, 2.0), *[(0.03, 100.0)] * count])
+        starts = [np.log([1.0, 0.1, *[length * np.sqrt(count)] * count]) for length in (0.15, 1.0)]
+        start = min(starts, key=lambda logs: cost(logs)[0])
+        best = minimize(cost, start, jac=True, bounds=bounds, options={"maxfun": 40, "ftol": 1e-4})
+        self.signal, noise, *self.lengths = np.exp(best.x)
+        return float(noise)

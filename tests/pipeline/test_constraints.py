@@ -1,0 +1,87 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+from srtool import SrtoolError, SymbolicRegressor
+from srtool.formula.expression import Call, walk
+from srtool.pipeline.constraints import build_constraints
+from srtool.pipeline.options import checked_options
+from srtool.table.encoding import Column
+
+COLUMNS = (Column("a=b"), Column("t", "time"), Column("site", "category", levels=("n", "s")))
+
+
+def periods_of(period, columns=COLUMNS):
+    return build_constraints(checked_options(periods=period), columns).periods
+
+
+def fit(x, y, **options):
+    return SymbolicRegressor(effort="quick", **options).fit(x, y)
+
+
+@pytest.fixture
+def wavy():
+    rng = np.random.default_rng(0)
+    x = pd.DataFrame({"x": rng.uniform(0, 10, 150), "z": rng.uniform(0, 1, 150)})
+    return x, x["x"] + 2 * np.sin(2 * x["x"]) + rng.normal(0, 0.1, 150)
+
+
+@pytest.mark.parametrize(
+    ("text", "period"),
+    [("24h", (1, 24)), ("365.25d", (1, 8766)), ("30 min", (1, 0.5)), ("a=b=1e1", (0, 10))],
+)
+def test_periods_are_read_in_the_input_s_unit(text, period):
+    assert periods_of(text) == (period,)
+
+
+@pytest.mark.parametrize(
+    ("text", "columns", "message"),
+    [
+        ("daily", COLUMNS, "cannot read the period"),
+        ("0h", COLUMNS, "positive"),
+        ("a=b=24h", COLUMNS, "plain numbers"),
+        ("site=2", COLUMNS, "categories"),
+        ("12", (Column("a"), Column("b")), "NAME=12"),
+    ],
+)
+def test_an_unclear_period_is_refused(text, columns, message):
+    with pytest.raises(SrtoolError, match=message):
+        periods_of(text, columns)
+
+
+def test_a_given_period_is_kept_exactly(wavy):
+    assert 3.1 in fit(*wavy, periods={"x": 3.1}).model_.periods
+
+
+def test_only_the_allowed_functions_appear(wavy):
+    formula = fit(*wavy, functions="tanh").model_.formula
+    assert {n.function for n in walk(formula.expression) if isinstance(n, Call)} <= {"tanh"}
+
+
+def test_an_increasing_formula_never_falls_between_the_rows(wavy):
+    x, y = wavy
+    regressor = fit(x, y, increasing="X")
+    grid = pd.DataFrame({"x": np.linspace(x["x"].min(), x["x"].max(), 2000), "z": 0.5})
+    assert np.diff(regressor.predict(grid)).min() >= -1e-9
+    assert regressor.score(x, y) > 0.7
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"formula": "a*x", "decreasing": "x"}, "does not increase or decrease as asked"),
+        ({"formula": "a*x", "require": "z"}, "does not use the required input 'z'"),
+        ({"increasing": "x", "decreasing": "x"}, "both"),
+        ({"periods": "x=3", "functions": ["exp"]}, "needs sin"),
+    ],
+)
+def test_constraints_that_cannot_be_met_are_an_error(wavy, options, message):
+    with pytest.raises(SrtoolError, match=message):
+        fit(*wavy, **options)
+
+
+def test_extending_a_formula_adds_what_it_misses(wavy):
+    model = fit(*wavy, formula="slope*x", extend=True).model_
+    (slope,) = (c for c in model.formula.constants if c.name == "slope")
+    assert slope.value == pytest.approx(1, abs=0.02) and 0 < slope.standard_error < 0.02
+    assert model.periods == pytest.approx([np.pi], abs=0.02)

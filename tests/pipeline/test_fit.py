@@ -1,0 +1,109 @@
+"""Which rows and columns a fit uses, and what their weights mean."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from srtool.errors import SrtoolError
+from srtool.pipeline.fit import Watcher, fit_model, start_engine
+from srtool.pipeline.options import checked_options
+from srtool.pipeline.task import Roles, prepare_task
+
+DECAY = "a*exp(-k*x) + c"
+
+
+def fit(table, roles=None, **options):
+    task = prepare_task(table, roles or Roles("y"), checked_options(effort="quick", **options))
+    return fit_model(task, start_engine(task, print), Watcher())
+
+
+def errors_of(model):
+    return [constant.standard_error for constant in model.formula.constants]
+
+
+@pytest.fixture
+def table():
+    rng = np.random.default_rng(0)
+    x = rng.uniform(0, 4, 100)
+    y = 5 * np.exp(-x) + 1 + rng.normal(0, 0.05, 100)
+    return pd.DataFrame({"x": x, "other": rng.normal(size=100), "y": y})
+
+
+def test_integer_weights_are_repeated_rows(table):
+    counts = np.random.default_rng(1).integers(0, 4, 100)
+    weighted = fit(table.assign(n=counts), Roles("y", weight="n"), formula=DECAY)
+    repeated = fit(table.loc[table.index.repeat(counts)], formula=DECAY)
+    np.testing.assert_allclose(weighted.formula.values, repeated.formula.values, rtol=1e-7)
+    np.testing.assert_allclose(errors_of(weighted), errors_of(repeated), rtol=1e-5)
+
+
+def test_a_zero_weight_is_a_deleted_row(table):
+    weighted = table.assign(w=1.0)
+    weighted.loc[:9, ["x", "y", "w"]] = [50.0, -7.0, 0.0]
+    model = fit(weighted, Roles("y", weight="w"), validate=True)
+    deleted = fit(table.loc[10:], validate=True)
+    assert (model.front, model.columns) == (deleted.front, deleted.columns)
+    assert (model.validation, model.rows_skipped) == (deleted.validation, 10)
+
+
+def test_error_bars_set_only_relative_precision(table):
+    bars = np.random.default_rng(1).uniform(0.5, 2, 100)
+    small, large = (
+        fit(table.assign(s=bars * unit), Roles("y", sigma="s"), formula="a*x + b")
+        for unit in (1e-3, 1e3)
+    )
+    expected, covariance = np.polyfit(table["x"], table["y"], 1, w=1 / bars, cov=True)
+    for model in (small, large):
+        np.testing.assert_allclose(model.formula.values, expected, rtol=1e-7)
+        np.testing.assert_allclose(errors_of(model), np.sqrt(np.diag(covariance)), rtol=1e-5)
+
+
+@pytest.mark.parametrize(
+    ("role", "value", "message"),
+    [("weight", -1, "row 3 has -1"), ("sigma", 0, "above 0"), ("weight", np.inf, "finite")],
+)
+def test_an_impossible_weight_or_error_bar_is_refused(table, role, value, message):
+    table["w"] = np.where(table.index == 2, value, 1.0)
+    with pytest.raises(SrtoolError, match=message):
+        fit(table, Roles("y", **{role: "w"}))
+
+
+def test_a_constant_target_gives_a_constant_model(table):
+    model = fit(table.assign(y=0.1), validate=True)
+    assert model.used_inputs == [] and set(model.predict(table)) == {0.1}
+    assert model.validation.r2 == 1
+
+
+@pytest.mark.parametrize("formula", [None, DECAY])
+def test_the_chosen_formula_is_refitted_on_every_row_that_it_can_use(table, formula):
+    table.loc[table["x"].nlargest(15).index, "other"] = np.nan
+    table.loc[table["x"].idxmin(), "x"] = np.nan
+    model = fit(table, formula=formula, validate=True)
+    assert (model.rows_used, model.rows_skipped, model.validation.rows) == (99, 1, 84)
+    assert model.columns[0].high == table["x"].max()
+    # At a least-squares fit with an intercept, the errors sum to nothing.
+    assert np.nanmean(model.predict(table) - table["y"]) == pytest.approx(0, abs=1e-5)
+
+
+@pytest.mark.parametrize(("column", "other"), [("x", 0.0), ("y", 0.0), ("y", np.nan)])
+def test_a_wild_row_is_pointed_out_and_decides_nothing(table, column, other):
+    table.loc[41, [column, "other"]] = 1048.0, other
+    if column == "x":
+        table.loc[41, "y"] = 4.0
+    model = fit(table, validate=True)
+    assert any(f"row 42 ({column!r} is 1048)" in notice for notice in model.notices)
+    assert (model.rows_used, model.columns[0].high < 4) == (99, True)
+    assert model.validation.r2 > 0.99 and model.validation.baselines["linear regression"] > 0.6
+
+
+def test_a_column_that_the_formula_names_is_an_input_and_never_the_guessed_target(table):
+    table = table[["y"]].assign(id=np.arange(100))
+    model = fit(table, Roles(), formula="a*id")
+    assert (model.target, model.used_inputs) == ("y", ["id"])
+
+
+def test_an_excluded_column_cannot_become_a_constant_or_be_required(table):
+    with pytest.raises(SrtoolError, match="left out"):
+        fit(table, Roles("y", exclude=["other"]), formula="a*x + other")
+    with pytest.raises(SrtoolError, match="not among the inputs"):
+        fit(table, Roles("y", exclude=["other"]), require="other")

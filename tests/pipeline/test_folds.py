@@ -1,0 +1,78 @@
+import numpy as np
+import pytest
+
+from srtool.errors import SrtoolError
+from srtool.pipeline.folds import find_units, plan_folds, plan_forecast
+from srtool.search.problem import Found, Problem
+from srtool.table.encoding import Column
+
+INDEPENDENT = Found((), 0)
+
+
+def problem_of(x, y=None, kind="number", **arrays):
+    x = np.asarray(x, dtype=float).reshape(len(x), -1)
+    y = np.random.default_rng(0).normal(size=len(x)) if y is None else np.asarray(y, dtype=float)
+    return Problem(tuple(Column(f"x{i}", kind) for i in range(x.shape[1])), x, y, **arrays)
+
+
+def folds_of(problem, found=INDEPENDENT, seed=0):
+    return plan_folds(find_units(problem, found), np.random.default_rng(seed))[0]
+
+
+def straddles(labels, fold):
+    return bool(np.intersect1d(labels[fold.train], labels[fold.test]).size)
+
+
+@pytest.mark.parametrize(("rows", "count"), [(6, 6), (30, 10), (200, 5)])
+def test_each_row_is_held_out_once(rows, count):
+    folds = folds_of(problem_of(np.arange(rows)))
+    assert len(folds) == count
+    assert sorted(np.concatenate([fold.test for fold in folds])) == list(range(rows))
+    for fold in folds:
+        assert sorted([*fold.train, *fold.test]) == list(range(rows))
+
+
+def test_a_large_table_gets_one_bounded_fold():
+    (fold,) = folds_of(problem_of(np.arange(300_000)))
+    assert (len(fold.train), len(fold.test)) == (200_000, 50_000)
+    assert not straddles(np.arange(300_000), fold)
+
+
+def test_groups_stay_on_one_side_of_folds_and_of_the_forecast():
+    groups = np.tile(np.arange(12), 30)
+    problem = problem_of(np.arange(360) // 12, kind="time", groups=groups)
+    forecast = plan_forecast(problem, 0, np.random.default_rng(0))
+    assert not any(straddles(groups, fold) for fold in [*folds_of(problem), forecast])
+    assert problem.x[forecast.train].max() < problem.x[forecast.test].min()
+
+
+def test_one_group_cannot_be_split():
+    with pytest.raises(SrtoolError, match="one group"):
+        folds_of(problem_of(np.arange(40), groups=np.zeros(40, dtype=int)))
+
+
+@pytest.mark.parametrize("groups", [None, np.arange(120) // 2])
+def test_copies_of_a_row_stay_on_one_side(groups):
+    original = np.tile(np.arange(40), 3)
+    problem = problem_of(original, np.sin(original), groups=groups)
+    assert not any(straddles(original, fold) for fold in folds_of(problem))
+
+
+def test_equal_rows_of_a_coarse_table_are_not_copies():
+    x, y = np.random.default_rng(0).integers(0, [12, 2], (600, 2)).T
+    assert find_units(problem_of(x, y), INDEPENDENT).count == 600
+
+
+def test_blocks_are_long_spread_out_and_blind_to_the_order_of_the_rows():
+    time = np.random.default_rng(0).permutation(2000)
+    for fold in folds_of(problem_of(time), Found((), 0, order=0, memory=9.9)):
+        held = np.sort(time[fold.test])
+        runs = np.split(held, np.flatnonzero(np.diff(held) > 1) + 1)
+        assert min(map(len, runs)) >= 99
+        assert held.min() < 500 and held.max() >= 1500
+
+
+def test_no_fold_holds_out_one_season_of_every_year():
+    day = np.arange(3650)
+    for fold in folds_of(problem_of(day, kind="time")):
+        assert len(np.unique(day[fold.test] % 365 // 73)) > 1

@@ -1,0 +1,89 @@
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from srtool import SymbolicRegressor
+from srtool.pipeline.fit import Watcher, fit_model, start_engine
+from srtool.pipeline.options import checked_options
+from srtool.pipeline.task import Roles, prepare_task
+
+
+def validated(x, y, groups=None, **options):
+    regressor = SymbolicRegressor(effort="quick", validate=True, **options)
+    return regressor.fit(x, y, groups=groups).model_
+
+
+def test_the_score_of_a_line_is_leave_one_out_least_squares():
+    x, y = np.arange(8.0), np.array([0.3, 0.9, 2.4, 2.8, 4.5, 4.6, 6.1, 7.3])
+    held_out = [np.polyval(np.polyfit(np.delete(x, i), np.delete(y, i), 1), x[i]) for i in range(8)]
+    expected = 1 - np.mean((y - held_out) ** 2) / y.var()
+    scores = validated(x[:, None], y, formula="a + b*x0").validation
+    assert scores.r2 == pytest.approx(expected)
+    assert scores.baselines["linear regression"] == pytest.approx(expected)
+
+
+def test_noise_earns_no_score_even_when_every_row_is_there_twice():
+    rng = np.random.default_rng(0)
+    x, y = np.tile(rng.normal(size=(60, 4)), (2, 1)), np.tile(rng.normal(size=60), 2)
+    scores = validated(x, y, max_terms=2).validation
+    assert max(scores.r2, *scores.baselines.values()) < 0.05
+
+
+def test_groups_expose_a_fit_that_only_recognises_subjects():
+    rng = np.random.default_rng(0)
+    subject = np.repeat(np.arange(20), 8)
+    x, y = rng.normal(size=(20, 1))[subject], rng.normal(size=20)[subject] + rng.normal(0, 0.1, 160)
+    assert validated(x, y, formula="a*x0").validation.baselines["gradient boosting"] > 0.8
+    assert validated(x, y, subject, formula="a*x0").validation.baselines["gradient boosting"] < 0.3
+
+
+def test_a_series_gets_blocks_a_forecast_and_baselines_that_know_the_calendar():
+    rng = np.random.default_rng(0)
+    x = pd.DataFrame({"t": pd.date_range("2021-03-01", periods=480, freq="h")})
+    x["site"] = rng.choice(["a", "b", "c"], 480)
+    y = np.sin(np.arange(480) * np.pi / 12 + 1) + 2 * (x["site"] == "b") + rng.normal(0, 0.1, 480)
+    model = validated(x, y, formula='a*sin(2*pi*t/24 + p) + k*[site == "b"]')
+    assert "blocks" in model.validation.method
+    assert model.forecast.rows == 96
+    for scores in (model.validation, model.forecast):
+        assert min(scores.r2, *scores.baselines.values()) > 0.95
+
+
+def test_the_number_of_jobs_changes_nothing_and_each_size_is_scored():
+    rng = np.random.default_rng(0)
+    x = rng.uniform(0, 3, (100, 2))
+    y = x[:, 0] ** 2 + x[:, 1] + rng.normal(0, 0.1, 100)
+    model = validated(x, y, n_jobs=1)
+    assert model == validated(x, y, n_jobs=2)
+    assert model.entry.validation_r2 == pytest.approx(model.validation.r2)
+    assert model.front[0].validation_r2 < 0.05 < 0.99 < model.validation.r2
+    assert all(entry.spread.rows == 100 for entry in model.front)
+
+
+@pytest.mark.parametrize("unit", [1e-20, 1e20])
+def test_scores_do_not_depend_on_units(unit):
+    rng = np.random.default_rng(0)
+    x = rng.uniform(0, 3, (80, 1))
+    y = x[:, 0] ** 2 + rng.normal(0, 0.3, 80)
+    plain, scaled = (validated(x * u, y / u, formula="a*x0 + b").validation for u in (1, unit))
+    assert scaled.r2 == pytest.approx(plain.r2)
+    assert scaled.baselines == pytest.approx(plain.baselines, abs=0.01)
+
+
+def test_an_interrupted_validation_gives_no_score_but_keeps_the_formula():
+    table = pd.DataFrame({"x": np.arange(40.0), "y": 2 * np.arange(40.0) + 1})
+    options = checked_options(effort="quick", validate=True, stability=True)
+    task = prepare_task(table, Roles(), options)
+    watcher = Watcher()
+
+    def interrupt_validation(stage, share):
+        if stage == "Validating":
+            watcher.control.interrupted.set()
+
+    model = fit_model(task, start_engine(task, print), replace(watcher, progress=interrupt_validation))
+    assert (model.validation.r2, model.validation.reason) == (None, "it was interrupted")
+    assert model.entry.spread is None and model.stability is None
+    assert model.notices[-1] == "Stability was not measured: it was interrupted."
+    np.testing.assert_allclose(model.predict(table), table["y"])

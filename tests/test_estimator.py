@@ -1,0 +1,181 @@
+import doctest
+import pickle
+import subprocess
+import sys
+
+import numpy as np
+import pandas as pd
+import pytest
+import sympy
+from sklearn.model_selection import cross_val_score
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+from sklearn.utils.estimator_checks import parametrize_with_checks
+
+import srtool
+import srtool.estimator
+from srtool import SrtoolError, SymbolicRegressor
+
+WEIGHT_EQUIVALENCE = {
+    "check_sample_weight_equivalence_on_dense_data": (
+        "the search leaves out one row at a time, with all of its weight, to judge a formula; "
+        "a repeated row has copies that stay in"
+    )
+}
+
+
+def quick(**options):
+    return SymbolicRegressor(effort="quick", **options)
+
+
+def sample(rows=120, seed=0):
+    rng = np.random.default_rng(seed)
+    x = pd.DataFrame(rng.uniform(1, 5, (rows, 3)), columns=["a", "b", "c"])
+    return x, 2 * x["a"] - 3 * x["b"] + 1 + rng.normal(0, 0.05, rows)
+
+
+@pytest.fixture(scope="module")
+def fitted():
+    x, y = sample()
+    return quick(validate=True).fit(x, y.rename("height"))
+
+
+@parametrize_with_checks([quick(max_terms=2)], expected_failed_checks=lambda _: WEIGHT_EQUIVALENCE)
+def test_scikit_learn_checks(estimator, check):
+    check(estimator)
+
+
+def test_the_docstring_example_holds():
+    result = doctest.testmod(srtool.estimator)
+    assert result.attempted and not result.failed
+
+
+def test_works_in_a_pipeline_under_cross_validation():
+    x, y = sample()
+    scores = cross_val_score(make_pipeline(StandardScaler(), quick()), x, y, cv=2)
+    assert scores.min() > 0.99
+
+
+def test_sympy_evaluates_to_the_prediction(fitted):
+    x, _ = sample(seed=1)
+    expression = fitted.sympy()
+    symbols = sorted(expression.free_symbols, key=str)
+    assert [str(symbol) for symbol in symbols] == ["a", "b"]
+    values = sympy.lambdify(symbols, expression)(x["a"].to_numpy(), x["b"].to_numpy())
+    np.testing.assert_allclose(values, fitted.predict(x), atol=1e-9)
+
+
+def test_columns_are_matched_by_name(fitted):
+    x, _ = sample(seed=1)
+    np.testing.assert_array_equal(fitted.predict(x[["c", "b", "a"]]), fitted.predict(x))
+    with pytest.raises(ValueError, match="'b'"):
+        fitted.predict(x[["a", "c"]])
+
+
+def test_a_saved_model_predicts_the_same(fitted, tmp_path):
+    x, _ = sample(seed=1)
+    fitted.save(tmp_path / "model.json")
+    loaded = srtool.load(tmp_path / "model.json")
+    assert loaded.target == "height"
+    np.testing.assert_array_equal(loaded.predict(x), fitted.predict(x))
+    np.testing.assert_array_equal(loaded.predict_interval(x), fitted.predict_interval(x))
+
+
+def test_another_size_can_be_chosen(fitted):
+    x, _ = sample(seed=1)
+    front = fitted.front()
+    assert front.index[front["chosen"]].tolist() == [fitted.model_.n_constants]
+    smallest = pickle.loads(pickle.dumps(fitted)).choose_size(front.index[0])
+    assert np.ptp(smallest.predict(x)) == 0
+
+
+def test_exports_and_the_notebook_show_the_formula(fitted):
+    x, _ = sample(seed=1)
+    module = {}
+    exec(fitted.export("python"), module)
+    np.testing.assert_allclose(module["predict"](x), fitted.predict(x), atol=1e-9)
+    assert fitted.latex() in fitted._repr_mimebundle_()["text/latex"]
+    assert not hasattr(fitted, "_repr_html_")
+    assert "SymbolicRegressor" in quick()._repr_html_()
+
+
+def test_validation_changes_no_prediction_and_is_off_by_default(fitted):
+    x, y = sample()
+    plain = quick().fit(x, y)
+    np.testing.assert_array_equal(plain.predict(x), fitted.predict(x))
+    assert plain.model_.validation is None
+    with pytest.raises(SrtoolError, match="validat"):
+        plain.predict_interval(x)
+
+
+def test_timestamps_categories_and_missing_cells():
+    rng = np.random.default_rng(0)
+    x = pd.DataFrame(
+        {
+            "when": pd.date_range("2020-01-01", periods=240, freq="h"),
+            "site": rng.choice(["north", "south"], 240),
+            "wind": pd.array(rng.uniform(0, 5, 240), dtype="Float64"),
+        }
+    )
+    y = 3 * np.sin(np.arange(240) * np.pi / 12) + 2 * (x["site"] == "north") + x["wind"]
+    y = y.to_numpy(dtype=float) + rng.normal(0, 0.05, 240)
+    x.loc[[3, 4], "wind"], y[7] = pd.NA, np.nan
+    regressor = quick().fit(x, y)
+    assert regressor.model_.periods == pytest.approx([24], abs=0.05)
+    assert (regressor.model_.rows_used, regressor.model_.rows_skipped) == (237, 3)
+    predicted = regressor.predict(x)
+    assert np.flatnonzero(np.isnan(predicted)).tolist() == [3, 4]
+    assert np.nanmax(np.abs(predicted - y)) < 0.3
+
+
+def test_a_mostly_empty_column_of_an_array_costs_no_rows_and_keeps_its_place():
+    x, y = sample()
+    array = x[["c", "a", "b"]].to_numpy(copy=True)
+    array[10:, 0] = np.nan
+    with pytest.warns(UserWarning, match="'x0'"):
+        model = quick().fit(array, y).model_
+    assert (model.rows_used, model.used_inputs) == (120, ["x1", "x2"])
+    assert np.abs(model.predict(array) - y).max() < 0.3
+
+
+def test_an_input_may_equal_the_target_or_share_its_name():
+    x, _ = sample()
+    regressor = quick().fit(x, x["a"])
+    np.testing.assert_allclose(regressor.predict(x), x["a"])
+
+
+def test_options_name_an_array_s_inputs_by_position_from_zero():
+    x, y = sample()
+    model = quick(require=[2]).fit(x.to_numpy(), y).model_
+    assert model.used_inputs == ["x0", "x1", "x2"]
+    assert model.settings["require"] == ["x2"]
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"effort": "hard"}, "effort must be quick or normal or thorough"),
+        ({"max_terms": 0}, "max_terms must be a whole number from 1"),
+        ({"time_limit": float("nan")}, "time_limit must be a number above 0"),
+        ({"extend": True}, "extend needs a formula"),
+        ({"functions": "sin,zeta"}, "but not 'zeta'"),
+        ({"require": "aa"}, "did you mean 'a'"),
+        ({"require": 3}, "no input at position 3"),
+        ({"device": "gpu"}, "tensorflow"),
+    ],
+)
+def test_a_bad_option_is_named(options, message):
+    with pytest.raises(ValueError, match=message):
+        SymbolicRegressor(**options).fit(*sample())
+
+
+def test_a_plain_fit_imports_nothing_heavy():
+    program = """
+import sys, numpy, srtool
+x = numpy.linspace(0, 1, 30)[:, None]
+srtool.SymbolicRegressor(effort="quick").fit(x, 2 * x[:, 0]).predict(x)
+heavy = "sympy matplotlib tensorflow sklearn.ensemble srtool.report srtool.interpret".split()
+print([name for name in heavy if name in sys.modules])
+"""
+    run = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
+    assert run.stdout.strip() == "[]", run.stderr
