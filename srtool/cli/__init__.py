@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from srtool.cli import export, fit, show, study
+from srtool.cli import export, fit, predict, show, study
 from srtool.cli.help_panels import PanelledCommand
 from srtool.errors import SrtoolError
 
@@ -16,6 +16,7 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 app.command(cls=PanelledCommand)(fit.fit)
+app.command(cls=PanelledCommand)(predict.predict)
 app.command()(show.show)
 app.command()(export.export)
 app.add_typer(study.app, name="study")
