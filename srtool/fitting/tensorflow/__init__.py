@@ -19,6 +19,8 @@ def open_tensorflow(device: str = "auto") -> Backend:
         raise SrtoolError(f"TensorFlow is not installed; run: pip install 'srtool[{extra}]'")
     # TensorFlow reads these as it starts. The user's own values stand.
     os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
+    # oneDNN announces itself at any log level, and serves only operations that XLA replaces here.
+    os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "0")
     if os.environ.get("OMP_NUM_THREADS", "").isdecimal():
         os.environ.setdefault("TF_NUM_INTRAOP_THREADS", os.environ["OMP_NUM_THREADS"])
     import tensorflow as tf

@@ -2,10 +2,10 @@
 
 import gc
 
-import tensorflow  # noqa: F401
-
+from srtool.fitting.backend import open_backend
 from srtool.study.contestants import srtool
 
+open_backend("tensorflow")
 # Otherwise every full collection during a fit walks all of TensorFlow's objects.
 gc.freeze()
 
