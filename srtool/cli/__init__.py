@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from srtool.cli import export, fit, predict, show, study
+from srtool.cli import export, fit, predict, report, show, study
 from srtool.cli.help_panels import PanelledCommand
 from srtool.errors import SrtoolError
 
@@ -17,6 +17,7 @@ app = typer.Typer(
 )
 app.command(cls=PanelledCommand)(fit.fit)
 app.command(cls=PanelledCommand)(predict.predict)
+app.command(cls=PanelledCommand)(report.report)
 app.command()(show.show)
 app.command()(export.export)
 app.add_typer(study.app, name="study")

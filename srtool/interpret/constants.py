@@ -12,11 +12,12 @@ from srtool.interpret.sample import Sample
 def constants(sample: Sample) -> pd.DataFrame:
     """One row a constant. `constituent` is 0 for a term that depends on no input.
 
-    The standard errors are those saved with the fit, or else those of the fit's own rows.
+    The standard errors are those saved with the fit. On the fit's own rows they are found afresh
+    for a formula that has none, or whose fit did not see whole timestamps.
     """
     formula = sample.model.formula
     errors = np.array([constant.standard_error for constant in formula.constants], dtype=float)
-    if np.isnan(errors).all() and sample.uncertainty:
+    if (np.isnan(errors).all() or sample.hours) and sample.uncertainty:
         errors[formula.free] = sample.uncertainty.standard_errors
     places: dict[int, tuple[int, str]] = {}
     numbers = {part: number for number, part in enumerate(formula.constituents, 1)}

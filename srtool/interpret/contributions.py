@@ -10,10 +10,10 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
+from srtool.formula.cycles import true_cycles
 from srtool.formula.expression import Input, inputs_of
 from srtool.formula.formula import Formula
 from srtool.formula.text import node_text
-from srtool.interpret.frequencies import true_cycles
 from srtool.interpret.sample import Sample, deviation
 from srtool.interpret.slopes import slope
 
@@ -82,7 +82,9 @@ def confidence_intervals(
 ) -> pd.DataFrame:
     """The uncertainty of each figure in a `contributions` table, at each confidence level."""
     rows, uncertainty = [], sample.uncertainty
-    for level, reach in {level: uncertainty.reach(level) for level in levels if uncertainty}.items():
+    for level, reach in {
+        level: uncertainty.reach(level) for level in levels if uncertainty
+    }.items():
         for number, row in table.iterrows():
             for name in FIGURES:
                 width = reach * row[f"{name}_error"]
@@ -104,7 +106,7 @@ def influence(sample: Sample) -> pd.DataFrame:
     x, counts = np.tile(sample.x, (repeats, 1)), np.tile(sample.counts, repeats)
     before = np.tile(sample.prediction, repeats)
     width = np.ptp(before) or 1.0
-    cyclic = {cycle.input for cycle in true_cycles(sample.model)}
+    cyclic = {cycle.input for cycle in true_cycles(formula, sample.model.columns)}
     for index in formula.inputs:
         own = x[:, index].copy()
         x[:, index] = random.choice(own, len(own), p=counts / counts.sum())

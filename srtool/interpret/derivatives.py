@@ -119,7 +119,9 @@ def agreement_by_constituent(sample: Sample, comparisons: list[Comparison]) -> p
             if reason is None and len(c.by_constituent) > 1 and _typical(own) < blur:
                 reason = "its slope is too small to tell apart from those of the others"
             found = _agreement(own, c.data - others, c.data_error, reason)
-            rows.append({"constituent": number, "input": sample.model.columns[c.index].name} | found)
+            rows.append(
+                {"constituent": number, "input": sample.model.columns[c.index].name} | found
+            )
     table = pd.DataFrame(rows, columns=["constituent", "input", *AGREEMENT])
     return table.sort_values("constituent", kind="stable", ignore_index=True)
 

@@ -3,14 +3,24 @@
 from collections.abc import Sequence
 from functools import cached_property
 
+import numpy as np
 import pandas as pd
 
 from srtool.errors import SrtoolError
 from srtool.formula.model import Model
-from srtool.interpret import constants, contributions, derivatives, frequencies, history, intervals, responses
+from srtool.interpret import (
+    constants,
+    contributions,
+    derivatives,
+    frequencies,
+    history,
+    intervals,
+    responses,
+)
 from srtool.interpret.contributions import LEVELS
 from srtool.interpret.derivatives import Comparison
-from srtool.interpret.sample import observe
+from srtool.interpret.sample import Sample, observe
+from srtool.table.encoding import Column
 
 
 class Explanation:
@@ -38,6 +48,10 @@ class Explanation:
     def prediction_intervals(self) -> pd.DataFrame:
         """How wide the intervals are at a few levels, and the share of these rows inside."""
         return intervals.coverage(self.sample, self.frame)
+
+    def half_widths(self, rows: Sample, level: float) -> np.ndarray | None:
+        """The reach of the prediction interval on some of the sample's rows, if there is one."""
+        return intervals.half_widths(rows, self.frame, level)
 
     def response(self, name: str) -> pd.DataFrame:
         """The mean prediction as one input runs over its range and the others stay as observed."""
@@ -125,6 +139,9 @@ class Explanation:
     @property
     def front(self) -> pd.DataFrame:
         return history.front(self.model)
+
+    def column(self, name: str) -> Column:
+        return self.model.columns[self.index_of(name)]
 
     def index_of(self, name: str) -> int:
         names = [column.name for column in self.model.columns]

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from srtool.errors import SrtoolError
-from srtool.formula.cycles import Cycle, cycles, steady_slope
+from srtool.formula.cycles import Cycle, steady_slope, true_cycles
 from srtool.formula.expression import walk
 from srtool.formula.formula import Formula
 from srtool.formula.model import Model
@@ -19,18 +19,9 @@ from srtool.table.encoding import Column
 
 ROWS = 20_000
 MOST_SCANNED = 6
+FIGURES = ("period", "amplitude", "peak")
 # A residual this small beside the target is rounding, whatever its pattern.
 NEGLIGIBLE = 1e-5
-# Less of a sine than this is a bend rather than a cycle, unless it runs in time.
-LEAST_REPEATS = 0.75
-
-
-def true_cycles(model: Model) -> list[Cycle]:
-    return [
-        cycle
-        for cycle in dict.fromkeys(cycles(model.formula))
-        if model.columns[cycle.input].origin is not None or repeats(model, cycle) >= LEAST_REPEATS
-    ]
 
 
 def repeats(model: Model, cycle: Cycle) -> float:
@@ -47,7 +38,7 @@ def fitted_cycles(sample: Sample) -> pd.DataFrame:
     that is not the same on all rows, and `peak_text` gives it in the file's own clock.
     """
     formula, some, rows = sample.model.formula, sample.at_most(ROWS), []
-    for cycle in true_cycles(sample.model):
+    for cycle in true_cycles(formula, sample.model.columns):
         column = sample.model.columns[cycle.input]
         gain = slope(formula, some.x, cycle.node)
         _, phases = _phases(formula, cycle, some)
@@ -60,20 +51,23 @@ def fitted_cycles(sample: Sample) -> pd.DataFrame:
         errors = sample.uncertainty.propagate(describe) if sample.uncertainty else figures * np.nan
         if not is_steady:
             figures[2] = errors[2] = np.nan
-        place = next(n for n, part in enumerate(formula.constituents, 1) if cycle.node in walk(part))
+        place = next(
+            n for n, part in enumerate(formula.constituents, 1) if cycle.node in walk(part)
+        )
         texts = period_text(cycle.period, column), _peak_text(figures[2], cycle.period, column)
         is_modulated = np.ptp(gain) > 0.02 * figures[1]
         seen = repeats(sample.model, cycle)
         rows.append((column.name, place, *figures, *errors, seen, is_modulated, *texts))
-    names = "input constituent period amplitude peak period_error amplitude_error peak_error repeats"
-    table = pd.DataFrame(rows, columns=[*names.split(), "modulated", "period_text", "peak_text"])
+    names = ["input", "constituent", *FIGURES, *(f"{name}_error" for name in FIGURES), "repeats"]
+    table = pd.DataFrame(rows, columns=[*names, "modulated", "period_text", "peak_text"])
     return table.sort_values("amplitude", ascending=False, kind="stable", ignore_index=True)
 
 
 def ordered_inputs(sample: Sample) -> list[int]:
     """The inputs that the rows are a series in: timestamps, and others with cycles or memory."""
     model = sample.model
-    found = [model.order, *(cycle.input for cycle in true_cycles(model) if repeats(model, cycle) >= 2)]
+    cycles = true_cycles(model.formula, model.columns)
+    found = [model.order, *(cycle.input for cycle in cycles if repeats(model, cycle) >= 2)]
     found += [index for index, column in enumerate(model.columns) if column.origin is not None]
     return [i for i in dict.fromkeys(found) if i is not None and has_spectrum(sample, i)]
 

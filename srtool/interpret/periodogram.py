@@ -51,7 +51,7 @@ class Periodogram:
         self.cos_sin = twice.imag / 2 - once.real * once.imag
 
     def amplitudes(self, values: np.ndarray) -> np.ndarray:
-        """At each frequency, the amplitude of a sine with the variance that the best one explains."""
+        """By frequency, the amplitude of a sine with the variance that the best one explains."""
         unit = np.ptp(values) or 1.0
         sums = self._transform(self.weights * (values - self.weights @ values) / unit)[self.waves]
         cos, sin = sums.real, sums.imag

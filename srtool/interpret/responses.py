@@ -3,9 +3,11 @@
 import numpy as np
 import pandas as pd
 
+from srtool.formula.cycles import cycles
 from srtool.interpret.sample import Sample
 
-POSITIONS, BACKGROUND_ROWS = 300, 150
+POSITIONS, POSITIONS_PER_TURN, MOST_POSITIONS = 300, 16, 6000
+BACKGROUND_ROWS = 150
 MOST_PHASES = 24
 
 
@@ -21,7 +23,9 @@ def response(sample: Sample, index: int) -> pd.DataFrame:
         positions = np.unique(values)
     else:
         space = np.geomspace if is_logarithmic(values) else np.linspace
-        positions = space(values.min(), values.max(), POSITIONS)
+        turns = [np.ptp(values) / c.period for c in cycles(formula) if c.input == index]
+        count = np.clip(POSITIONS_PER_TURN * max(turns, default=0), POSITIONS, MOST_POSITIONS)
+        positions = space(values.min(), values.max(), int(count))
     others = sample.at_most(BACKGROUND_ROWS)
     x = np.tile(others.x, (len(positions), 1))
     x[:, index] = np.repeat(positions, len(others))

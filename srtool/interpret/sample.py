@@ -55,11 +55,17 @@ class Sample:
     @cached_property
     def uncertainty(self) -> Uncertainty | None:
         """Only the rows of the fit can say how well they determined the constants."""
-        if self.y is None or not self.is_training:
+        if not self.is_training:
             return None
-        model = self.model
+        rows, x, order = self, self.x, None
+        # The fit saw only the hour of such an input, yet its errors follow each other in time.
+        if (along := next(iter(self.hours), self.model.order)) is not None:
+            rows = self.take(np.isfinite(self.axis(along)[1]))
+            x, order = np.column_stack([rows.x, rows.axis(along)[1]]), x.shape[1]
+        if rows.y is None or not len(rows):
+            return None
         return estimate_uncertainty(
-            model.formula, self.x, self.y, self.weights, model.order, self.groups, self.counts
+            self.model.formula, x, rows.y, rows.weights, order, rows.groups, rows.counts
         )
 
     def axis(self, index: int) -> tuple[Column, np.ndarray]:

@@ -48,7 +48,10 @@ class Smoother:
     ) -> None:
         self.coordinates = coordinates
         self.numbers = sorted({c.index for c in coordinates if c.kind != "category"})
-        self.centre, self.width = x[:, self.numbers].mean(axis=0), np.ptp(x[:, self.numbers], axis=0)
+        self.centre, self.width = (
+            x[:, self.numbers].mean(axis=0),
+            np.ptp(x[:, self.numbers], axis=0),
+        )
         self.width[self.width == 0] = 1.0
         self.unit = np.ptp(y) * (y / np.ptp(y)).std()
         shuffled = np.random.default_rng(0).permutation(len(y))

@@ -1,0 +1,50 @@
+"""`srtool report`: the page for a saved model, on any table."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from srtool.cli import reading
+from srtool.cli.show import ModelArgument, SizeOption
+
+
+def report(
+    model: ModelArgument,
+    file: Annotated[str, typer.Argument(metavar="FILE", help="The table; - for standard input.")],
+    out: Annotated[
+        Path, typer.Option(metavar="DIR", help="The folder for report.html and report.json.")
+    ],
+    size: SizeOption = None,
+    delimiter: reading.Delimiter = None,
+    decimal: reading.Decimal = None,
+    header_row: reading.HeaderRow = None,
+    names: reading.Names = None,
+    date_format: reading.DateFormat = None,
+    missing: reading.Missing = None,
+    encoding: reading.Encoding = None,
+    sheet: reading.Sheet = None,
+) -> None:
+    """Write the report that explains a saved model, on the table of its fit or on another."""
+    from srtool.cli.results_folder import check_writable
+    from srtool.formula.model_file import load
+    from srtool.formula.text import printable
+    from srtool.report import write_report
+    from srtool.table import load_table, match_column
+
+    check_writable(str(out))
+    loaded = load(model).with_size(size)
+    options = reading.read_options(
+        delimiter, decimal, header_row, names, date_format, missing, encoding, sheet
+    )
+    # A model from the estimator has no conventions, yet its levels may look like numbers.
+    levels = {column.name: "text" for column in loaded.columns if column.kind == "category"}
+    table = load_table(file, options, loaded.reading or {"kinds": levels})
+    for notice in table.notices:
+        typer.echo(printable(notice))
+
+    known = {loaded.target, *(column.name for column in loaded.columns)}
+    others = [name for name in table.frame.columns if name not in known]
+    respelled = {match_column(others, name): name for name in known - set(table.frame.columns)}
+    frame = table.frame.rename(columns=respelled)
+    typer.echo(printable(f"Report: {write_report(loaded, frame, out, table.notices)}"))

@@ -1,0 +1,147 @@
+"""A formula as MathML, which browsers typeset with no script and no download.
+
+Browsers do not break a line inside one `<math>` element. So sums, products and long brackets are
+left flat, and the row is cut into an element for each stretch between two operators.
+"""
+
+import re
+from html import escape
+from xml.etree import ElementTree
+
+from markupsafe import Markup
+
+from srtool.formula.digits import number_text
+from srtool.formula.expression import Input, Node, Ref, rewrite, without_guards
+from srtool.formula.formula import Formula
+from srtool.formula.model import Model
+from srtool.formula.printer import ATOM, PRODUCT, Piece, Printer
+from srtool.formula.text import printable
+from srtool.table.encoding import Column
+
+PLUS, MINUS, TIMES = (f'<mo form="infix">{sign}</mo>' for sign in "+−·")
+THIN_SPACE = '<mspace width="0.2em"></mspace>'
+# Brackets around more characters than this may be split over lines, and then do not stretch.
+LONGEST_GROUP = 28
+FUNCTION_NAMES = {"log": "ln", "atan": "arctan", "asinh": "arsinh"}
+
+
+def node_math(model: Model, node: Node | None = None) -> Markup:
+    """The formula or one `node` over its constants, rounded as in the terminal."""
+    return _breakable(MathPrinter(model.formula, model.columns).print(node))
+
+
+def term_lines(model: Model) -> list[tuple[int | None, Markup]]:
+    """Each top-level term with its sign, after its number if it is a constituent."""
+    formula, printer = model.formula, MathPrinter(model.formula, model.columns)
+    numbers = {part: number for number, part in enumerate(formula.constituents, 1)}
+    lines = [(numbers.get(term), piece) for term in formula.terms for piece in printer.of(term)]
+    return [
+        (number, _breakable(printer.continued(piece) if line else printer.signed(piece)))
+        for line, (number, piece) in enumerate(lines)
+    ] or [(None, node_math(model))]
+
+
+def named_math(model: Model) -> Markup | None:
+    """A user's own formula with its constants by name, if they all have one."""
+    names = [constant.name for constant in model.formula.constants if constant.name is not None]
+    if not names or len(names) < model.formula.size:
+        return None
+    expression = rewrite(
+        without_guards(model.formula.expression),
+        lambda node: Input(len(model.columns) + node.index) if isinstance(node, Ref) else node,
+    )
+    columns = [*model.columns, *map(Column, names)]
+    return _breakable(MathPrinter(Formula(expression), columns, exact=True).print())
+
+
+def name_math(name: str) -> Markup:
+    return Markup(f"<math>{_name(name)}</math>")
+
+
+def derivative_math(target: str, name: str) -> Markup:
+    above, below = (
+        f'<mrow><mi mathvariant="normal">∂</mi>{THIN_SPACE}{_name(part)}</mrow>'
+        for part in (target, name)
+    )
+    return Markup(f'<math displaystyle="true"><mfrac>{above}{below}</mfrac></math>')
+
+
+class MathPrinter(Printer):
+    def of(self, term: Node) -> list[Piece]:
+        return self._terms(term)
+
+    def continued(self, piece: Piece) -> str:
+        """A term that follows another."""
+        return MINUS + self.bound(piece, PRODUCT) if piece.negative else PLUS + piece.text
+
+    def terms(self, node: Node | None = None) -> list[str]:
+        whole = self.formula.expression if node is None else node
+        first, *rest = self._terms(whole) or [self.number(0.0)]
+        return [self.signed(first), *map(self.continued, rest)]
+
+    def signed(self, piece: Piece) -> str:
+        if not piece.negative:
+            return piece.text
+        return f'<mo form="prefix">−</mo>{self.bound(piece, PRODUCT)}'
+
+    def name(self, name: str) -> str:
+        return _name(name)
+
+    def level(self, name: str, level: str) -> str:
+        text = f"<mtext>{escape(printable(level))}</mtext>"
+        return f"<mrow><mo>[</mo>{_name(name)}<mo>=</mo>{text}<mo>]</mo></mrow>"
+
+    def number(self, magnitude: float) -> Piece:
+        digits, _, exponent = number_text(magnitude).partition("e")
+        if not exponent:
+            return Piece(f"<mn>{digits}</mn>")
+        power = f"<msup><mn>10</mn><mn>{exponent.replace('-', '−')}</mn></msup>"
+        return Piece(f"<mn>{digits}</mn><mo>×</mo>{power}", PRODUCT)
+
+    def pi(self) -> Piece:
+        return Piece("<mi>π</mi>")
+
+    def brackets(self, text: str) -> str:
+        if len(re.sub("<[^>]*>", "", text)) > LONGEST_GROUP:
+            return f'<mo stretchy="false">(</mo>{text}<mo stretchy="false">)</mo>'
+        return f"<mrow><mo>(</mo>{text}<mo>)</mo></mrow>"
+
+    def product(self, factors: list[Piece]) -> str:
+        first, *rest = (self.bound(factor, PRODUCT) for factor in factors)
+        text = first
+        for before, factor in zip((first, *rest), rest, strict=False):
+            # Side by side, two words or two numbers would read as one.
+            follows_number = before.startswith("<mn>") or before == self.pi().text
+            is_number = factor.startswith(("<mn>", "<msup><mrow><mn>"))
+            text += (THIN_SPACE if follows_number and not is_number else TIMES) + factor
+        return text
+
+    def fraction(self, above: Piece, below: Piece) -> str:
+        return f"<mfrac><mrow>{above.text}</mrow><mrow>{below.text}</mrow></mfrac>"
+
+    def power(self, base: Piece, exponent: Piece) -> str:
+        plain = base.binding == ATOM and not base.text.endswith((")</mo></mrow>", ")</mo>"))
+        raised = self.operand(base) if plain else self.brackets(self.signed(base))
+        return f"<msup><mrow>{raised}</mrow><mrow>{self.signed(exponent)}</mrow></msup>"
+
+    def call(self, function: str, *arguments: str) -> str:
+        inside = "<mo>,</mo>".join(arguments)
+        if function == "sqrt":
+            return f"<msqrt>{inside}</msqrt>"
+        if function == "abs":
+            return f"<mrow><mo>|</mo>{inside}<mo>|</mo></mrow>"
+        return f"<mi>{FUNCTION_NAMES.get(function, function)}</mi>{self.brackets(inside)}"
+
+
+def _name(name: str) -> str:
+    return f'<mi class="name">{escape(printable(name))}</mi>'
+
+
+def _breakable(row: str) -> Markup:
+    stretches = [""]
+    for element in ElementTree.fromstring(f"<math>{row}</math>"):
+        if element.get("form") == "infix" and stretches[-1]:
+            stretches.append("")
+        element.tail = None
+        stretches[-1] += ElementTree.tostring(element, "unicode", short_empty_elements=False)
+    return Markup("<wbr>".join(f'<math displaystyle="true">{s}</math>' for s in stretches))

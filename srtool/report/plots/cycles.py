@@ -1,0 +1,90 @@
+"""Spectra, and the shape of one cycle."""
+
+import numpy as np
+from matplotlib import ticker
+
+from srtool.formula.text import period_text
+from srtool.interpret.explanation import Explanation
+from srtool.report.plots.canvas import (
+    DATA,
+    FORMULA,
+    RESIDUAL,
+    Plot,
+    label_decades,
+    target_label,
+)
+from srtool.report.wording import with_unit
+from srtool.table.encoding import Column
+
+BANDS = 350
+LENGTHS_OF_TIME = {
+    **{"1 s": 1 / 3600, "10 s": 1 / 360, "1 min": 1 / 60, "10 min": 1 / 6, "1 h": 1.0, "6 h": 6.0},
+    **{"1 day": 24.0, "1 week": 168.0, "1 month": 730.5, "1 year": 8766.0, "10 years": 87_660.0},
+    "100 years": 876_600.0,
+}
+
+
+def spectrum(explanation: Explanation, name: str) -> Plot:
+    """The amplitudes of the data, the formula and the residual by period, with missed peaks."""
+    table = explanation.spectrum(name)
+    column, _ = explanation.sample.axis(explanation.index_of(name))
+    low, high = table["period"].min(), table["period"].max()
+    # A band shows its highest amplitude, so that no narrow peak is lost.
+    bands = table.groupby((np.log(table["period"] / low) * BANDS // np.log(high / low)).to_numpy())
+    periods, tops = bands["period"].mean(), bands.max().drop(columns="period")
+
+    plot = Plot(
+        with_unit(f"period in {name}", None if column.origin else column.unit),
+        with_unit("amplitude", explanation.model.target_unit),
+    )
+    axes, top = plot.panel, tops.to_numpy().max() or 1.0
+    floor = np.clip(np.quantile(tops.to_numpy(), 0.1) / 2, top / 3000, top / 20)
+    axes.set(xscale="log", yscale="log", xlim=(low, high), ylim=(floor, 2 * top))
+    tops = tops.clip(lower=floor / 2)
+    if "data" in tops:
+        axes.fill_between(
+            periods, floor / 2, tops["data"], color=DATA, alpha=0.4, lw=0, label="data"
+        )
+    axes.plot(periods, tops["formula"], color=FORMULA, lw=0.9, label="formula")
+    if "residual" in tops:
+        axes.plot(periods, tops["residual"], color=RESIDUAL, lw=0.7, label="residual")
+    if len(missed := explanation.missed_peaks.query("input == @name")):
+        heights = 1.45 * missed["amplitude"]
+        axes.plot(missed["period"], heights, "v", color=RESIDUAL, ms=6, label="missed")
+
+    label_decades(axes.yaxis, 2 * top / floor)
+    label_decades(axes.xaxis, high / low)
+    if column.origin:
+        lengths = {text: hours for text, hours in LENGTHS_OF_TIME.items() if low <= hours <= high}
+        if len(lengths) > 1:
+            shown = list(lengths)[:: 1 + (len(lengths) > 6)]
+            axes.set_xticks([lengths[text] for text in shown], shown)
+        else:
+            axes.xaxis.set_major_formatter(lambda hours, _: period_text(hours, column))
+    plot.key()
+    return plot
+
+
+def folded(explanation: Explanation, name: str, period: float) -> Plot:
+    """The means of the data and of the formula at each phase of a period."""
+    table = explanation.folded(name, period)
+    plot = phase_plot(explanation.column(name), period, f"mean {target_label(explanation.model)}")
+    if "data" in table:
+        plot.dots(table["phase"].to_numpy(), table["data"].to_numpy(), label="data")
+    plot.panel.plot(table["phase"], table["formula"], color=FORMULA, lw=1.8, label="formula")
+    plot.key()
+    return plot
+
+
+def phase_plot(column: Column, period: float, y_label: str) -> Plot:
+    """An empty plot whose x axis is an input modulo a period."""
+    # A timestamp's origin is a midnight, so its phase in a day is the clock's time.
+    if column.origin and abs(period - 24) < 1e-3:
+        plot = Plot(with_unit(column.name, "time of day"), y_label)
+        plot.panel.set_xticks(range(0, 25, 6), [f"{hour:02}:00" for hour in range(0, 25, 6)])
+    else:
+        plot = Plot(f"phase of {period_text(period, column)} in {column.name}", y_label)
+        plot.panel.set_xticks(np.linspace(0, period, 5))
+        plot.panel.xaxis.set_major_formatter(ticker.PercentFormatter(period, decimals=0))
+    plot.panel.set_xlim(-0.02 * period, 1.02 * period)
+    return plot

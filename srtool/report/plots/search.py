@@ -1,0 +1,74 @@
+"""What the search tried, and how it came to the formula."""
+
+import numpy as np
+from matplotlib import ticker
+
+from srtool.interpret.explanation import Explanation
+from srtool.report.plots.canvas import DATA, FORMULA, INK, RESIDUAL, Plot, label_decades
+
+# An exact formula's error is rounding, which would stretch a logarithmic axis for nothing.
+LEAST_ERROR = 1e-12
+
+
+def front(explanation: Explanation) -> Plot:
+    """The error of the best formula of each size."""
+    table, plot = explanation.front, Plot("constants", "unexplained variance, 1 − R²")
+    errors = (1 - table[["train_r2", "validation_r2"]]).clip(LEAST_ERROR, 3)
+    axes = plot.panel
+    axes.plot(table["size"], errors["train_r2"], "o-", color=DATA, ms=4, lw=1, label="training")
+    if errors["validation_r2"].notna().any():
+        held_out = errors["validation_r2"]
+        axes.plot(table["size"], held_out, "o-", color=FORMULA, ms=4, lw=1.4, label="validation")
+    axes.axvline(explanation.model.n_constants, color=INK, lw=0.8, ls="--", label="shown here")
+    if (span := errors.max(axis=None) / errors.min(axis=None)) > 30:
+        axes.set_yscale("log")
+        label_decades(axes.yaxis, span)
+    else:
+        axes.set_ylim(bottom=0)
+    axes.xaxis.set_major_locator(ticker.MaxNLocator(8, integer=True, min_n_ticks=1))
+    plot.key()
+    return plot
+
+
+def lineage(explanation: Explanation) -> Plot:
+    """Every ancestor of the formula, joined to its parents."""
+    table, plot = explanation.lineage, Plot("steps from the start", "training R²")
+    depths: list[int] = []
+    for parents in table["parents"]:
+        depths.append(1 + max((depths[parent] for parent in parents), default=-1))
+    points = np.column_stack([depths, table["train_r2"].clip(lower=0)])
+    edges: dict[str, list[np.ndarray]] = {"main line": [], "other ancestors": [], "crossover": []}
+    for step in table.itertuples():
+        for rank, parent in enumerate(step.parents):
+            kind = "crossover" if rank else "main line" if step.main else "other ancestors"
+            edges[kind] += [points[parent], points[step.Index], np.full(2, np.nan)]
+    styles = [(FORMULA, "o-", 1.6, 4), (DATA, "o-", 0.7, 2), (RESIDUAL, "--", 0.9, 3)]
+    for (kind, ends), (colour, line, width, order) in zip(edges.items(), styles, strict=True):
+        if ends:
+            x, y = np.transpose(ends)
+            plot.panel.plot(x, y, line, color=colour, lw=width, ms=3.5, zorder=order, label=kind)
+    plot.panel.xaxis.set_major_locator(ticker.MaxNLocator(8, integer=True, min_n_ticks=1))
+    if any(edges.values()):
+        plot.key()
+    return plot
+
+
+def by_contribution(explanation: Explanation) -> Plot:
+    """Sharif's Figure 1: accuracy against the constituents' average contribution."""
+    history = explanation.history
+    plot = Plot("average contribution (% of the output)", "training R²")
+    contribution = 100 * history["mean_contribution"].to_numpy(dtype=float)
+    plot.dots(contribution, history["train_r2"].to_numpy(dtype=float), FORMULA, alpha=0.6)
+    if len(history) and 0 < 30 * contribution.min() < contribution.max():
+        plot.panel.set_xscale("log")
+        label_decades(plot.panel.xaxis, contribution.max() / contribution.min())
+    return plot
+
+
+def by_constituents(explanation: Explanation) -> Plot:
+    """Sharif's Figure 2: accuracy against the number of constituents."""
+    history, plot = explanation.history, Plot("constituents", "training R²")
+    counts, r2 = history[["constituents", "train_r2"]].to_numpy(dtype=float).T
+    plot.dots(counts, r2, FORMULA, alpha=0.6)
+    plot.panel.xaxis.set_major_locator(ticker.MaxNLocator(8, integer=True, min_n_ticks=1))
+    return plot

@@ -1,0 +1,54 @@
+"""Numbers and lists as they stand in sentences and tables."""
+
+import math
+from collections.abc import Iterable
+
+from srtool.formula.digits import number_text, round_to
+from srtool.formula.summary import r2_text
+from srtool.formula.text import printable
+
+ABSENT = "–"
+
+
+def number(value: float | None, digits: int = 3, unit: str | None = None) -> str:
+    if value is None or not math.isfinite(value):
+        return ABSENT
+    text = number_text(round_to(float(value), digits)).replace("-", "−")
+    return f"{text} {printable(unit)}" if unit else text
+
+
+def estimate(value: float, error: float) -> str:
+    """A value with its standard error, both to the second digit of the error."""
+    if not math.isfinite(error) or not math.isfinite(value):
+        return number(value)
+    if error <= 1e-9 * abs(value):
+        return number(value, 6)
+    places = 1 - math.floor(math.log10(error))
+    if 0 <= places <= 6 and abs(value) < 1e7:
+        return f"{value:z.{places}f} ± {error:.{places}f}".replace("-", "−")
+    return f"{number(round(value, places), 12)} ± {number(error, 2)}"
+
+
+def percent(share: float | None) -> str:
+    """Whole percentages, with decimals where those would round to none or to all."""
+    if share is None or not math.isfinite(share):
+        return ABSENT
+    places = next((n for n in range(3) if round(100 * share, n) not in (0, 100)), 0)
+    return f"{share:z.{places}%}".replace("-", "−")
+
+
+def score(r2: float | None) -> str:
+    text = r2_text(r2)
+    return ABSENT if text == "-" else text.replace("-", "−")
+
+
+def joined(items: Iterable[str], most: int = 6) -> str:
+    """As in "a, b and c"."""
+    words = list(map(printable, items))
+    if len(words) > most:
+        words[most - 1 :] = [f"{len(words) - most + 1:,} more"]
+    return " and ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))
+
+
+def with_unit(name: str, unit: str | None) -> str:
+    return printable(f"{name} ({unit})" if unit else name)
