@@ -55,7 +55,9 @@ class Growth:
         atom_is_known = self.used[dictionary.inputs]
         self.thorough = atom_is_known | (len(self.used) <= 6)
         self.thorough[: len(self.workspace.features)] |= len(self.used) <= 30
-        self.atom_prices = dictionary.prices + prices.input_price(len(self.used)) * ~atom_is_known
+        known, offered = int(self.used.sum()), len(self.used)
+        newcomer = prices.inputs_price(known + 1, offered) - prices.inputs_price(known, offered)
+        self.atom_prices = dictionary.prices + newcomer * ~atom_is_known
 
     def proposals(self) -> Iterator[Proposal]:
         top, atoms = self.places[0], np.arange(len(self.dictionary))

@@ -6,7 +6,7 @@ clearly better than it does when held flat. Even then it is trusted only so far,
 the fit, the shorter that reach. A cycle that the record has shown in full always continues.
 """
 
-from math import inf, sqrt
+from math import inf
 
 import numpy as np
 
@@ -63,7 +63,7 @@ def with_guards(formula: Formula, problem: Problem, trusted: bool = False) -> Fo
         return guarded
     # Inputs within their ranges can still meet in a combination that no row had.
     seen = min(problem.y.min(), prediction.min()), max(problem.y.max(), prediction.max())
-    low, high = _widened((float(seen[0]), float(seen[1])), 4 * reach)
+    low, high = _widened((float(seen[0]), float(seen[1])), reach * (1 + reach))
     least, most = value_range(guarded, guarded.expression)
     if least >= low and most <= high:
         return guarded
@@ -127,7 +127,7 @@ def _reach(formula: Formula, sample: Problem, index: int, unexplained: float) ->
     )
     if not free_error * (1 + 6 / len(y)) < flat_error:
         return 0.0
-    return inf if unexplained < _LAW else 0.5 / sqrt(unexplained)
+    return inf if unexplained < _LAW else 0.08 / unexplained
 
 
 def _with_domain_guards(formula: Formula, problem: Problem) -> Formula:

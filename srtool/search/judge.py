@@ -52,13 +52,26 @@ class Candidate:
     size: int
     nodes: np.ndarray
     error: float = inf
-    left_out: float = inf
-    freedom: float = 0.0
     score: float = inf
 
     @cached_property
     def terms(self) -> Terms:
         return with_values(self.proposal.terms, self.nodes["value"].tolist())
+
+
+class Measures(NamedTuple):
+    """`error` and `left_out` are mean squares, and infinite if there is a pole among the rows.
+
+    `left_out_size` is the mean absolute error. `precision` is the log of how much more narrowly the
+    rows fix the constants than their priors do. For `sharpness`, see `kernels`.
+    """
+
+    error: float
+    left_out: float
+    left_out_size: float
+    freedom: float
+    precision: float
+    sharpness: float
 
 
 class Examination(NamedTuple):
@@ -83,7 +96,7 @@ class Judge:
         self.kept: list[Candidate] = []
         self.fits = 0
         self._seen: set[tuple[int, int]] = set()
-        self._input_price = prices.input_price(len(workspace.problem.columns))
+        self._inputs = len(workspace.problem.columns)
         self._companions = len(workspace.companion_scales)
         self._most_size = min(_MOST_SIZE, max(2, (workspace.rows - self._companions + 1) // 2))
 
@@ -105,7 +118,7 @@ class Judge:
             if most_terms is not None and sum(bool(t.factors) for t in terms) > most_terms:
                 continue
             self._seen.add((key, proposal.variant))
-            price += self._input_price * inputs.bit_count()
+            price += prices.inputs_price(inputs.bit_count(), self._inputs)
             accepted.append((proposal, key, price, size))
             root = pack(ADD, len(terms) + self._companions, FROZEN, 1.0, 0.0)
             tapes.append(code + workspace.companion_code + root)
@@ -184,11 +197,19 @@ class Judge:
 
     def rescore(self, candidate: Candidate) -> None:
         results = examine(candidate.nodes, self.workspace.arrays, self.noise.filter)
-        candidate.left_out, candidate.error, candidate.freedom = left_out, _, freedom = results[4:]
+        measures = Measures(*results[4])
+        candidate.error, freedom = measures.error, measures.freedom
+        if measures.error == inf:
+            candidate.score = inf
+            return
+        loss = (1 - prices.ROBUST) * log(measures.left_out + LOSS_FLOOR)
+        loss += prices.ROBUST * log(measures.left_out_size**2 + LOSS_FLOOR)
         # The last part is Hurvich and Tsai's correction, which matters on a handful of rows.
         candidate.score = (
-            self.noise.rows * log(left_out + LOSS_FLOOR)
+            self.noise.rows * loss
             + candidate.price
+            + prices.PRECISION * measures.precision
+            + prices.SHARPNESS * measures.sharpness
             + freedom * (freedom + 1) / max(self.workspace.rows - freedom - 1, 0.5)
         )
 

@@ -10,13 +10,15 @@ import numpy as np
 
 from srtool.fitting.compiling import kernel, subroutine
 from srtool.fitting.descent import linearise
+from srtool.fitting.interpreter import link
 from srtool.fitting.linear_algebra import add_gram, cholesky
-from srtool.fitting.tape import CALL, FREE, FUNCTION_CODES
+from srtool.fitting.tape import CALL, FREE, FUNCTION_CODES, ONE
 
 Array = np.ndarray
 Rows = tuple[Array, Array, Array]
 
-_INVERSE = FUNCTION_CODES["inverse"]
+_INVERSE, _SINE, _GAUSS = (FUNCTION_CODES[name] for name in ("inverse", "sin", "gauss"))
+_SMOOTH_SPREAD = 1.5
 _MOST_LEVERAGE = 0.995
 
 
@@ -30,13 +32,33 @@ def _whiten(vector: Array, filter_: Array) -> None:
         level = filter_[2, k] * (level + filter_[1, k] * surprise)
 
 
+@subroutine
+def _sharpness(nodes: Array, raw: Array) -> float:
+    """The log of how many different shapes the constants inside waves and peaks could have given.
+
+    An argument with a spread of s passes through about s bends, and each constant within it can
+    move them in about s distinguishable ways.
+    """
+    first, total, rows = link(nodes)[0], 0.0, raw.shape[1]
+    for i in range(len(nodes)):
+        if nodes[i].op == CALL and (nodes[i].arg == _SINE or nodes[i].arg == _GAUSS):
+            mean = square = 0.0
+            for k in range(rows):
+                mean += raw[i - 1, k]
+                square += raw[i - 1, k] ** 2
+            variance = square / rows - (mean / rows) ** 2
+            for j in range(first[i], i):
+                if nodes[j].tie == FREE and nodes[j].op != ONE:
+                    total += np.log(max(variance / _SMOOTH_SPREAD**2, 1.0)) / 2
+    return total
+
+
 @kernel
 def examine(
     nodes: Array, data: Rows, filter_: Array
-) -> tuple[Array, Array, Array, Array, float, float, float]:
-    """A tape's raw results, adjoints, Q with the residual as its last row, and the squared error
-    that zeroing each node's value would add. Then its mean squared errors, left-one-out and plain,
-    which are infinite if it has a pole among the rows, and its degrees of freedom.
+) -> tuple[Array, Array, Array, Array, tuple[float, ...]]:
+    """A tape's raw results, adjoints, Q with the residual as its last row, the squared error that
+    zeroing each node's value would add, and the fields of `judge.Measures`.
     """
     columns, target, root_weights = data
     raw, adjoint, basis = linearise(nodes, columns, root_weights)
@@ -83,9 +105,11 @@ def examine(
             share = pull[a]
             for k in range(rows):
                 basis[count, k] -= share * basis[a, k]
-    left_out = freedom = 0.0
+    left_out = left_out_size = freedom = precision = 0.0
     for k in range(rows):
-        left_out += (basis[count, k] / (1 - min(basis[count + 1, k], _MOST_LEVERAGE))) ** 2
+        miss = basis[count, k] / (1 - min(basis[count + 1, k], _MOST_LEVERAGE))
+        left_out += miss**2
+        left_out_size += np.abs(miss)
         freedom += basis[count + 1, k]
 
     worth = np.zeros(len(nodes))
@@ -97,10 +121,15 @@ def examine(
                 column[b] -= lower[b, c] * column[c]
             column[b] /= lower[b, b]
             variance += column[b] ** 2
+        if lower[a, a] < np.inf:
+            prior = max(nodes[owner[a]].penalty, 0.5 * error / rows + 1e-13)
+            precision += np.log(max(lower[a, a] ** 2 / prior, 1.0))
         worth[owner[a]] = nodes[owner[a]].value ** 2 / variance if variance > 1e-300 else 0.0
     if not (error < np.inf and left_out < np.inf):
         error = left_out = np.inf
-    return raw, adjoint, basis[: count + 1], worth, left_out / rows, error / rows, freedom
+    errors = error / rows, left_out / rows, left_out_size / rows
+    measures = (*errors, freedom, precision, _sharpness(nodes, raw))
+    return raw, adjoint, basis[: count + 1], worth, measures
 
 
 @kernel

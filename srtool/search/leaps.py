@@ -8,7 +8,7 @@ import numpy as np
 from srtool.search import prices
 from srtool.search.features import Feature
 from srtool.search.judge import Candidate, Examination, Proposal
-from srtool.search.periodogram import Peak
+from srtool.search.periodogram import Peak, Periodogram
 from srtool.search.shapes import shapes_for
 from srtool.search.structure import Apply, Place, Term, Terms
 from srtool.search.workspace import Workspace
@@ -18,8 +18,7 @@ _MOST_INDEX_INPUTS = 12
 
 
 def sine_at(peak: Peak, feature: Feature) -> Apply:
-    terms = (Term(peak.frequency, (feature,)), Term(peak.phase))
-    return Apply("sin", terms, surcharge=prices.CYCLE if peak.frequency > 4 else 0.0)
+    return Apply("sin", (Term(peak.frequency, (feature,)), Term(peak.phase)))
 
 
 def cycles_at_peaks(
@@ -90,6 +89,9 @@ def monomial_corrections(
         return
     position = random.choice(hosts)
     host, size = top.terms[position], seen.raw[top.ends[position]]
+    if not size.any():
+        return
+    size = size / np.abs(size).max()
     relative = seen.basis[-1] * size / (size**2 + 0.1 * np.mean(size**2))
     scales = np.array([feature.scale for feature in logs])
     direction = _curved_direction(logs, relative, workspace, random) / scales
@@ -117,8 +119,6 @@ def monomial_corrections(
                 yield proposal("multiply", option, random.randrange(4), grown)
         spread = float(values.std())
         if "sin" in workspace.functions and spread > 0:
-            from srtool.search.periodogram import Periodogram
-
             for peak in Periodogram(values).peaks(relative, most=1):
                 wave = Apply("sin", (Term(peak.frequency, (group,)), Term(peak.phase)))
                 factor = Apply("linear", (Term(1.0), Term(0.5, (wave,))))

@@ -4,17 +4,22 @@ Leaving one out already charges about 2 a constant. These prices are for the sea
 best of k useless alternatives gains about 2·log(k) by luck.
 """
 
-from math import log
+from functools import cache
+from math import comb, log
 
-CONSTANT = 1.0
-TERM = 1.0
+CONSTANT = 0.5
+TERM = 0.5
 TRANSFORM = 0.5
-PRODUCT = 3.0
+PRODUCT = 4.0
 FUNCTION = 3.0
-NESTING = 2.0
-CYCLE = 8.0
+NESTING = 4.0
+SHARPNESS = 2.0
+PRECISION = 0.3
+ROBUST = 0.5
+BRACKET = 2.0
+INNER = 1.0
 POOLED = 0.3
-INPUT = 1.0
+INPUT = 1.3
 SOFT = 1.0
 
 # Ridge penalties per unit of noise variance: one over the variance of each constant's prior.
@@ -22,6 +27,7 @@ STIFFNESS = 2.0
 INNER_STIFFNESS = 0.5
 
 
-def input_price(inputs: int) -> float:
-    """The price of bringing in one of `inputs` inputs."""
-    return INPUT * log(max(inputs, 1))
+@cache
+def inputs_price(used: int, offered: int) -> float:
+    """The price of singling out `used` inputs. Once half are in, the rest are no surprise."""
+    return INPUT * log(comb(offered, min(used, offered // 2)))

@@ -12,6 +12,7 @@ from srtool.search.workspace import Workspace
 
 _MOST_POWERS = 12
 _POOL_SIZES = (6, 12, 24)
+_LEAST_POOL_EVIDENCE = 5.0
 
 
 def constant_start(workspace: Workspace) -> list[Proposal]:
@@ -45,7 +46,10 @@ def pooled_starts(workspace: Workspace, root: Candidate) -> list[Proposal]:
     y = (workspace.data.target - workspace.mean) * roots
     proposals, chosen = [], np.arange(len(features))
     while True:
-        coefficients, stiffness = _ridge(z[chosen], y)
+        coefficients, stiffness, evidence = _ridge(z[chosen], y)
+        # Only the pool of all inputs is a fair test: the best few of many always look good.
+        if len(chosen) == len(features) and evidence < _LEAST_POOL_EVIDENCE:
+            return []
         if len(chosen) <= max(_POOL_SIZES):
             pool = [
                 Term(c, (features[k],), stiffness, pooled=True)
@@ -68,15 +72,19 @@ def _calm_features(workspace: Workspace) -> list[Feature]:
     return list(chosen.values())
 
 
-def _ridge(z: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, float]:
-    """The coefficients and the stiffness that make the rows likeliest."""
+def _ridge(z: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, float, float]:
+    """The coefficients and the stiffness that make the rows likeliest, and twice the log of how
+    much likelier than no coefficients do.
+    """
     left, singular, right = np.linalg.svd(z, full_matrices=False)
     along, ridges = right @ y, np.geomspace(1e-3, 1e4, 30)[:, None]
     kept = singular**2 / (singular**2 + ridges)
     noise = np.maximum(y @ y - kept @ along**2, 1e-12) / len(y)
-    best = np.argmin(len(y) * np.log(noise) - np.log1p(-kept).sum(axis=1))
+    evidence = np.log1p(-kept).sum(axis=1) - len(y) * np.log(noise * len(y) / (y @ y + 1e-12))
+    best = np.argmax(evidence)
     ridge = float(ridges[best, 0])
-    return left @ (along * singular / (singular**2 + ridge)), ridge / float(noise[best])
+    coefficients = left @ (along * singular / (singular**2 + ridge))
+    return coefficients, ridge / float(noise[best]), float(evidence[best])
 
 
 def monomial_starts(workspace: Workspace, root: Candidate) -> list[Proposal]:

@@ -96,26 +96,25 @@ Terms = tuple[Term, ...]
 
 
 class Apply:
-    """A function of a sum. `exponent` is the power's, and `surcharge` the price of finding it."""
+    """A function of a sum. `exponent` is the power's."""
 
     __slots__ = (
-        *("function", "terms", "exponent", "surcharge"),
+        *("function", "terms", "exponent"),
         *("head", "op", "arg", "code", "key", "price", "size", "inputs", "depth"),
     )
 
-    def __init__(
-        self, function: str, terms: Terms, exponent: float = 1.0, surcharge: float = 0.0
-    ) -> None:
+    def __init__(self, function: str, terms: Terms, exponent: float = 1.0) -> None:
         if function == "exp":
             terms = tuple([term for term in terms if term.factors])
         elif function in SCALE_FREE and not any([term.frozen for term in terms]):
             first = terms[0]
             terms = (Term(first.coefficient, first.factors, frozen=True), *terms[1:])
-        self.function, self.terms = function, terms
-        self.exponent, self.surcharge = exponent, surcharge
+        self.function, self.terms, self.exponent = function, terms, exponent
         head, key, price, size, inputs, depth = summarise(terms)
+        price += prices.INNER * sum([1 for term in terms if term.factors])
         if function == "linear":
             self.op, self.arg = ADD, len(terms)
+            price += prices.BRACKET + (prices.NESTING if depth else 0.0)
         else:
             head += pack(ADD, len(terms), FROZEN, 1.0, 0.0)
             price += prices.FUNCTION + (prices.NESTING if depth else 0.0)
@@ -127,10 +126,10 @@ class Apply:
                 self.op, self.arg = CALL, FUNCTION_CODES[function]
         self.head, self.code = head, head + pack(self.op, self.arg, FROZEN, 1.0, 0.0)
         self.key = hash((_KEYS[function], key))
-        self.price, self.size, self.inputs, self.depth = price + surcharge, size, inputs, depth + 1
+        self.price, self.size, self.inputs, self.depth = price, size, inputs, depth + 1
 
     def with_terms(self, terms: Terms) -> "Apply":
-        return Apply(self.function, terms, self.exponent, self.surcharge)
+        return Apply(self.function, terms, self.exponent)
 
     @property
     def is_monomial(self) -> bool:
@@ -180,7 +179,7 @@ def with_values(terms: Terms, values: Sequence[float], start: int = 0) -> Terms:
 def _apply_with_values(factor: Apply, values: Sequence[float], start: int) -> Apply:
     exponent = values[start + length(factor) - 2] if factor.function == "power" else 1.0
     terms = with_values(factor.terms, values, start)
-    return Apply(factor.function, terms, exponent, factor.surcharge)
+    return Apply(factor.function, terms, exponent)
 
 
 def _factor_starts(term: Term, start: int) -> Iterator[int]:
@@ -213,8 +212,21 @@ class Place(NamedTuple):
             (inner,) = new.terms
             opened = term.with_factors((*before, *inner.factors, *after))
             return self.put_term(position, opened.times(inner.coefficient))
-        middle = () if new is None else (new,)
-        return self.put_term(position, term.with_factors((*before, *middle, *after)))
+        factors = (*before, *after) if new is None else (*before, new, *after)
+        if len(factors) == 1 and factors[0].depth and factors[0].function == "linear":
+            return self._put_sum(position, factors[0].terms, term.coefficient)
+        return self.put_term(position, term.with_factors(factors))
+
+    def _put_sum(self, position: int, inner: Terms, scale: float) -> Terms:
+        """Replace one term by the terms of a sum, each merged with its like."""
+        stiffness = prices.INNER_STIFFNESS if self.depth else prices.STIFFNESS
+        merged = {t.key: t for k, t in enumerate(self.terms) if k != position}
+        for term in inner:
+            new = Term(scale * term.coefficient, term.factors, stiffness if term.factors else 0.0)
+            if (like := merged.get(new.key)) and not new.depth:
+                new = Term(new.coefficient + like.coefficient, new.factors, new.stiffness)
+            merged[new.key] = new
+        return self.put(tuple(merged.values()))
 
 
 def places(terms: Terms) -> list[Place]:
