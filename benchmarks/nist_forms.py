@@ -41,7 +41,7 @@ def read_reference(path: Path) -> Reference:
     constants = re.findall(r"^\s*(b\d+)\s*=(.*)$", text, re.MULTILINE)
     y, x = np.loadtxt(text.rpartition("Data:")[2].splitlines()[1:], unpack=True)
     return Reference(
-        form=" ".join(form.split()).replace("[", "(").replace("]", ")"),
+        form=" ".join(form.split()),
         constants={name: [float(cell) for cell in cells.split()] for name, cells in constants},
         rss=float(re.findall(r"Residual Sum of Squares:\s*(\S+)", text)[0]),
         problem=Problem((Column("x", low=x.min(), high=x.max()),), x[:, None], y),

@@ -4,6 +4,7 @@ import logging
 import os
 import warnings
 from collections.abc import Collection, Mapping, Sequence
+from dataclasses import replace
 from numbers import Integral
 from typing import TYPE_CHECKING, Any, Self
 
@@ -169,7 +170,8 @@ class SymbolicRegressor(RegressorMixin, BaseEstimator):
             warnings.warn(f"left out the column(s) {listed(left_out)}", stacklevel=2)
             if not isinstance(X, pd.DataFrame):
                 # An array's model takes whole rows, so these columns stay in it as constants.
-                task = prepare_task(table.assign(**dict.fromkeys(left_out, 0.0)), roles, options)
+                table = table.assign(**dict.fromkeys(left_out, 0.0))
+                task = prepare_task(table, replace(roles, keep=names), options)
         backend = start_engine(task, logging.getLogger("srtool").warning)
         self.model_ = fit_model(task, backend, Watcher())
         return self

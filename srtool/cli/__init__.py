@@ -1,5 +1,6 @@
 """The `srtool` command. Each subcommand's module imports its heavy libraries when it runs."""
 
+import io
 import sys
 
 import typer
@@ -24,6 +25,8 @@ app.add_typer(study.app, name="study")
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a name may lie outside the output's encoding
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         app()
     except SrtoolError as error:

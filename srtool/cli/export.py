@@ -23,7 +23,7 @@ def export(
     ] = Format.sympy,
     size: SizeOption = None,
 ) -> None:
-    """Print a model's formula in full precision, for use without srtool."""
+    """Print the formula for a paper, a program or a spreadsheet."""
     from srtool.formula import export as exports
     from srtool.formula.model_file import load
 

@@ -51,7 +51,7 @@ def fit(
     encoding: reading.Encoding = None,
     sheet: reading.Sheet = None,
 ) -> None:
-    """Find a formula for one column of a table, score it on held-out rows, and explain it."""
+    """Find a formula for a column, score it and explain it."""
     from srtool.cli.fit_run import Request, run
     from srtool.pipeline.options import BadOptionError, checked_options
     from srtool.pipeline.task import Roles

@@ -5,6 +5,7 @@ import shutil
 import textwrap
 from collections.abc import Sequence
 from dataclasses import asdict
+from datetime import datetime, timedelta
 from pathlib import Path
 from typing import Any
 
@@ -19,7 +20,7 @@ from srtool.pipeline.task import Task, constrained_inputs
 from srtool.table.encoding import Column
 
 MOST_LISTED = 40
-_KINDS = {"time": "timestamp", "time_of_day": "time of day"}
+_KINDS = {"time_of_day": "time of day"}
 
 
 def column_lines(task: Task) -> list[str]:
@@ -44,7 +45,7 @@ def column_lines(task: Task) -> list[str]:
 
 
 def dominance_lines(model: Model, task: Task, context: typer.Context) -> list[str]:
-    names, r2 = dominant_inputs(model) or ([], 0.0)
+    names, r2 = dominant_inputs(model, task.problem) or ([], 0.0)
     if not names or constrained_inputs(task.options).intersection(names):
         return []
     columns = list(task.frame.columns)
@@ -124,5 +125,9 @@ def result_object(model: Model, folder: Path, report: Path | None) -> dict[str, 
 
 
 def _described(column: Column) -> str:
+    if column.kind == "time":  # its ends show at a glance whether the dates were read rightly
+        origin = datetime.fromisoformat(column.origin or "")
+        first, last = (origin + timedelta(hours=hours) for hours in (column.low, column.high))
+        return f"{name_text(column.name)} ({first.date()} to {last.date()})"
     kind = f"{len(column.levels)} levels" if column.levels else _KINDS.get(column.kind, column.unit)
     return name_text(column.name) + (f" ({kind})" if kind else "")

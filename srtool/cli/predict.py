@@ -3,12 +3,12 @@
 import os
 import sys
 from collections import defaultdict
-from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from srtool.cli import reading
+from srtool.cli.show import ModelArgument, SizeOption
 from srtool.errors import SrtoolError
 
 if TYPE_CHECKING:
@@ -20,12 +20,9 @@ if TYPE_CHECKING:
 
 
 def predict(
-    model: Annotated[Path, typer.Argument(metavar="MODEL", help="A model.json from srtool fit.")],
+    model: ModelArgument,
     file: Annotated[str, typer.Argument(metavar="FILE", help="The table; - for standard input.")],
-    size: Annotated[
-        int | None,
-        typer.Option(metavar="N", help="Use the front's formula with N constants."),
-    ] = None,
+    size: SizeOption = None,
     interval: Annotated[
         float | None,
         typer.Option(metavar="LEVEL", help="Add lower and upper limits at a level such as 0.9."),
@@ -84,7 +81,7 @@ def _write_rows(
         sys.stdout.buffer.write(
             csv_lines([*batch.cells.values(), *map(pa.array, results.values())])
         )
-        tally.add(model, rows, results["prediction"])
+        tally.add(model, rows, results)
     sys.stdout.buffer.flush()
     return stream.notices + tally.notices()
 
@@ -102,8 +99,9 @@ def _inputs(
         for name in needed
     }
     if absent := [name for name, match in found.items() if match is None]:
+        user = "formula" if set(absent) & set(model.used_inputs) else "interval's width"
         raise SrtoolError(
-            f"the formula needs {listed(absent, 20)}, but the file has only {listed(columns, 12)}"
+            f"the {user} needs {listed(absent, 20)}, but the file has only {listed(columns, 12)}"
         )
     return frame[list(found.values())].set_axis(list(found), axis=1)
 
@@ -112,15 +110,18 @@ class _Tally:
     """What the user should know about the rows, summed over the batches."""
 
     def __init__(self) -> None:
-        self.rows = self.unpredicted = self.outside = 0
+        self.rows = self.unpredicted = self.unbounded = self.outside = 0
         self.renamed: dict[str, str] = {}
         self.unseen: defaultdict[str, set[str]] = defaultdict(set)
 
-    def add(self, model: "Model", rows: "pd.DataFrame", prediction: "np.ndarray") -> None:
+    def add(self, model: "Model", rows: "pd.DataFrame", results: dict[str, "np.ndarray"]) -> None:
         import numpy as np
 
         self.rows += len(rows)
-        self.unpredicted += int(np.isnan(prediction).sum())
+        is_empty = np.isnan(results["prediction"])
+        self.unpredicted += int(is_empty.sum())
+        if "lower" in results:
+            self.unbounded += int((np.isnan(results["lower"]) & ~is_empty).sum())
         self.outside += int(model.outside_range(rows).sum())
         for name, levels in model.unseen_levels(rows).items():
             self.unseen[name].update(levels[: max(0, 1000 - len(self.unseen[name]))])
@@ -135,6 +136,10 @@ class _Tally:
         if self.unpredicted:
             notices.append(
                 f"No prediction for {self.unpredicted:,} of {rows}: an input is missing."
+            )
+        if self.unbounded:
+            notices.append(
+                f"No interval for {self.unbounded:,} of {rows}: an input of its width is missing."
             )
         if self.outside:
             notices.append(f"Outside the training range: {self.outside:,} of {rows}.")

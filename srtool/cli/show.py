@@ -18,7 +18,7 @@ SizeOption = Annotated[
 
 
 def show(model: ModelArgument, size: SizeOption = None) -> None:
-    """Print a saved model: its formula, its scores and the other formulas on its front."""
+    """Print a saved model's formula, scores and front."""
     from srtool.formula.model_file import load
     from srtool.formula.summary import heading_lines, model_lines
 

@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 
 from srtool.formula.digits import number_text
-from srtool.formula.expression import Input, Node
+from srtool.formula.expression import Node
 from srtool.formula.formula import Formula
 from srtool.formula.printer import ATOM, PRODUCT, Piece, Printer
 from srtool.formula.text import printable
@@ -33,13 +33,12 @@ def formula_latex(
     """
     printer = LatexPrinter(formula, columns)
     parts = [printer.print(node)]
-    for guard in printer.lifted if guards and node is None else ():
-        subject = r"\text{result}"
-        if isinstance(guard.argument, Input):
-            subject = name_latex(columns[guard.argument.index].name)
+    for guard, place in printer.lifted.items() if guards and node is None else ():
+        subject = printer.subject(guard) or r"\text{result}"
         low = r"(-\infty" if guard.low is None else f"[{printer.limit(guard.low)}"
         high = r"\infty)" if guard.high is None else f"{printer.limit(guard.high)}]"
         parts.append(rf"{subject} \text{{ held in }} {low}, {high}")
+        parts[-1] += rf" \text{{ {place}}}" if place else ""
     return r", \quad ".join(parts)
 
 

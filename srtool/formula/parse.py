@@ -5,6 +5,8 @@ product = signed {("*" | "/") signed}
 signed  = {"+" | "-"} atom [("**" | "^") signed]
 atom    = number | name | quoted name | function "(" sum {"," sum} ")" | "(" sum ")"
         | "[" name "==" level "]"
+
+Square brackets may also stand for round ones, as they do in print.
 """
 
 import math
@@ -40,6 +42,7 @@ MAX_CHARACTERS = 20_000
 MAX_NODES = 10_000
 MAX_DEPTH = 50
 MAX_CONSTANTS = 100
+CLOSING = {"(": ")", "[": "]"}
 
 
 def parse_formula(
@@ -190,7 +193,7 @@ class _Parser:
         return node
 
     def _at(self, *signs: str, ahead: int = 0) -> bool:
-        token = self.tokens[self.next + ahead]
+        token = self.tokens[min(self.next + ahead, len(self.tokens) - 1)]
         return token.kind == "sign" and token.text in signs
 
     def _take(self, *signs: str) -> str | None:
@@ -237,12 +240,13 @@ class _Parser:
         return _negate(node) if negative else node
 
     def _atom(self) -> Node:
-        if self._take("("):
-            node = self._sum()
-            self._expect(")")
-            return node
-        if self._take("["):
+        if self._at("[") and self._at("==", ahead=2):
+            self._advance()
             return self._level()
+        if bracket := self._take(*CLOSING):
+            node = self._sum()
+            self._expect(CLOSING[bracket])
+            return node
         if self.tokens[self.next].kind in ("sign", "end"):
             raise self._unexpected("a number, a name or '('")
         token = self._advance()
@@ -250,7 +254,7 @@ class _Parser:
             if math.isinf(value := float(token.text)):
                 raise self._error(token, "this number is too large")
             return Number(value)
-        if token.kind == "name" and self._at("("):
+        if token.kind == "name" and (self._at("(") or (self._at("[") and token.text in CALLS)):
             return self._call(token)
         if token.kind == "quoted" or token.text in self.positions or token.text in self.refused:
             index = self._column(token)
@@ -266,11 +270,11 @@ class _Parser:
             advice = f"did you mean {close[0]}?" if close else "write * to multiply, or use one of"
             known = "" if close else " " + ", ".join(sorted(CALLS))
             raise self._error(token, f"{token.text!r} is not a function; {advice}{known}")
-        self._expect("(")
+        closing = CLOSING[self._advance().text]
         arguments = [self._sum()]
         while self._take(","):
             arguments.append(self._sum())
-        self._expect(")")
+        self._expect(closing)
         count, build = CALLS[token.text]
         if len(arguments) != count:
             raise self._error(
@@ -306,7 +310,8 @@ class _Parser:
         if name not in self.declared and name not in self.constants:
             if name in CALLS:
                 raise self._error(token, f"{name} is a function; write {name}(...)")
-            if near := near_column(name, self.positions, self.named):
+            columns = [*self.positions, *(c for c in self.refused if c != self.target)]
+            if near := near_column(name, columns, self.named):
                 raise self._error(
                     token,
                     f"{name!r} is no column; did you mean {name_text(near)}? If it is a constant,"

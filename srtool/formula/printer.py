@@ -2,7 +2,6 @@
 
 import math
 from abc import ABC, abstractmethod
-from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
@@ -18,10 +17,9 @@ from srtool.formula.expression import (
     Product,
     Ref,
     Sum,
-    children,
-    walk,
 )
 from srtool.formula.formula import Formula
+from srtool.formula.guard_places import guard_places
 from srtool.table.encoding import Column
 
 # How tightly a piece binds.
@@ -44,24 +42,6 @@ class _Ratio:
     negative: bool = False
 
 
-def lifted_guards(formula: Formula) -> list[Clamp]:
-    """The guards that wrap every occurrence of an input, then those on the whole prediction."""
-    outer = []
-    body = formula.expression
-    while isinstance(body, Clamp) and body.guard and not isinstance(body.argument, Input):
-        outer.append(body)
-        body = body.argument
-    parents: dict[int, set[Clamp | None]] = defaultdict(set)
-    for parent in walk(Sum((body,))):
-        for child in children(parent):
-            if isinstance(child, Input):
-                parents[child.index].add(
-                    parent if isinstance(parent, Clamp) and parent.guard else None
-                )
-    sole = (found.pop() for _, found in sorted(parents.items()) if len(found) == 1)
-    return [*filter(None, sole), *reversed(outer)]
-
-
 class Printer(ABC):
     """Prints the nodes of one formula. An `exact` printer keeps every digit and every guard."""
 
@@ -69,7 +49,7 @@ class Printer(ABC):
         self.formula = formula
         self.columns = tuple(columns)
         self.rounded = None if exact else rounding(formula, self.columns)
-        self.lifted = [] if exact else lifted_guards(formula)
+        self.lifted = {} if exact else guard_places(formula, self.columns)
 
     @abstractmethod
     def name(self, name: str) -> str: ...
@@ -110,6 +90,11 @@ class Printer(ABC):
             self.signed(first),
             *(f"- {self.bound(p, PRODUCT)}" if p.negative else f"+ {p.text}" for p in rest),
         ]
+
+    def subject(self, guard: Clamp) -> str | None:
+        """What a lifted guard holds, or None for the whole prediction."""
+        is_whole = not self.lifted[guard] and not isinstance(guard.argument, Input)
+        return None if is_whole else self.print(guard.argument)
 
     def limit(self, value: float) -> str:
         return self.signed(replace(self.number(self._shown(value)), negative=value < 0))

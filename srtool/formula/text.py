@@ -28,7 +28,7 @@ def node_text(formula: Formula, node: Node, columns: Sequence[Column]) -> str:
 
 
 def guard_lines(formula: Formula, columns: Sequence[Column]) -> list[str]:
-    """The guards on a whole input or on the prediction, in words."""
+    """The guards that `formula_text` leaves out, in words."""
     printer = TextPrinter(formula, columns)
     return [_guard_line(printer, guard) for guard in printer.lifted]
 
@@ -136,9 +136,9 @@ def _guard_line(printer: TextPrinter, guard: Clamp) -> str:
     side = (
         "at or below" if guard.low is None else "at or above" if guard.high is None else "between"
     )
-    subject = name_text(column.name) if column else "the prediction"
+    subject = printer.subject(guard) or "the prediction"
     line = f"{subject} is held {side} {' and '.join(map(printer.limit, limits))}"
     if column and column.kind == "time" and all(column.low <= v <= column.high for v in limits):
         stamps = (pd.Timestamp(column.origin) + pd.Timedelta(hours=limit) for limit in limits)
         line += f" ({' and '.join(f'{stamp:%Y-%m-%d %H:%M}' for stamp in stamps)})"
-    return line
+    return f"{line} {printer.lifted[guard]}".rstrip()

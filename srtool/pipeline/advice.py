@@ -1,24 +1,56 @@
 """What a result suggests about the table."""
 
+from collections.abc import Iterator
+from itertools import combinations_with_replacement
+
+import numpy as np
+
+from srtool.formula.expression import inputs_of
+from srtool.formula.formula import Formula
 from srtool.formula.model import Model
+from srtool.pipeline.folds import at_most
+from srtool.pipeline.score import r_squared
+from srtool.search.problem import Problem
 
 NEARLY_EVERYTHING = 0.98
+MOST_ROWS, MOST_INPUTS = 2000, 12
 
 
-def dominant_inputs(model: Model) -> tuple[list[str], float] | None:
+def dominant_inputs(model: Model, problem: Problem) -> tuple[list[str], float] | None:
     """One or two inputs that explain nearly everything while others were offered, and their R².
 
     They may be a law, or just be computed from the target. Only the user can tell.
     """
-    if model.settings.get("formula") is not None:
+    if model.settings.get("formula") is not None or len(model.columns) < 2:
         return None
-    entries = [
-        entry
+    rows = problem.take(at_most(np.arange(len(problem.y)), MOST_ROWS, np.random.default_rng(0)))
+    prediction = model.formula.evaluate(rows.x)
+    is_tame = np.abs(rows.y - prediction) <= np.ptp(prediction)
+    if not model.formula.inputs or not is_tame.any():
+        return None
+    rows = rows.take(np.flatnonzero(is_tame))
+    found = [
+        (len(inputs), -r2, sorted(inputs))
         for entry in model.front[: model.chosen + 1]
-        if 0 < len(entry.formula.inputs) < min(3, len(model.columns))
-        and min(entry.train_r2, entry.validation_r2 or 1.0) >= NEARLY_EVERYTHING
+        if min(entry.train_r2, entry.validation_r2 or 1.0) >= NEARLY_EVERYTHING
+        for inputs, r2 in _parts(entry.formula, rows)
+        if len(inputs) < len(model.columns) and r2 >= NEARLY_EVERYTHING
     ]
-    if not entries:
+    if not found:
         return None
-    best = min(entries, key=lambda entry: (len(entry.formula.inputs), -entry.train_r2))
-    return [model.columns[index].name for index in best.formula.inputs], best.train_r2
+    _, negated, inputs = min(found)
+    return [model.columns[index].name for index in inputs], -negated
+
+
+def _parts(formula: Formula, rows: Problem) -> Iterator[tuple[set[int], float]]:
+    """For each input and pair, the R² of the constituents that need no other, scaled anew."""
+    terms = [(inputs_of(term), formula.evaluate(rows.x, term)) for term in formula.constituents]
+    terms = [(inputs, values) for inputs, values in terms if 0 < np.ptp(values) < np.inf]
+    terms.sort(key=lambda term: -np.ptp(term[1]))
+    strongest = list(dict.fromkeys(i for inputs, _ in terms for i in sorted(inputs)))[:MOST_INPUTS]
+    root = np.sqrt(rows.weights)
+    for pair in map(set, combinations_with_replacement(strongest, 2)):
+        if own := [(v - v.mean()) / np.ptp(v) for inputs, v in terms if inputs <= pair]:
+            design = np.column_stack([np.ones(len(root)), *own])
+            scales = np.linalg.lstsq(design * root[:, None], rows.y * root)[0]
+            yield pair, r_squared(rows.y, design @ scales, rows.weights)

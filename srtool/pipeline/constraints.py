@@ -84,6 +84,8 @@ def _cycling_input(name: str | None, length: str, columns: Sequence[Column]) -> 
         return [column.name for column in columns].index(name)
     times = [i for i, column in enumerate(columns) if column.kind in ("time", "time_of_day")]
     candidates = times or [i for i, column in enumerate(columns) if column.kind == "number"]
+    if not times and length.strip()[-1].isalpha():
+        raise SrtoolError(f"the period {length} needs a timestamp, and no input is one")
     if len(candidates) != 1:
         raise SrtoolError(f"say which input has the period {length}: write NAME={length}")
     return candidates[0]

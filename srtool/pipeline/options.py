@@ -19,6 +19,7 @@ _CHOICES = {
     "optimiser": ("adam", "gd", "lm"),
 }
 _LEAST_WHOLE = {"random_state": 0, "max_terms": 1, "population": 2, "generations": 1}
+_OTHER_NAMES = {"cos": "sin", "gaussian": "gauss", "ln": "log", "pow": "power", "inv": "inverse"}
 _LISTS = ("require", "functions", "periods", "increasing", "decreasing", "time_of_day")
 
 
@@ -136,4 +137,6 @@ def _as_texts(name: str, value: Any) -> tuple[str, ...]:
         items = sorted(value, key=str)
     else:
         items = [value] if isinstance(value, str | Real) else list(value)
+    if name == "functions":
+        items = [_OTHER_NAMES.get(str(item).lower(), str(item).lower()) for item in items]
     return tuple(dict.fromkeys(map(str, items)))

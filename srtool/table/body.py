@@ -18,7 +18,7 @@ from srtool.table.layout import Layout
 from srtool.table.names import counted, listed
 
 _SUMMARY = (
-    r"(?i)^((grand |sub-?)?totals?|totale?|sum|summe|suma|gesamt|mean|average|avg|median"
+    r"(?i)^((.* |sub-?)?totals?|totale?|sum|summe|suma|gesamt|mean|average|avg|median"
     r"|min(imum)?|max(imum)?|std\.? ?dev\.?|count|合计|合計|итого):?$"
 )
 _TWO_NUMBERS = r"^-?[\d.,]+ +-?(\d{1,2}|\d{4,})([.,]\d+)?$|^-?\d+[.,]\d+ +-?[\d.,]+$"
@@ -153,6 +153,9 @@ class Body:
                 readings.append([*cells[:n], text, *cells[n + extra + 1 :]])
         if extra > 0 and shape[-1] is not Look.WORD and look_of(cells[len(shape)]) is Look.WORD:
             readings.append(cells[: len(shape)])  # a remark after the last value
+        if extra < 0:  # in fields of a fixed width, a minus sign may take the only blank
+            parted = re.sub(r"(?<=\d)(?=-\d*\.\d)", " ", row.text).split()
+            readings.insert(0, parted if len(parted) == len(shape) else None)
         for reading in filter(None, readings):
             right, wrong = self._layout.agreement(Row(row.line, reading))
             if right and not wrong:
@@ -174,7 +177,8 @@ class Body:
         right, wrong = layout.agreement(row)
         has_values = any(look in VALUES for look in layout.shape)
         if row.filled_width > self._columns or len(row.cells) < self._columns:
-            if has_values and wrong >= right and (not right or len(filled) <= self._columns):
+            is_wordy = has_values and wrong >= right and re.search(r"[^\W\d]{2}", " ".join(filled))
+            if is_wordy and (not right or len(filled) <= self._columns):
                 return Verdict.NOTE
             absent = layout.shape[len(row.cells) : self._columns]
             lacks_values = any(look in VALUES for look in absent)

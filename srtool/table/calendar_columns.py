@@ -3,9 +3,12 @@
 import re
 
 import numpy as np
+import pyarrow as pa
 
+from srtool.table.cells import matches
+from srtool.table.dates import COMPACT_MONTH, COMPACT_STAMP
 from srtool.table.names import words_of
-from srtool.table.timestamps import Stamps
+from srtool.table.timestamps import DAY, Stamps
 
 TYPICAL_YEAR = 2001  # any year without a leap day
 _HOUR = r"hours?|hr|hh|hora|heure|stunde"
@@ -30,7 +33,7 @@ _RANGES = {
 
 
 def names_date(name: str) -> bool:
-    words = r"date|datetime|timestamp|datum|fecha|epoch|unix\w*|yyyymmdd\w*|dt"
+    words = r"date|datetime|timestamp|datum|fecha|epoch|unix\w*|(yyyy|aaaa|jjjj)mm\w*|dt"
     return any(re.fullmatch(words, word) for word in words_of(name))
 
 
@@ -39,13 +42,25 @@ def names_time(name: str) -> bool:
     return any(re.fullmatch(words, word) for word in words_of(name))
 
 
+def are_compact_stamps(name: str, cells: pa.Array) -> bool:
+    """Whether digits spell dates. Without a name that says so, many must, and all in order."""
+    is_stamp = matches(cells, COMPACT_STAMP)
+    if names_date(name) or {"month", "period"} & set(words_of(name)):
+        is_stamp |= matches(cells, COMPACT_MONTH)
+    elif not names_time(name):
+        texts = cells.to_pylist() if is_stamp.all() else []
+        return len({text[:8] for text in texts}) > 12 and texts == sorted(texts)
+    return bool(is_stamp.mean() > 0.9)
+
+
 def clock_of_numbers(name: str, values: np.ndarray) -> np.ndarray | None:
     """Seconds since midnight, from a column of hours (13) or of hours and minutes (1330)."""
     known = values[~np.isnan(values)]
-    pattern = rf"(time|hhmm|hrmn|{_HOUR.replace('s?', '')})( (utc|gmt|lst|local|hhmm|ending))?"
+    zone = "utc|gmt|lst|local"
+    pattern = rf"(({zone}) )?(time|hhmm|hrmn|{_HOUR.replace('s?', '')})( ({zone}|hhmm|ending))?"
     if not re.fullmatch(pattern, " ".join(words_of(name))) or not len(known) or np.any(known % 1):
         return None
-    if known.min() >= 0 and known.max() <= 24 and words_of(name)[0] not in ("hhmm", "hrmn"):
+    if known.min() >= 0 and known.max() <= 24 and not {"hhmm", "hrmn"} & set(words_of(name)):
         return values * 3600
     # Durations run past 59 in their last two digits; clock readings never do.
     if known.min() >= 0 and 100 <= known.max() <= 2400 and np.all(known % 100 < 60):
@@ -53,8 +68,13 @@ def clock_of_numbers(name: str, values: np.ndarray) -> np.ndarray | None:
     return None
 
 
-def stamps_of_parts(numbers: dict[str, np.ndarray]) -> tuple[Stamps, list[str]] | None:
-    """Stamps from columns such as year, month, day and hour, and the columns they came from."""
+def stamps_of_parts(
+    numbers: dict[str, np.ndarray], is_monthly: bool = False
+) -> tuple[Stamps, list[str]] | None:
+    """Stamps from columns such as year, month, day and hour, and the columns they came from.
+
+    A year and a month are enough in a record with one row a month, or one known to be monthly.
+    """
     found: dict[str, str] = {}
     for name, values in numbers.items():
         words = " ".join(words_of(name))
@@ -65,6 +85,11 @@ def stamps_of_parts(numbers: dict[str, np.ndarray]) -> tuple[Stamps, list[str]] 
                 found[part] = name
                 break
     wanted = ["year", "month", "day"] if "day" in found else ["year", "day of year"]
+    if set(found) == {"year", "month"}:
+        days = _first_day((numbers[found["year"]] - 1970) * 12 + numbers[found["month"]] - 1)
+        known = days[~np.isnan(days)]
+        if is_monthly or len(np.unique(known)) == len(known) >= 24:
+            return Stamps.of_seconds(days * DAY), [found["year"], found["month"]]
     if not all(part in found for part in wanted):
         return None
     seconds = np.zeros(len(numbers[found["year"]]))
@@ -80,6 +105,10 @@ def stamps_of_parts(numbers: dict[str, np.ndarray]) -> tuple[Stamps, list[str]] 
     days[days >= _first_day(months + (1 if "month" in wanted else 12))] = np.nan
     stamps = Stamps(days, seconds, np.full(len(days), np.nan), "hour" in wanted)
     return stamps, [found[part] for part in wanted]
+
+
+def are_months(days: np.ndarray) -> bool:
+    return np.array_equal(days, _first_day(_month(days)), equal_nan=True)
 
 
 def is_typical_year(days: np.ndarray) -> bool:

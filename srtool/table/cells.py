@@ -18,7 +18,12 @@ from srtool.table.dates import looks_like_time
 MISSING_MARKS = frozenset(
     ["", "?", "--", "---", "----", "-----", "------", "NA", "N/A", "n/a", "#N/A", "<NA>", "NaT"]
 ) | {"NaN", "nan", "NAN", "null", "NULL", "\\N"}
-_NUMBER = re.compile(r"[-+−($€£¥]{0,2}[.,]?\d(?:[\d.,'’]|\s\d{3})*(?:[eEdD][-+]?\d+)?\s?[-)%€]?")
+# A footnote mark after a number, or a statistics office's break, estimated, provisional, revised.
+REMARK = r"(?<=\d)(?: ?(?:[*#†‡]{1,3}|\[\w\w?\]|\([a-z1-9]\))| [bepr]{1,3}|[pr])"
+_NUMBER = re.compile(
+    r"[-+−($€£¥]{0,2}[.,]?\d(?:[\d.,'’]|\s\d{3})*(?:[eEdD][-+]?\d+)?"
+    rf"(?:\s?[-)%€]?|{REMARK})"
+)
 _NO_CONTENT = re.compile(r"[-=_*+.:|~ ]*|[-+]?inf(inity)?|#[A-Z/0]+[!?]", re.I)
 
 

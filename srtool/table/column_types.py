@@ -13,10 +13,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from srtool.errors import SrtoolError
-from srtool.table.calendar_columns import names_date, names_time
-from srtool.table.cells import MISSING_MARKS, Block, Look, look_of, matches
+from srtool.table.calendar_columns import are_compact_stamps, names_date, names_time
+from srtool.table.cells import MISSING_MARKS, Block, Look, look_of
 from srtool.table.conventions import Conventions, saved_for
-from srtool.table.dates import COMPACT_STAMP, parse_clock
+from srtool.table.dates import parse_clock
 from srtool.table.missing_codes import find_codes
 from srtool.table.names import counted, listed, match_column
 from srtool.table.numbers import Numbers, parse_numbers
@@ -49,6 +49,7 @@ class ColumnTypes:
         self._time = TimeColumns(options.date_format, conventions)
         self._flags: defaultdict[str, Counter[str]] = self._time.flags
         self._coded: Counter[tuple[str, float]] = Counter()
+        self._remarked: Counter[tuple[str, str]] = Counter()
         self._merged: dict[str, list[str]] = {}
         self._needed = set(names)
 
@@ -97,6 +98,12 @@ class ColumnTypes:
                 f"Read {counted(cells.total(), 'cell')} in {listed(flags, 3)} as missing: "
                 f"{listed(text for text, _ in cells.most_common())}."
             )
+        if self._remarked:
+            names, texts = zip(*self._remarked, strict=True)
+            notices.append(
+                f"Ignored the mark after {counted(self._remarked.total(), 'number')} in "
+                f"{listed(dict.fromkeys(names), 3)}, as in {texts[0]!r}."
+            )
         for code in dict.fromkeys(code for _, code in self._coded):
             counts = {name: count for (name, c), count in self._coded.items() if c == code}
             notices.append(
@@ -123,6 +130,8 @@ class ColumnTypes:
         self._settle_decimals(parsed, cells)
         for name, numbers in parsed.items():
             self._flags[name].update(numbers.flags)
+            if name in self._needed:
+                self._remarked.update({(name, text): n for text, n in numbers.remarked.items()})
             self.units.update({name: numbers.unit} if numbers.unit else {})
         return [parsed[name].values if name in parsed else cells[name] for name in cells]
 
@@ -130,7 +139,7 @@ class ColumnTypes:
         cells = cells.drop_null()
         sample = cells.take(np.linspace(0, len(cells) - 1, min(len(cells), 2000), dtype=int))
         is_named = names_date(name) or names_time(name)
-        if is_named and matches(sample.cast(pa.string()), COMPACT_STAMP).mean() > 0.9:
+        if are_compact_stamps(name, sample.cast(pa.string())):
             return "time"
         if not pa.types.is_string(cells.type):
             return "number"
@@ -155,7 +164,8 @@ class ColumnTypes:
             # Decimal commas come with semicolons; elsewhere a lone point is a decimal point.
             if set(numbers.doubtful) == {"."} and self.conventions.delimiter != ";":
                 is_grouping = self._decimal == "," or "," in numbers.marks
-                decimal = decimal if is_grouping or proven == {","} else "."
+                if not (is_grouping or proven == {","} or numbers.may_be_grouped()):
+                    decimal = "."
             if numbers.doubtful and decimal is None and name in self._needed:
                 text = cells[name][int(next(iter(numbers.doubtful.values()))[0])].as_py()
                 raise SrtoolError(

@@ -5,6 +5,7 @@ from dataclasses import asdict, dataclass, field
 from typing import Any, TypeVar
 
 from srtool.errors import SrtoolError
+from srtool.table.limits import MAX_ROWS
 from srtool.table.names import match_column
 from srtool.table.options import DATE_ORDERS
 
@@ -19,12 +20,16 @@ class Conventions:
     decimal: str | None = None
     date_order: str | None = None
     date_format: str | None = None
+    encoding: str | None = None  # these three only if given by the user
+    sheet: str | None = None
+    header_row: int | None = None
     names: list[str] = field(default_factory=list)  # given by the user, in place of `header`
     header: list[str] = field(default_factory=list)
     missing: list[str] = field(default_factory=list)  # given by the user
     kinds: dict[str, str] = field(default_factory=dict)
     codes: dict[str, list[float]] = field(default_factory=dict)  # numbers that mean "missing"
     clocks: dict[str, str] = field(default_factory=dict)  # date column -> time-of-day column
+    monthly: bool = False  # a year and a month made the timestamp
     typical_year: list[str] = field(default_factory=list)  # columns moved into one year
 
     def to_json(self) -> dict[str, Any]:
@@ -71,15 +76,19 @@ def _dict_of(check: _Check) -> _Check:
 
 
 _VALID: dict[str, _Check] = {
-    "delimiter": _is_text,
+    "delimiter": lambda value: _is_text(value) and len(value) == 1 and value.isascii(),
     "decimal": lambda value: value in (".", ","),
     "date_order": lambda value: value in DATE_ORDERS,
     "date_format": _is_text,
+    "encoding": _is_text,
+    "sheet": _is_text,
+    "header_row": lambda value: isinstance(value, int) and 0 < value <= MAX_ROWS,
     "names": lambda value: _list_of(_is_text)(value) and len(set(value)) == len(value),
     "header": _list_of(_is_text),
     "missing": _list_of(_is_text),
     "kinds": _dict_of(lambda value: value in ("number", "time", "clock", "text")),
     "codes": _dict_of(_list_of(_is_number)),
     "clocks": _dict_of(_is_text),
+    "monthly": lambda value: isinstance(value, bool),
     "typical_year": _list_of(_is_text),
 }

@@ -23,13 +23,18 @@ _SPELLINGS = [
         rf"(?P<m>{_MONTH}|\d\d?(?=/))[-/ .]+(?P<y>(?:1[6-9]|2[01])\d\d)",
         r"(?P<y>(?:1[6-9]|2[01])\d\d)(?:[-/](?=\d\d)|M)(?P<m>0?[1-9]|1[0-2])",
         r"(?P<y>\d{4})[- ]?Q(?P<q>[1-4])",
+        r"Q(?P<q>[1-4])[-/ ](?P<y>\d{4})",
+        r"(?P<y>\d{4})-?W(?P<week>\d\d)",
         r"(?P<y>\d{4})[年년] ?(?P<m>\d\d?)[月월](?: ?(?P<d>\d\d?)[日일])?",
     )
 ]
-_COMPACT = re.compile(r"(?P<y>(?:1[6-9]|2[01])\d\d)(?P<m>\d\d)(?P<d>\d\d)")
+_COMPACT = re.compile(r"(?P<y>(?:1[6-9]|2[01])\d\d)(?P<m>\d\d)(?P<d>\d\d)?")
 
 # Digits that spell a date, perhaps with its time: 20240131, 2024013118, 20240131T1830.
 COMPACT_STAMP = r"^(1[6-9]|2[01])\d\d(0[1-9]|1[0-2])[0-3]\d([T:_ ]?[0-2]\d([0-5]\d){0,2}Z?)?$"
+COMPACT_MONTH = r"^(1[6-9]|2[01])\d\d(0[1-9]|1[0-2])$"
+# How spreadsheets show a month, Jan-24. It is also how they show a day without its year.
+SHORT_MONTH = rf"(?i)^((?:{'|'.join(_MONTHS)})\pL{{0,6}})[- ](\d\d)$"
 
 # Hours east of UTC. Abbreviations with several meanings (CST, IST) are read as local time.
 _ZONES = {
@@ -67,8 +72,8 @@ def date_fields(text: str, compact: bool = False) -> dict[str, str] | None:
     return None
 
 
-def day_number(fields: dict[str, str] | None, order: str) -> int:
-    """Days since 1970, or NO_DAY if there is no such date."""
+def day_number(fields: dict[str, str] | None, order: str, pivot: int = 50) -> int:
+    """Days since 1970, or NO_DAY. A year of two digits below `pivot` is in this century."""
     if fields is None:
         return NO_DAY
     if "a" in fields:
@@ -78,11 +83,13 @@ def day_number(fields: dict[str, str] | None, order: str) -> int:
         fields = dict(zip(order, (fields["a"], fields["b"], fields["c"]), strict=True))
     year = int(fields["y"])
     if len(fields["y"]) == 2:
-        year += 2000 if year < 50 else 1900
-    name = fields.get("m") or str(3 * int(fields["q"]) - 2)
+        year += 2000 if year < pivot else 1900
+    name = fields.get("m") or str(3 * int(fields.get("q", 1)) - 2)
     named = (n for n, start in enumerate(_MONTHS, 1) if re.match(start, name, re.I))
     month = int(name) if name.isdecimal() else next(named, 0)
     try:
+        if "week" in fields:
+            return datetime.date.fromisocalendar(year, int(fields["week"]), 1).toordinal() - _EPOCH
         return datetime.date(year, month, int(fields.get("d") or 1)).toordinal() - _EPOCH
     except ValueError:
         return NO_DAY

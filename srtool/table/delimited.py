@@ -15,6 +15,7 @@ import pyarrow.csv
 
 from srtool.errors import SrtoolError
 from srtool.table.cells import Block, Row
+from srtool.table.conventions import Conventions
 from srtool.table.dialect import sniff_delimiter, split_aligned
 from srtool.table.options import ALIGNED, DELIMITERS, ReadOptions
 from srtool.table.source import detect_encoding, survey_text
@@ -25,18 +26,23 @@ _HEAD_CHARACTERS = 400_000
 
 
 class TextGrid:
-    def __init__(self, stream: IO[bytes], options: ReadOptions) -> None:
+    def __init__(self, stream: IO[bytes], options: ReadOptions, saved: Conventions) -> None:
         self._stream = stream
         survey = survey_text(stream)
         self.row_count = survey.lines
         self._encoding = options.encoding or detect_encoding(survey)
+        if saved.encoding and not options.encoding and not self._encoding.startswith("utf"):
+            self._encoding = ReadOptions(encoding=saved.encoding).encoding or self._encoding
+        if not self._encoding.lower().startswith("utf"):
+            saved.encoding = options.encoding or saved.encoding
         lines = self._first_lines(1000 + (options.header_row or 0))
         if len(re.findall(r"[\x01-\x08\x0e-\x19]", "".join(lines)[:2000])) > 20:
             raise SrtoolError("this is not a text table, a workbook or a Parquet file")
         if re.match(r'\s*(<[?!a-zA-Z][^,;\t]*>|\[?\s*\{\s*"|%PDF)', "".join(lines[:5])):
             raise SrtoolError("this is markup, JSON or PDF, not a table; save it as CSV")
         start = max((options.header_row or 1) - 1, 0)
-        self.delimiter: str | None = options.delimiter or sniff_delimiter(lines[start:])
+        unusual = saved.delimiter if saved.delimiter not in DELIMITERS.values() else None
+        self.delimiter: str | None = options.delimiter or sniff_delimiter(lines[start:], unusual)
         named = {mark: name for name, mark in DELIMITERS.items()}
         self.description = f"{named.get(self.delimiter, repr(self.delimiter))}-separated"
         if not options.encoding and not self._encoding.startswith("utf"):

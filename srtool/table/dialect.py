@@ -20,7 +20,8 @@ def split_aligned(line: str) -> list[str]:
     return line.split()
 
 
-def sniff_delimiter(lines: list[str]) -> str:
+def sniff_delimiter(lines: list[str], unusual: str | None = None) -> str:
+    """`unusual` is the delimiter that the user gave for an earlier file."""
     import clevercsv  # slow to import, and not needed for workbooks
 
     if lines and (hint := re.fullmatch(rf'"?sep=([{_MARKS}])"?\s*', lines[0])):
@@ -28,6 +29,8 @@ def sniff_delimiter(lines: list[str]) -> str:
     lines = [line for line in lines if line.strip()]
     lines = [line for line in lines if not line.startswith("#")] or lines
     unquoted = [_QUOTED.sub("q", line) for line in lines]
+    if unusual and lines and all(unusual in line for line in [unquoted[0], *_middle(unquoted)]):
+        return unusual
     marks = [mark for mark in _MARKS if _usual_count(unquoted, mark)]
     for mark in marks:
         limits.check_limit(_usual_count(unquoted, mark), limits.MAX_COLUMNS, "columns")
@@ -35,6 +38,8 @@ def sniff_delimiter(lines: list[str]) -> str:
     if not marks:
         is_aligned = _share_of_values(sample, "\n") < 0.5 and _share_of_values(sample, ALIGNED) > 0
         return ALIGNED if is_aligned else ","
+    if "\t" in marks and _is_tabbed(unquoted):
+        return "\t"
     # Decimal commas are as regular as delimiters, but a header has none of them.
     with_header = [mark for mark in marks if _has_header(unquoted, mark)]
     marks = with_header or marks
@@ -60,6 +65,15 @@ def _usual_count(lines: list[str], mark: str) -> int:
         a == b == c > 0 for a, b, c in zip(counts, counts[1:], counts[2:], strict=False)
     )
     return Counter(reversed(with_mark)).most_common(1)[0][0] if is_common else 0
+
+
+def _is_tabbed(lines: list[str]) -> bool:
+    """A tab is hardly ever a part of a cell, unless it only pads another delimiter or blanks."""
+    middle, usual = _middle(lines), _usual_count(lines, "\t")
+    is_padding = re.search(r"[,;|] *\t|\d {2,}[-.\d]", "".join(middle))
+    rows = [line for line in middle if line.count("\t") == usual]
+    has_lists = all(re.search(r"(^|\t)[-\d.]+([ ;|]|,[-\d.]+,)[-\d.]+[ ,;|]", r) for r in rows)
+    return len(rows) > 0.8 * len(middle) and not is_padding and not has_lists
 
 
 def _has_header(lines: list[str], mark: str) -> bool:

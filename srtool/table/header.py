@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 
 from srtool.errors import SrtoolError
 from srtool.table.aligned import Span, column_spans, place
-from srtool.table.cells import Look, Row
+from srtool.table.cells import Look, Row, look_of
 from srtool.table.conventions import Conventions
 from srtool.table.layout import Layout
 from srtool.table.names import counted
@@ -52,7 +52,8 @@ def read_header(layout: Layout, options: ReadOptions, saved: Conventions) -> Hea
     names = names or distinct_names(written) or [f"column{n + 1}" for n in range(fields)]
     header = Header(names, written, line, skipped=len(rows) if chosen is None else chosen)
     for cells in [] if chosen is None else rows[chosen + 1 : chosen + 2]:
-        units = (unit.strip("()[] ") for unit in cells)
+        # Codes such as 14n give a field's width and type.
+        units = (re.sub(r"^[(\[] *(.*?) *[)\]]$|^\d+[sdn]$", r"\1", unit) for unit in cells)
         header.units = {n: u for n, u in zip(names, units, strict=False) if u.strip("-–=:")}
     return header
 
@@ -73,11 +74,16 @@ def distinct_names(written: Sequence[str]) -> list[str]:
 
 def _field_count(layout: Layout, named: int) -> int:
     """The table's width. Empty fields at the end count only where they have names."""
-    widths = Counter(row.filled_width for row in layout.sample)
+    shaped = len(layout.shape)
+
+    def width(row: Row) -> int:
+        # In aligned text, words after the last named column are a remark.
+        extra = row.cells[shaped:] if row.text and named == shaped else []
+        return shaped if extra and look_of(extra[0]) is Look.WORD else row.filled_width
+
+    widths = Counter(map(width, layout.sample))
     # One long row is a damaged row, not another column.
-    common = max(
-        w for w, rows in widths.items() if w <= len(layout.shape) or rows > 2 or w == named
-    )
+    common = max(w for w, rows in widths.items() if w <= shaped or rows > 2 or w == named)
     return named if common < named <= max(len(row.cells) for row in layout.sample) else common
 
 

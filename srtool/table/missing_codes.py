@@ -53,6 +53,8 @@ def _is_code(value: float, count: int, rest: np.ndarray, is_known: bool) -> bool
     is_remote = gap / 5 > max(spread, np.abs(rest).max()) and (value < 0 or len(rest) >= 3)
     if _is_glaring(value) and (is_remote or (wrong_sign and value % 10)):
         return True
+    if value < 0 and is_remote and _MACHINE.fullmatch(f"{value:.12g}") and len(rest) >= 8:
+        return True
     if count < 2 or len(rest) < 8:
         return False
     text = f"{value:.12g}"

@@ -10,7 +10,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from srtool.table.cells import as_mask, distinct, matches
+from srtool.table.cells import REMARK, as_mask, distinct, matches
 
 AMBIGUOUS = r"^[-+]?[1-9]\d{0,2}[.,]\d{3}$"  # 1,234 is about one, or about a thousand
 _EXPONENT = r"([eE][-+]?\d+)?"
@@ -21,7 +21,7 @@ _GROUPED = re.compile(
     re.ASCII,
 )
 _DRESSED = re.compile(
-    r"(?P<open>\()?(?P<sign>[-+]?) ?(?P<before>(?:R|US)?[$€£¥])? ?(?P<inner>-?)"
+    r"(?P<open>\()?(?P<sign>[-+]?) ?(?P<before>(?:R|US)?[$€£¥])? *(?P<inner>-?)"
     r"(?P<digits>[.,]?\d(?:[\d.,'’]| (?=\d))*(?:[eEdD][-+]?\d+)?)(?P<minus>-?)"
     r" ?(?P<after>[^\W\d_][^\s\d()]{0,7}[23]?|[%€$£°]\w?)?(?(open)\))",
     re.ASCII,
@@ -36,6 +36,7 @@ class Numbers:
     marks: set[str] = field(default_factory=set)  # decimal marks that some cell proves
     doubtful: dict[str, np.ndarray] = field(default_factory=dict)  # mark -> rows
     flags: Counter[str] = field(default_factory=Counter)  # cells that are not numbers
+    remarked: Counter[str] = field(default_factory=Counter)  # numbers with a footnote mark
     unit: str = ""
 
     def settle(self, decimal: str) -> None:
@@ -43,6 +44,14 @@ class Numbers:
             if mark != decimal:
                 self.values[rows] = np.round(self.values[rows] * 1000)
         self.doubtful = {}
+
+    def may_be_grouped(self) -> bool:
+        """Whether the doubtful points stand among whole hundreds, as in 987, 1.012, 995."""
+        rows = self.doubtful["."]
+        others = np.abs(np.delete(self.values, rows))
+        others = others[others > 0]
+        is_far = len(others) and np.median(others) > max(20 * np.median(abs(self.values[rows])), 99)
+        return bool(is_far and not self.marks)
 
     def is_numeric(self) -> bool:
         """Whether these are measurements with a few flags, rather than text with a few numbers."""
@@ -110,7 +119,8 @@ def _parse_dressed(numbers: Numbers, cells: pa.Array, rows: np.ndarray) -> None:
     """Numbers with thousands separators, signs in other places, a currency or a unit."""
     texts, index = distinct(cells.take(rows))
     counts = np.bincount(index)
-    parsed = [_undress(text) for text in texts]
+    bare = [re.sub(REMARK + "$", "", text) for text in texts]
+    parsed = [_undress(text) for text in bare]
     units: Counter[str] = Counter()
     for (digits, unit), count in zip(parsed, counts, strict=True):
         units[unit] += count if digits and unit else 0
@@ -126,6 +136,8 @@ def _parse_dressed(numbers: Numbers, cells: pa.Array, rows: np.ndarray) -> None:
         if unit not in ("", numbers.unit) or not (grouped or re.search(_PLAIN, digits, re.ASCII)):
             numbers.flags[texts[n]] += int(counts[n])
             continue
+        if bare[n] != texts[n]:
+            numbers.remarked[texts[n]] += int(counts[n])
         if re.search(AMBIGUOUS, digits):
             doubts[n] = digits[-4]
         elif grouped:
@@ -148,6 +160,9 @@ def _undress(text: str) -> tuple[str, str]:
     if len(text) > 60 or re.search("[⁰¹²³⁴-⁹½¼¾]", text[:-1] if text[-2:-1].isalpha() else text):
         return "", ""  # normalising would turn 10² into 102
     text = unicodedata.normalize("NFKC", text).replace("−", "-").replace("–", "-")
+    # Spreadsheets write ="12.5" to keep a number as typed, and accounts have $ (12.50) and $ -.
+    text = re.sub(r'^="(.*)"$', r"\1", text)
+    text = re.sub(r"^([$€£¥]) *\(", r"(\1", re.sub(r"^([$€£¥]) *-$", r"\g<1>0", text))
     parts = _DRESSED.fullmatch(text)
     if not parts:
         return "", ""

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import IO, Any
 
 import numpy as np
@@ -133,16 +133,22 @@ class _File:
         if start.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
             from srtool.table.workbook import SheetGrid
 
-            grid = SheetGrid(unpacked(stream, limits.MAX_WORKBOOK_BYTES), options.sheet)
+            grid = SheetGrid(unpacked(stream, limits.MAX_WORKBOOK_BYTES), options.sheet, saved)
         else:
-            grid = TextGrid(stream, options)
+            grid = TextGrid(stream, options, saved)
         self._find_table(grid, options, saved, keep_empty_rows)
 
     def _find_table(
         self, grid: Grid, options: ReadOptions, saved: Conventions, keep_empty_rows: bool
     ) -> None:
-        layout = find_layout(grid.head(1000 + (options.header_row or 0)), options.header_row)
+        rows = grid.head(1000 + (options.header_row or saved.header_row or 0))
+        there = [row.cells[: row.filled_width] for row in rows if row.line == saved.header_row]
+        if options.header_row is None and there == [saved.header]:
+            options = replace(options, header_row=saved.header_row)
+        layout = find_layout(rows, options.header_row)
         header = read_header(layout, options, saved)
+        if options.header_row:
+            saved.header_row, saved.header = options.header_row, header.written
         if options.names:
             saved.names, saved.header = header.names, header.written
         if layout.titles or header.skipped:

@@ -12,7 +12,7 @@ from srtool.errors import SrtoolError
 from srtool.table import calendar_columns as calendar
 from srtool.table.cells import matches
 from srtool.table.conventions import Conventions, saved_for
-from srtool.table.dates import COMPACT_STAMP
+from srtool.table.dates import COMPACT_MONTH, COMPACT_STAMP
 from srtool.table.names import counted, listed, match_column
 from srtool.table.numbers import parse_numbers
 from srtool.table.options import DATE_ORDERS
@@ -65,7 +65,9 @@ class TimeColumns:
         for name in clocks.keys() - joined.keys():
             self._note(f"Read {name!r} as hours, since no date goes with it.")
         numbers = {n: v for n, v in columns.items() if isinstance(v, np.ndarray)}
-        if not stamps and (assembled := calendar.stamps_of_parts(numbers)):
+        is_monthly = self._conventions.monthly
+        if not stamps and (assembled := calendar.stamps_of_parts(numbers, is_monthly)):
+            self._conventions.monthly = is_monthly or calendar.are_months(assembled[0].days)
             name = "timestamp" + "_" * any(n.lower() == "timestamp" for n in columns)
             stamps[name] = assembled[0]
             joined.update(dict.fromkeys(assembled[1], name))
@@ -104,7 +106,8 @@ class TimeColumns:
         if pattern and (stamps := parse_with_pattern(cells, pattern)):
             return stamps
         first = cells.drop_null()[:20]
-        is_count = not parse_numbers(first).flags and not matches(first, COMPACT_STAMP).all()
+        is_compact = matches(first, f"{COMPACT_STAMP}|{COMPACT_MONTH}").all()
+        is_count = not parse_numbers(first).flags and not is_compact
         if is_count and (stamps := self._read_counts(name, parse_numbers(cells).values, True)):
             return stamps
         return DateColumn(name, cells)

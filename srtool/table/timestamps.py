@@ -7,6 +7,7 @@ import datetime
 import re
 from collections import Counter
 from dataclasses import dataclass, field
+from itertools import pairwise
 
 import numpy as np
 import pandas as pd
@@ -14,13 +15,24 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from srtool.errors import SrtoolError
-from srtool.table.cells import as_mask, distinct
-from srtool.table.dates import NO_DAY, STAMP, Clock, date_fields, day_number, parse_clock
+from srtool.table.cells import as_mask, distinct, matches
+from srtool.table.dates import (
+    NO_DAY,
+    SHORT_MONTH,
+    STAMP,
+    Clock,
+    date_fields,
+    day_number,
+    parse_clock,
+)
 from srtool.table.options import DATE_ORDERS
 
 DAY = 86400
+_DAY_OF_2040 = 25567
 _SERIAL_OF_1970 = 25569  # spreadsheets count days from the end of 1899
 _REWRITES = [
+    (r"^(.{8,}\d:\d\d) - .{8,}\d:\d\d$", r"\1"),  # an interval counts from its start
+    (r"(:\d\d.*) \([\pL ]+\)$", r"\1"),  # 10:00 GMT+0100 (Central European Time)
     (r"^(\d{8})[T:_ ]?(\d\d)(\d\d)(\d\d)(Z?)$", r"\1 \2:\3:\4\5"),
     (r"^(\d{8})[T:_ ]?(\d\d)(\d\d)(Z?)$", r"\1 \2:\3\4"),
     (r"^(\d{8})[T:_ ]?(\d\d)$", r"\1 \2:00"),
@@ -75,6 +87,8 @@ class DateColumn:
         for pattern, rewritten in _REWRITES:
             if pc.any(pc.match_substring_regex(cells.drop_null()[:100], pattern)).as_py():
                 cells = pc.replace_substring_regex(cells, pattern, rewritten)
+        if _are_short_months(cells):
+            cells = pc.replace_substring_regex(cells, SHORT_MONTH, r"1 \1 \2")
         parts = pc.extract_regex(cells, STAMP)
         self._dates, self._index = distinct(pc.struct_field(parts, "date"))
         self._fields = [date_fields(text, compact=True) for text in self._dates]
@@ -120,6 +134,9 @@ class DateColumn:
         if self._stamps is not None:
             return self._stamps
         numbers = np.array([*(day_number(fields, order) for fields in self._fields), NO_DAY])
+        if np.any(numbers > _DAY_OF_2040) and np.any((numbers > NO_DAY) & (numbers < -3650)):
+            # Years of two digits that run through 49 and 50 do not jump back a century there.
+            numbers[:-1] = [day_number(fields, order, pivot=30) for fields in self._fields]
         days = np.where(numbers == NO_DAY, np.nan, numbers)[self._index]
         is_bare = as_mask(pc.equal(self._clocks, ""))
         seconds, offsets = parse_clocks(self._clocks, bare=True)
@@ -179,7 +196,7 @@ def stamps_of_numbers(values: np.ndarray, is_date: bool) -> tuple[Stamps, str] |
     if not len(known):
         return None
     low, high = known.min(), known.max()
-    for per_second in (1, 1e3):
+    for per_second in (1, 1e3, 1e6, 1e9):
         if (3e8 if is_date else 1e9) <= low / per_second and high / per_second < 2.5e9:
             return Stamps.of_seconds(values / per_second, offset=0), "Unix time"
     if low >= 20_000 and high < 60_000:
@@ -190,6 +207,16 @@ def stamps_of_numbers(values: np.ndarray, is_date: bool) -> tuple[Stamps, str] |
             stamps.has_clock = bool(np.any(known % 1))
             return stamps, "spreadsheet day numbers"
     return None
+
+
+def _are_short_months(cells: pa.Array) -> bool:
+    """Whether Jan-24 is a month: days would differ in their number more often than in the name."""
+    first = cells.drop_null()[:2000]
+    if not matches(first, SHORT_MONTH).all():
+        return False
+    texts = distinct(first)[0]
+    steps = [a[:-2] != b[:-2] for a, b in pairwise(texts)]
+    return 2 * sum(steps) >= len(steps)
 
 
 def _parse_iso(cells: pa.Array) -> Stamps | None:

@@ -14,6 +14,7 @@ from python_calamine import CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 from srtool.errors import SrtoolError
 from srtool.table import limits
 from srtool.table.cells import Block, Look, Row, look_of
+from srtool.table.conventions import Conventions
 from srtool.table.names import listed, match_column
 from srtool.table.numbers import AMBIGUOUS
 
@@ -23,14 +24,16 @@ _BLOCK_ROWS = 50_000
 class SheetGrid:
     delimiter: str | None = None
 
-    def __init__(self, stream: IO[bytes], sheet: str | int | None) -> None:
+    def __init__(self, stream: IO[bytes], sheet: str | int | None, saved: Conventions) -> None:
         limits.check_limit(stream.seek(0, os.SEEK_END), limits.MAX_WORKBOOK_BYTES, "bytes")
         with _refusing_damage():
             if zipfile.is_zipfile(stream):
                 _check_size(zipfile.ZipFile(stream))
             stream.seek(0)
             book = CalamineWorkbook.from_filelike(stream)
-            name = _sheet_with_data(book) if sheet is None else _find_sheet(book.sheet_names, sheet)
+            if sheet is not None:
+                saved.sheet = _find_sheet(book.sheet_names, sheet)
+            name = saved.sheet if saved.sheet in book.sheet_names else _sheet_with_data(book)
             self._sheet = book.get_sheet_by_name(name)
         self.row_count = self._sheet.height
         self.description = f"from sheet {name!r}"

@@ -2,6 +2,7 @@ import json
 import os
 import shlex
 import signal
+import subprocess
 import sys
 from pathlib import Path
 
@@ -10,24 +11,9 @@ import pandas as pd
 import pytest
 
 import srtool
-from srtool.cli import main
 from srtool.pipeline import method
 
 QUICK = ("--effort", "quick", "--no-report")
-
-
-@pytest.fixture
-def command(tmp_path, monkeypatch, capsys):
-    """Run `srtool` in an empty folder, for its status, output and error output."""
-    monkeypatch.chdir(tmp_path)
-
-    def run(*words):
-        monkeypatch.setattr(sys, "argv", ["srtool", *words])
-        with pytest.raises(SystemExit) as exit:
-            main()
-        return exit.value.code, *capsys.readouterr()
-
-    return run
 
 
 @pytest.fixture
@@ -150,3 +136,10 @@ def test_bad_input_gets_one_line_and_writes_nothing(command, table, words, messa
 def test_help_groups_the_options(command):
     out = command("fit", "--help")[1]
     assert out.index("What you know:") < out.index("--increasing") < out.index("Reading the file:")
+
+
+def test_help_imports_no_heavy_library():
+    program = (
+        "import sys, srtool.cli; print({'numpy', 'pandas', 'numba', 'rich'} & set(sys.modules))"
+    )
+    assert subprocess.check_output([sys.executable, "-c", program], text=True).strip() == "set()"

@@ -5,19 +5,15 @@ import sys
 from dataclasses import replace
 
 import pytest
-import typer
 from typer.testing import CliRunner
 
-from srtool.cli.predict import predict
+from srtool.cli import app
 from srtool.formula.expression import Input, Level, Ref, add, multiply
 from srtool.formula.formula import Constant, Formula
 from srtool.formula.model import Model
 from srtool.formula.records import Entry, Spread
 from srtool.table import load_table
 from srtool.table.encoding import Column
-
-app = typer.Typer()
-app.command()(predict)
 
 # y = 2·x, and y = 2·x + 10·[kind = 1]
 SMALL = Formula(multiply(Ref(0), Input(0)), (Constant(2.0),))
@@ -37,7 +33,9 @@ MODEL = Model(
 def run(tmp_path):
     def run(text, *options, model=MODEL):
         model.save(tmp_path / "model.json")
-        result = CliRunner().invoke(app, [str(tmp_path / "model.json"), "-", *options], input=text)
+        result = CliRunner().invoke(
+            app, ["predict", str(tmp_path / "model.json"), "-", *options], input=text
+        )
         result.rows = list(csv.DictReader(io.StringIO(result.stdout)))
         result.predictions = [row["prediction"] for row in result.rows]
         return result
@@ -108,9 +106,8 @@ def test_a_doubt_about_an_unused_column_does_not_matter(run):
 def test_a_closed_pipe_is_quiet(tmp_path):
     MODEL.save(tmp_path / "model.json")
     (tmp_path / "rows.csv").write_text("x,kind\n" + "1,0\n" * 100_000)
-    command = "import typer; from srtool.cli.predict import predict; typer.run(predict)"
     with subprocess.Popen(
-        [sys.executable, "-c", command, "model.json", "rows.csv"],
+        [sys.executable, "-m", "srtool", "predict", "model.json", "rows.csv"],
         cwd=tmp_path,
         stdout=subprocess.PIPE,
         stderr=subprocess.PIPE,
@@ -118,3 +115,14 @@ def test_a_closed_pipe_is_quiet(tmp_path):
         assert process.stdout.readline() == b"x,kind,prediction\n"
         process.stdout.close()
         assert (process.stderr.read(), process.wait()) == (b"", 0)
+
+
+def test_an_input_that_only_the_interval_needs_is_named_and_its_gaps_are_counted(run):
+    entry = Entry(SMALL, 0.5, spread=replace(SPREAD, scale=Formula(Input(2))))
+    model = replace(MODEL, front=(entry,), chosen=0)
+    assert run("x\n1\n", model=model).predictions == ["2"]
+    refused = run("x\n1\n", "--interval", "0.9", model=model)
+    assert "the interval's width needs 'X'" in str(refused.exception)
+    result = run("x,X\n1,2\n1,\n", "--interval", "0.9", model=model)
+    assert [row["upper"] for row in result.rows] == ["3", ""]
+    assert "No interval for 1 of 2 rows" in result.stderr

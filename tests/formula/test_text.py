@@ -22,6 +22,7 @@ COLUMNS = (X, Column("a b", low=1, high=2), Column("sex", "category", 0, 1, ("F"
         ("-1*x - -3*x**2", "-x + 3*x**2"),
         ("3*x**-2", "3/x**2"),
         ("x**-1", "1/x"),
+        ("2*[1 - exp[-x]]", "2*(1 - exp(-x))"),
         ("2/(x*(x + 1))", "2/(x*(x + 1))"),
         ("2/(1/x)", "2*x"),
         ("2.7*(x - 1000)", "2.7*(x - 1000)"),
@@ -91,11 +92,28 @@ def test_a_guard_on_every_occurrence_stands_apart():
     ]
 
 
-@pytest.mark.parametrize("other", [Input(0), Clamp(Input(0), 1.0, None)])
-def test_a_guard_on_some_occurrences_stays_inline(other):
-    formula = Formula(Sum((Clamp(Input(0), 1.0, 5.0), Call("sin", other))))
-    assert formula_text(formula, COLUMNS).startswith("clip(x, 1, 5) + sin(")
-    assert guard_lines(formula, COLUMNS) == []
+HELD = Clamp(Input(0), 1.0, 5.0)
+
+
+@pytest.mark.parametrize(
+    ("terms", "text", "guards"),
+    [
+        ((HELD, Call("sin", Input(0))), "x + sin(x)", ["between 1 and 5 except in its cycles"]),
+        ((Input(0), Call("log", HELD)), "x + log(x)", ["between 1 and 5 inside log"]),
+        ((HELD, Call("tanh", Input(0))), "clip(x, 1, 5) + tanh(x)", []),
+        ((Input(0), Call("log", Clamp(Input(0), 2.0, None))), "x + log(max(x, 2))", []),
+    ],
+)
+def test_a_guard_on_some_occurrences_is_stated_with_its_place_or_stays_inline(terms, text, guards):
+    formula = Formula(Sum(terms))
+    assert formula_text(formula, COLUMNS) == text
+    assert guard_lines(formula, COLUMNS) == [f"x is held {guard}" for guard in guards]
+
+
+def test_a_guard_against_overflow_leaves_the_form_plain():
+    formula = Formula(Call("exp", Clamp(Product((Number(-2.5), Input(0))), None, 200.0)))
+    assert formula_text(formula, COLUMNS) == "exp(-5*x/2)"
+    assert guard_lines(formula, COLUMNS) == ["-5*x/2 is held at or below 200 inside exp"]
 
 
 def test_lines_for_a_terminal():

@@ -42,6 +42,7 @@ def test_periods_are_read_in_the_input_s_unit(text, period):
         ("a=b=24h", COLUMNS, "plain numbers"),
         ("site=2", COLUMNS, "categories"),
         ("12", (Column("a"), Column("b")), "NAME=12"),
+        ("24h", (Column("a"), Column("b")), "needs a timestamp"),
     ],
 )
 def test_an_unclear_period_is_refused(text, columns, message):

@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 
 from srtool.errors import SrtoolError
+from srtool.fitting.refit import refit
 from srtool.pipeline.fit import Watcher, fit_model, start_engine
 from srtool.pipeline.options import checked_options
 from srtool.pipeline.task import Roles, prepare_task
@@ -81,8 +82,10 @@ def test_the_chosen_formula_is_refitted_on_every_row_that_it_can_use(table, form
     model = fit(table, formula=formula, validate=True)
     assert (model.rows_used, model.rows_skipped, model.validation.rows) == (99, 1, 84)
     assert model.columns[0].high == table["x"].max()
-    # At a least-squares fit with an intercept, the errors sum to nothing.
-    assert np.nanmean(model.predict(table) - table["y"]) == pytest.approx(0, abs=1e-5)
+    rows = table.dropna(subset="x")
+    x, y = rows[["x", "other"]].to_numpy(), rows["y"].to_numpy()
+    least = refit(model.formula, x, y)[1]
+    assert np.sum((model.predict(rows) - y) ** 2) == pytest.approx(least, rel=1e-3)
 
 
 @pytest.mark.parametrize(("column", "other"), [("x", 0.0), ("y", 0.0), ("y", np.nan)])
@@ -105,5 +108,7 @@ def test_a_column_that_the_formula_names_is_an_input_and_never_the_guessed_targe
 def test_an_excluded_column_cannot_become_a_constant_or_be_required(table):
     with pytest.raises(SrtoolError, match="left out"):
         fit(table, Roles("y", exclude=["other"]), formula="a*x + other")
+    with pytest.raises(SrtoolError, match="did you mean other"):
+        fit(table, Roles("y", exclude=["other"]), formula="a*x + b*othr")
     with pytest.raises(SrtoolError, match="not among the inputs"):
         fit(table, Roles("y", exclude=["other"]), require="other")

@@ -1,3 +1,6 @@
+import runpy
+from pathlib import Path
+
 import numpy as np
 import pytest
 
@@ -52,3 +55,10 @@ def test_the_width_is_bounded_outside_the_training_range():
 
 def test_an_exact_fit_has_no_width():
     assert set(spread_of(np.zeros(100)).quantiles) == {0}
+
+
+def test_intervals_cover_the_future_of_a_series():
+    benchmark = runpy.run_path(Path(__file__).parents[2] / "benchmarks/interval_coverage.py")
+    draws = (benchmark["series"](np.random.default_rng(seed)) for seed in range(4))
+    form = "c + a*sin(2*pi*time/24) + b*cos(2*pi*time/24)"
+    assert 0.86 < np.mean([benchmark["coverage"](*rows, formula=form) for rows in draws]) < 0.94

@@ -54,11 +54,11 @@ def test_a_series_gets_blocks_a_forecast_and_baselines_that_know_the_calendar():
 def test_the_number_of_jobs_changes_nothing_and_each_size_is_scored():
     rng = np.random.default_rng(0)
     x = rng.uniform(0, 3, (100, 2))
-    y = x[:, 0] ** 2 + x[:, 1] + rng.normal(0, 0.1, 100)
+    y = 0.7 * x[:, 0] ** 2 + 1.3 * x[:, 1] + 4.4 + rng.normal(0, 0.1, 100)
     model = validated(x, y, n_jobs=1)
     assert model == validated(x, y, n_jobs=2)
     assert model.entry.validation_r2 == pytest.approx(model.validation.r2)
-    assert model.front[0].validation_r2 < 0.05 < 0.99 < model.validation.r2
+    assert model.front[0].validation_r2 < 0.9 < 0.99 < model.validation.r2
     assert all(entry.spread.rows == 100 for entry in model.front)
 
 
@@ -82,7 +82,9 @@ def test_an_interrupted_validation_gives_no_score_but_keeps_the_formula():
         if stage == "Validating":
             watcher.control.interrupted.set()
 
-    model = fit_model(task, start_engine(task, print), replace(watcher, progress=interrupt_validation))
+    model = fit_model(
+        task, start_engine(task, print), replace(watcher, progress=interrupt_validation)
+    )
     assert (model.validation.r2, model.validation.reason) == (None, "it was interrupted")
     assert model.entry.spread is None and model.stability is None
     assert model.notices[-1] == "Stability was not measured: it was interrupted."

@@ -24,6 +24,9 @@ def column(*cells):
         (["−1.5", "(2.5)", "3.5-", "+4.", "１２"], [-1.5, -2.5, -3.5, 4, 12]),
         (["1e-20", "2.5D+20", "1E3"], [1e-20, 2.5e20, 1000]),
         (["$1.50", "-$2", "3"], [1.5, -2, 3]),
+        (["$ (1,200.50)", "$ -", "$  2.50"], [-1200.5, 0, 2.5]),
+        (['="1.50"', "2"], [1.5, 2]),
+        (["1.5*", "2.5 p", "3.5 (1)", "4.5[a]", ":", "5.5r"], [1.5, 2.5, 3.5, 4.5, NAN, 5.5]),
         (["12 kg", "13.5 kg"], [12, 13.5]),
         (["TRUE", "false", "True"], [1, 0, 1]),
         (["1.5", "NA", "---", "?", "", "inf", "2.5"], [1.5, NAN, NAN, NAN, NAN, NAN, 2.5]),
@@ -51,6 +54,19 @@ def test_a_comma_before_three_digits_needs_evidence(load):
     assert list(load("u;v\n0.5;1,234\n").frame["v"]) == [1234]
 
 
+def test_footnote_marks_are_reported(load):
+    notices = load(column("1.5", "2.5*", "3.5 p")).notices
+    assert notices[1] == "Ignored the mark after 2 numbers in 'v', as in '2.5*'."
+
+
+def test_a_point_among_whole_hundreds_needs_evidence(load):
+    text = column("987", "1.012", "995", "1.100")
+    with pytest.raises(SrtoolError, match=r"'1\.012' in 'v'.*--decimal"):
+        load(text)
+    assert list(load(text, decimal=",").frame["v"]) == [987, 1012, 995, 1100]
+    assert list(load(column("2", "1.012", "0")).frame["v"]) == [2, 1.012, 0]
+
+
 def test_a_later_file_follows_the_saved_mark_unless_it_shows_another(load):
     saved = load("u;v\n1;2,5\n").conventions
     assert list(load("u;v\n1;1,234\n", saved).frame["v"]) == [1.234]
@@ -65,6 +81,7 @@ SMOOTH = np.linspace(2, 40, 60)
     ("rest", "extra", "codes"),
     [
         (SMOOTH, [-9999], [-9999]),
+        (SMOOTH, [-6999], [-6999]),
         (SMOOTH - 10, [-200] * 3, [-200]),
         (SMOOTH * 40, [-200] * 3, [-200]),
         (SMOOTH * 9, [999] * 3, [999]),

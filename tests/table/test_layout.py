@@ -39,6 +39,9 @@ LAYOUTS = {
     "markdown": "| x | y |\n|---|--:|\n" + rows("| {x:g} | {y} |"),
     "prose": "Fitted with 2 constants, to 12 rows\n  b1 = 1  2.5\n\nData:  x  y\n" + ALIGNED,
     "ruled": "    x        y\n----- --------\n" + ALIGNED,
+    "remarks after many rows": "    x        y\n"
+    + ALIGNED.replace("0.5\n", "0.5  new\n").replace("4.5\n", "4.5  new\n"),
+    "subtotals": "x,y\n" + FIRST + "East Total,6\n" + SECOND,
     "remark after a row": "    x        y\n" + ALIGNED.rstrip() + "  provisional\n",
 }
 
@@ -155,3 +158,15 @@ def test_header_row_picks_a_table(load):
 def test_refusals_name_the_cause(load, text, cause):
     with pytest.raises(SrtoolError, match=cause):
         load(text)
+
+
+def test_tabs_win_over_the_blanks_and_commas_in_cells(load):
+    text = "unit,geo\twhen\t2019_q\n" + rows("PC,AT\t2024-01-{x:02g} 10:00\t{y} p")
+    frame = load(text).frame
+    assert (list(frame), list(frame["2019_q"])) == (["unit,geo", "when", "2019_q"], Y)
+
+
+def test_a_minus_sign_may_take_the_only_blank(load):
+    values = [y * (-1 if n % 3 == 2 else 1) for n, y in enumerate(Y)]
+    text = "".join(f"{x:4g}{y:11.4E}\n" for x, y in zip(X, values, strict=True))
+    assert load("   x          y\n" + text).frame.to_dict("list") == {"x": X, "y": values}

@@ -196,3 +196,26 @@ def test_a_damaged_table_never_gives_a_traceback(load, way):
             assert select_columns(frame).rows.sum() <= len(CLEAN) + 10
         except SrtoolError as error:
             assert "\n" not in str(error)
+
+
+def two_sheets(buffer):
+    with pd.ExcelWriter(buffer, engine="openpyxl") as book:
+        CLEAN[:20].to_excel(book, sheet_name="A", index=False)
+        CLEAN[20:30].to_excel(book, sheet_name="B", index=False)
+
+
+@pytest.mark.parametrize(
+    ("content", "options"),
+    [
+        ("Vlhkost č,y\n1,2\n".encode("cp1250"), {"encoding": "cp1250"}),
+        ("x:y\n1:2\n3:4\n", {"delimiter": ":"}),
+        ("400,500\n1.5,2.5\n3.5,4.5\n", {"header_row": 1}),
+        (binary(two_sheets), {"sheet": 2}),
+    ],
+    ids=["encoding", "delimiter", "header row", "sheet"],
+)
+def test_an_option_of_the_fit_holds_for_a_later_file_that_is_like_it(load, content, options):
+    first = load(content, **options)
+    assert not load(content).frame.equals(first.frame)
+    pd.testing.assert_frame_equal(load(content, first.conventions).frame, first.frame)
+    pd.testing.assert_frame_equal(load(text(), first.conventions).frame, CLEAN)

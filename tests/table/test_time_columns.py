@@ -28,6 +28,9 @@ def table(header, pattern, times=TIMES):
         ("t", "%Y%m%dT%H%M%S"),
         ("t", "%Y年%m月%d日 %H:%M"),
         ("time", "%Y%m%d%H%M"),
+        ("AAAAMMJJHHMN", "%Y%m%d%H%M"),
+        ("t", "%d.%m.%Y %H:%M - %d.%m.%Y %H:59"),
+        ("UTC_DATE;UTC_TIME", "%Y%m%d;%H%M"),
         ("date;time", "%d/%m/%Y;%H.%M.%S"),
         ("date;time", "%Y%m%d;%H%M"),
         ("clock;day", "%I:%M %p;%Y-%m-%d"),
@@ -115,3 +118,33 @@ def test_a_typical_year_becomes_one_year(load):
 def test_a_real_record_in_calendar_order_keeps_its_years(load):
     days = sorted(pd.date_range("2020-07-01", "2021-06-30"), key=lambda day: day.month)
     assert list(load(table("t", "%Y-%m-%d", days)).frame["t"]) == days
+
+
+@pytest.mark.parametrize(
+    ("header", "pattern", "step"),
+    [
+        ("t", "%b-%y", "MS"),
+        ("Date", "%Y%m", "MS"),
+        ("Year;Month", "%Y;%m", "MS"),
+        ("t", "%G-W%V", "W-MON"),
+        ("t", "%Y%m%d", "D"),
+    ],
+)
+def test_months_weeks_and_days(load, header, pattern, step):
+    times = pd.date_range("2019-01-01", periods=30, freq=step)
+    first = load(table(header, pattern, times))
+    later = load(table(header, pattern, times[-1:]), first.conventions)
+    for read, expected in ((first, times), (later, times[-1:])):
+        (name,) = read.frame.select_dtypes("datetime")
+        assert list(read.frame[name]) == list(expected)
+
+
+@pytest.mark.parametrize(("header", "pattern"), [("t", "%b-%d"), ("Year;Month", "%Y;%m")])
+def test_days_without_a_year_and_repeated_months_make_no_timestamp(load, header, pattern):
+    days = pd.date_range("2019-01-01", periods=90)
+    assert load(table(header, pattern, days)).frame.select_dtypes("datetime").empty
+
+
+def test_years_of_two_digits_do_not_jump_a_century(load):
+    times = [pd.Timestamp(year, 6, 15) for year in range(1940, 2010)]
+    assert list(load(table("t", "%d/%m/%y", times)).frame["t"]) == times

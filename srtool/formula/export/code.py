@@ -10,8 +10,8 @@ from sympy.printing.codeprinter import CodePrinter
 
 from srtool.formula.expression import Input, Node, Sum, rewrite
 from srtool.formula.formula import Formula
+from srtool.formula.guard_places import lifted_guards
 from srtool.formula.model import Model
-from srtool.formula.printer import lifted_guards
 from srtool.formula.symbolic import to_sympy
 
 RESULT = "result"
