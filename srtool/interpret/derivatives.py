@@ -23,6 +23,7 @@ LEAST_ROWS, LEAST_VALUES = 12, 4
 COLLINEAR_R2 = 0.99
 # Limits on the typical difference between two slopes, as a share of the typical slope.
 GOOD_GAP, FAIR_GAP = 0.25, 0.5
+FAIR_R2 = 0.5
 AGREEMENT = ["mean_formula", "mean_data", "r2", "correlation", "gap", "verdict", "reason"]
 
 
@@ -93,9 +94,9 @@ def printed_slope(sample: Sample, index: int) -> Node:
 def agreement_by_input(sample: Sample, comparisons: list[Comparison]) -> pd.DataFrame:
     """One row an input: its `derivative` as text, and how well the data agrees.
 
-    `gap` is the root-mean-square difference of the two slopes over that of the data's slope, and
-    sets the `verdict`. `r2` and `correlation` compare their shapes, so they are NaN where a slope
-    is the same everywhere. `reason` says why there is no verdict.
+    `gap` is the root-mean-square difference of the two slopes over that of the data's slope. `r2`
+    and `correlation` compare their shapes, so they are NaN where a slope is the same everywhere.
+    The `verdict` comes from `gap` and `r2`, and `reason` says why there is none.
     """
     model = sample.model
     rows = [
@@ -147,7 +148,7 @@ def _agreement(
         if own_varies:
             found["correlation"] = np.corrcoef(own / _typical(own), data / variation)[0, 1]
     # A difference within the data's own error is no evidence against the formula.
-    is_fair = gap < FAIR_GAP or difference < 1.5 * _typical(error)
+    is_fair = gap < FAIR_GAP or found["r2"] > FAIR_R2 or difference < 1.5 * _typical(error)
     verdict = "good" if gap < GOOD_GAP else "fair" if is_fair else "poor"
     return found | {"mean_data": data.mean(), "gap": gap, "verdict": verdict}
 

@@ -120,7 +120,7 @@ class Explanation:
     @cached_property
     def missed_peaks(self) -> pd.DataFrame:
         """The cycles that the residual still holds."""
-        return frequencies.missed_peaks(self.sample)
+        return frequencies.missed_peaks(self.sample, self.cycles)
 
     @cached_property
     def series(self) -> list[str]:

@@ -22,6 +22,8 @@ MOST_SCANNED = 6
 FIGURES = ("period", "amplitude", "peak")
 # A residual this small beside the target is rounding, whatever its pattern.
 NEGLIGIBLE = 1e-5
+# A peak at a fitted period, below this share of that cycle's amplitude, is no missed cycle.
+REMNANT = 0.1
 
 
 def repeats(model: Model, cycle: Cycle) -> float:
@@ -94,8 +96,8 @@ def spectrum(sample: Sample, index: int) -> pd.DataFrame:
     return pd.DataFrame({"period": 1 / periodogram.frequencies, **amplitudes})
 
 
-def missed_peaks(sample: Sample) -> pd.DataFrame:
-    """The cycles left in the residual. `share` is their part of its variance."""
+def missed_peaks(sample: Sample, fitted: pd.DataFrame) -> pd.DataFrame:
+    """The cycles in the residual that are not `fitted`. `share` is their part of its variance."""
     rows = []
     if sample.y is not None and deviation(sample.residual, sample.weights) > NEGLIGIBLE * (
         deviation(sample.y, sample.weights)
@@ -105,6 +107,10 @@ def missed_peaks(sample: Sample) -> pd.DataFrame:
         for index in series or _other_inputs(sample):
             column, positions = sample.axis(index)
             for peak in Periodogram(positions, sample.weights).peaks(sample.residual):
+                own = fitted[fitted["input"] == column.name]
+                is_near = np.abs(1 / own["period"] - 1 / peak.period) < 1 / np.ptp(positions)
+                if peak.amplitude < REMNANT * own["amplitude"][is_near].sum():
+                    continue
                 text = period_text(peak.period, column)
                 rows.append((column.name, peak.period, text, peak.amplitude, peak.share))
     return pd.DataFrame(rows, columns=["input", "period", "period_text", "amplitude", "share"])

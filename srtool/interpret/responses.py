@@ -17,7 +17,11 @@ def is_logarithmic(values: np.ndarray) -> bool:
 
 
 def response(sample: Sample, index: int) -> pd.DataFrame:
-    """The partial dependence. A category's `position` is the code of its level."""
+    """The partial dependence. A category's `position` is the code of its level.
+
+    Other inputs may change the curve's shape: `low` and `high` hold it for 90% of their values,
+    with each curve moved to the same mean.
+    """
     formula, values = sample.model.formula, sample.x[:, index]
     if sample.model.columns[index].kind == "category":
         positions = np.unique(values)
@@ -31,7 +35,9 @@ def response(sample: Sample, index: int) -> pd.DataFrame:
     x[:, index] = np.repeat(positions, len(others))
     outputs = np.ma.masked_invalid(formula.evaluate(x).reshape(len(positions), -1))
     means = np.ma.average(outputs, axis=1, weights=others.counts).filled(np.nan)
-    return pd.DataFrame({"position": positions, "prediction": means})
+    shapes = (outputs - outputs.mean(axis=0) + np.nanmean(means)).filled(np.nan)
+    low, high = np.quantile(shapes, [0.05, 0.95], axis=1)
+    return pd.DataFrame({"position": positions, "prediction": means, "low": low, "high": high})
 
 
 def folded(sample: Sample, index: int, period: float) -> pd.DataFrame:

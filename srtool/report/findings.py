@@ -22,7 +22,7 @@ FORECAST_DROP = 0.2
 
 def findings(explanation: Explanation) -> list[str]:
     """What the formula says."""
-    parts = (_accuracy, _inputs, _cycles)
+    parts = (_accuracy, _inputs)
     return [sentence for part in parts for sentence in part(explanation)]
 
 
@@ -51,11 +51,14 @@ def _inputs(explanation: Explanation) -> Iterator[str]:
     if not ranked:
         yield "The formula is a constant: it uses no input."
         return
-    for rank, row in enumerate(ranked[:MOST_INPUTS]):
-        name, text = printable(row.Index), _direction(explanation, row)
-        if rank == 0 and len(ranked) > 1 and row.effect > CLEAR_LEAD * ranked[1].effect:
-            text = f"The input that matters most is {name}. {text}"
-        yield text
+    if len(ranked) > 1 and ranked[0].effect > CLEAR_LEAD * ranked[1].effect:
+        first, second = (number(row.effect, 2, model.target_unit) for row in ranked[:2])
+        yield (
+            f"The input that matters most is {printable(ranked[0].Index)}. It typically moves the "
+            f"prediction by ±{first}, against ±{second} for {printable(ranked[1].Index)}."
+        )
+    yield from (_direction(explanation, r) for r in ranked[:MOST_INPUTS] if r.direction != "cycles")
+    yield from _cycles(explanation)
     if weaker := [row.Index for row in ranked[MOST_INPUTS:]]:
         yield f"The formula also uses {joined(weaker)}, with less effect."
     if unused := [c.name for c in model.columns if c.name not in model.used_inputs]:
@@ -64,27 +67,24 @@ def _inputs(explanation: Explanation) -> Iterator[str]:
 
 def _direction(explanation: Explanation, row: Any) -> str:
     model, column = explanation.model, explanation.column(row.Index)
-    name, subject = printable(column.name), f"The predicted {printable(model.target)}"
-    effect = f"a standard deviation of {number(row.effect, 2, model.target_unit)}"
-    if row.direction in ("rises", "falls"):
-        per = "hour" if column.origin else printable(column.unit or "unit")
-        rate = number(abs(row.slope), 2, model.target_unit)
-        # A hinge can be flat on most rows.
-        typical = f", typically by {rate} per {per}" if row.slope else " over a part of its range"
-        return f"{subject} {row.direction} with {name}{typical}."
-    shape = {
-        "cycles": f"cycles with {name}",
-        "mixed": f"rises with {name} in some places and falls in others",
-        "levels": f"differs between the levels of {name}",
-    }[row.direction]
-    return f"{subject} {shape}, with {effect}."
+    name = printable(column.name)
+    if row.direction == "levels":
+        effect = number(row.effect, 2, model.target_unit)
+        return f"The prediction differs between the levels of {name}, typically by ±{effect}."
+    if row.direction == "mixed":
+        return f"The prediction rises with {name} on some rows, and falls with it on others."
+    per = "hour" if column.origin else printable(column.unit or "unit")
+    rate = number(abs(row.slope), 2, model.target_unit)
+    # A hinge can be flat on most rows.
+    typical = f", typically by {rate} per {per}" if row.slope else " over a part of its range"
+    return f"The prediction {row.direction} with {name}{typical}."
 
 
 def _cycles(explanation: Explanation) -> Iterator[str]:
     cycles = explanation.cycles
     for row in cycles.head(MOST_CYCLES).itertuples():
         swing = number(row.amplitude, 2, explanation.model.target_unit)
-        text = f"A cycle of {row.period_text} in {printable(row.input)} moves it by ±{swing}"
+        text = f"A cycle of {row.period_text} in {printable(row.input)} swings by ±{swing}"
         text += " on average" * bool(row.modulated)
         if np.isfinite(row.peak):
             is_date = row.peak_text[0].isupper() or row.period > 48

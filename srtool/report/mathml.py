@@ -138,10 +138,17 @@ def _name(name: str) -> str:
 
 
 def _breakable(row: str) -> Markup:
-    stretches = [""]
+    """A span for each term, so that a line breaks inside one only if it must."""
+    terms, depth = [[""]], 0
     for element in ElementTree.fromstring(f"<math>{row}</math>"):
-        if element.get("form") == "infix" and stretches[-1]:
-            stretches.append("")
+        if element.get("stretchy"):
+            depth += 1 if element.text == "(" else -1
+        elif element.get("form") == "infix" and terms[-1][-1]:
+            if depth or element.text == "·":
+                terms[-1].append("")
+            else:
+                terms.append([""])
         element.tail = None
-        stretches[-1] += ElementTree.tostring(element, "unicode", short_empty_elements=False)
-    return Markup("<wbr>".join(f'<math displaystyle="true">{s}</math>' for s in stretches))
+        terms[-1][-1] += ElementTree.tostring(element, "unicode", short_empty_elements=False)
+    spans = ("<wbr>".join(f'<math displaystyle="true">{s}</math>' for s in term) for term in terms)
+    return Markup("".join(f"<span>{span}</span>" for span in spans))

@@ -83,7 +83,7 @@ def _length_text(length: float, column: Column) -> str:
     """A standard error along an input, in plain units."""
     if column.origin is None:
         return wording.number(length, 2)
-    unit, hours, _ = next(unit for unit in TIME_UNITS if length >= unit[2])
+    unit, hours, _ = next((unit for unit in TIME_UNITS if length >= unit[1]), TIME_UNITS[-1])
     return wording.number(length / hours, 2, unit)
 
 

@@ -80,7 +80,7 @@ def phase_plot(column: Column, period: float, y_label: str) -> Plot:
     """An empty plot whose x axis is an input modulo a period."""
     # A timestamp's origin is a midnight, so its phase in a day is the clock's time.
     if column.origin and abs(period - 24) < 1e-3:
-        plot = Plot(with_unit(column.name, "time of day"), y_label)
+        plot = Plot("time of day", y_label)
         plot.panel.set_xticks(range(0, 25, 6), [f"{hour:02}:00" for hour in range(0, 25, 6)])
     else:
         plot = Plot(f"phase of {period_text(period, column)} in {column.name}", y_label)

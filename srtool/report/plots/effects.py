@@ -63,8 +63,11 @@ def response(explanation: Explanation, name: str) -> Plot:
             label_decades(plot.panel.xaxis, values.max() / values.min())
         values, positions = (along(plot.panel, column, a) for a in (values, positions))
         plot.panel.plot(positions, predictions, color=FORMULA, lw=1.8, label="formula", zorder=3)
+        if (curve["high"] - curve["low"]).max() > 0.02 * np.ptp(predictions):
+            band = {"color": FORMULA, "alpha": 0.2, "lw": 0, "zorder": 2.5}
+            plot.panel.fill_between(positions, "low", "high", data=curve, label="range", **band)
     if heights is not None:
-        plot.dots(values, heights, label="data, other inputs averaged out")
+        plot.dots(values, heights, label="data")
     plot.key()
     return plot
 
