@@ -22,6 +22,11 @@ SUMMARIES = [*rules.score.output, *rules.figures.output]
 include: "workflow/rules/publish.smk"
 
 
+if config["weather"]:
+
+    include: "workflow/rules/weather.smk"
+
+
 report: "workflow/report/study.rst"
 
 
@@ -31,3 +36,4 @@ rule all:
     input:
         rules.fits.input,
         SUMMARIES,
+        rules.weather.output if config["weather"] else [],

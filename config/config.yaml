@@ -60,6 +60,17 @@ datasets:
   - banana
   - titanic
 
+# The weather station, or null for none. docs/weather.md describes these keys.
+weather:
+  file: examples/weather.csv
+  columns: {time: time, temperature: temperature, humidity: humidity}
+  searches:
+    guided: {search: guided}
+    evolution: {search: evolution, backend: tensorflow, device: auto}
+  tested: [guided, evolution]
+  season: [6, 7, 8]
+  folds: 10
+
 # The headline measures of these models. A rival that did not run is left out.
 scorecard:
   models: [srtool, evolution]

@@ -1,5 +1,5 @@
-# A short tour of every rule, with no network. The data is generated and the search budgets are
-# small, so the results show what the workflow makes and say little about the contestants.
+# A short tour of every rule, with no network. The datasets are generated and the search budgets
+# are small, so the results show what the workflow makes and say little about the contestants.
 splits: [0, 1]
 
 datasets:
@@ -13,6 +13,13 @@ models:
     settings: {effort: quick}
   operon:
     settings: {max_evaluations: 50000}
+
+weather:
+  searches:
+    guided: {effort: quick}
+    evolution: {effort: quick, population: 16, generations: 3, validate: false}
+  tested: [guided]
+  folds: 2
 
 scorecard:
   field: [lasso-0.1, tree-2, forest-50, boosting-50]

@@ -7,11 +7,14 @@ from typing import Annotated
 
 import typer
 
+from srtool.cli import study_weather
+
 app = typer.Typer(
     help="The steps of the benchmark study. Snakemake runs them: see docs/study.md.",
     no_args_is_help=True,
     rich_markup_mode=None,
 )
+app.add_typer(study_weather.app, name="weather")
 
 Splits = Annotated[str, typer.Option(help="The splits, as a JSON list.")]
 

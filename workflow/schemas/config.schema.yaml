@@ -75,6 +75,38 @@ properties:
       field: {$ref: "#/$defs/names"}
       head_to_head: {$ref: "#/$defs/names"}
       time_against: {$ref: "#/$defs/names"}
+  weather:
+    type: [object, "null"]
+    default: null
+    additionalProperties: false
+    required: [file, columns, searches, tested, season, folds]
+    properties:
+      file: {type: string}
+      columns:
+        type: object
+        additionalProperties: false
+        required: [time, temperature, humidity]
+        properties:
+          time: {type: string}
+          temperature: {type: string}
+          humidity: {type: string}
+      searches:
+        type: object
+        additionalProperties: false
+        required: [guided, evolution]
+        properties:
+          guided: {type: object}
+          evolution: {type: object}
+      tested:
+        type: array
+        uniqueItems: true
+        items: {enum: [guided, evolution]}
+      season:
+        type: array
+        minItems: 1
+        uniqueItems: true
+        items: {type: integer, minimum: 1, maximum: 12}
+      folds: {type: integer, minimum: 2}
   families:
     type: object
     additionalProperties:

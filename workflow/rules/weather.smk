@@ -1,0 +1,120 @@
+"""Fit a weather station by both searches, repeat Sharif's test, and write the station's page."""
+
+WEATHER = config["weather"]
+WEATHER_FITS = expand(
+    "results/weather/{quantity}-{search}",
+    quantity=["temperature", "humidity"],
+    search=["guided", "evolution"],
+)
+WEATHER_COLUMNS = as_json(WEATHER["columns"])
+WEATHER_DESIGN = as_json({"season": WEATHER["season"], "folds": WEATHER["folds"]})
+
+
+rule weather_fit:
+    input:
+        station=WEATHER["file"],
+        sources=sources("srtool.study.weather_station"),
+    output:
+        "results/weather/{quantity}-{search}/model.json",
+    log:
+        "results/logs/weather/{quantity}-{search}.log",
+    wildcard_constraints:
+        quantity="temperature|humidity",
+        search="guided",
+    conda:
+        "../../envs/workflow.yaml"
+    resources:
+        mem_mb=2000,
+        runtime=20,
+    params:
+        columns=WEATHER_COLUMNS,
+        settings=lambda wildcards: as_json(WEATHER["searches"][wildcards.search]),
+    shell:
+        "srtool study weather fit {input.station:q} {output:q} --quantity {wildcards.quantity}"
+        " --columns {params.columns:q} --settings {params.settings:q} --threads {threads}"
+        " > {log:q} 2>&1"
+
+
+use rule weather_fit as weather_fit_gpu with:
+    wildcard_constraints:
+        quantity="temperature|humidity",
+        search="evolution",
+    conda:
+        "../../envs/gpu.yaml"
+    resources:
+        gpu=1,
+        mem_mb=8000,
+        runtime=60,
+
+
+rule weather_trials:
+    input:
+        station=WEATHER["file"],
+        sources=sources("srtool.study.weather_trials"),
+    output:
+        "results/weather/trials/{contestant}.json",
+    log:
+        "results/logs/weather/trials-{contestant}.log",
+    wildcard_constraints:
+        contestant="guided|peers",
+    conda:
+        "../../envs/workflow.yaml"
+    resources:
+        mem_mb=2000,
+        runtime=60,
+    params:
+        columns=WEATHER_COLUMNS,
+        design=WEATHER_DESIGN,
+        settings=lambda wildcards: as_json(WEATHER["searches"].get(wildcards.contestant, {})),
+    shell:
+        "srtool study weather trials {input.station:q} {output:q}"
+        " --contestant {wildcards.contestant} --columns {params.columns:q}"
+        " --design {params.design:q} --settings {params.settings:q} --threads {threads}"
+        " > {log:q} 2>&1"
+
+
+use rule weather_trials as weather_trials_gpu with:
+    wildcard_constraints:
+        contestant="evolution",
+    conda:
+        "../../envs/gpu.yaml"
+    resources:
+        gpu=1,
+        mem_mb=8000,
+        runtime=240,
+
+
+rule weather:
+    input:
+        station=WEATHER["file"],
+        models=[f"{folder}/model.json" for folder in WEATHER_FITS],
+        trials=expand(rules.weather_trials.output[0], contestant=["peers", *WEATHER["tested"]]),
+        sources=sources("srtool.study.weather_report"),
+        page=[
+            os.path.relpath(path)
+            for pattern in ("interpret/*.py", "report/**/*.*", "study/weather_report.html")
+            for path in sorted(ROOT.glob(f"srtool/{pattern}"))
+            if "__pycache__" not in path.parts
+        ],
+    output:
+        page=report(
+            "results/weather/report.html",
+            caption="../report/weather.rst",
+            category="Weather station",
+            labels={"Name": "report.html"},
+        ),
+        reports=expand("{folder}/report.{kind}", folder=WEATHER_FITS, kind=["html", "json"]),
+    log:
+        "results/logs/weather/report.log",
+    conda:
+        "../../envs/workflow.yaml"
+    resources:
+        mem_mb=2000,
+        runtime=10,
+    params:
+        folder=subpath(output.page, parent=True),
+        columns=WEATHER_COLUMNS,
+        design=WEATHER_DESIGN,
+    shell:
+        "srtool study weather report {input.station:q} {params.folder:q} {input.trials:q}"
+        " --columns {params.columns:q} --design {params.design:q} > {log:q} 2>&1"
