@@ -43,7 +43,7 @@ def batched(path: str, device: str, formulas: list[Formula], data: Data) -> tupl
     backend = open_backend(path, device if path == "tensorflow" else "cpu")
     leaves = {Input(k): k for k in range(INPUTS)}
     tapes = [FormulaTape(formula, leaves).code for formula in formulas]
-    backend.fit(Batch.of(tapes[:1]), data, Schedule(0, "adam"))
+    backend.fit(Batch.of(tapes), data, Schedule(0, "adam"))
     return lambda: backend.fit(Batch.of(tapes), data, SCHEDULE), backend.device
 
 

@@ -2,7 +2,6 @@
 
 import shlex
 import shutil
-import textwrap
 from collections.abc import Sequence
 from dataclasses import asdict
 from datetime import datetime, timedelta
@@ -33,13 +32,7 @@ def column_lines(task: Task) -> list[str]:
     width = shutil.get_terminal_size((100, 24)).columns
     return [
         f"Target: {name_text(target)}{unit}{guess}",
-        *textwrap.wrap(
-            f"Inputs: {', '.join(inputs) or 'none'}",
-            max(width, 40),
-            subsequent_indent=" " * len("Inputs: "),
-            break_long_words=False,
-            break_on_hyphens=False,
-        ),
+        *_wrapped("Inputs:", inputs or ["none"], width),
         *(f"{role.title()}: {name_text(name)}" for role, name in task.roles.row_columns.items()),
     ]
 
@@ -59,7 +52,7 @@ def dominance_lines(model: Model, task: Task, context: typer.Context) -> list[st
         given["inputs"] = [typed(name) for name in task.roles.inputs if name not in names]
     else:
         given["exclude"] = [*(given["exclude"] or ()), *map(typed, names)]
-    words = ["fit", given.pop("file")]
+    words = ["fit", str(given.pop("file"))]
     for option in context.command.params:
         value = given.get(option.name or "")
         if value is True:
@@ -122,6 +115,17 @@ def result_object(model: Model, folder: Path, report: Path | None) -> dict[str, 
         "model": str(folder / "model.json"),
         "report": report and str(report),
     }
+
+
+def _wrapped(label: str, items: list[str], width: int) -> list[str]:
+    """A list in lines that break only between its items."""
+    lines = [f"{label} {items[0]}"]
+    for item in items[1:]:
+        if len(lines[-1]) + len(item) + len(", ,") <= width:
+            lines[-1] += f", {item}"
+        else:
+            lines[-1:] = [f"{lines[-1]},", f"{' ' * len(label)} {item}"]
+    return lines
 
 
 def _described(column: Column) -> str:

@@ -71,7 +71,7 @@ def sample_rows(columns: Sequence[Column], inputs: Sequence[int], rows: int) -> 
         share = np.clip(np.linspace(-0.03, 1.03, rows) + random.uniform(-1, 1, rows) / rows, 0, 1)
         cells = column.low * (1 - share) + column.high * share
         if column.kind == "category":
-            cells = np.arange(rows) % max(len(column.levels), 1)
+            cells = np.arange(float(rows)) % max(len(column.levels), 1)
         elif 0 < 100 * column.low < column.high:
             cells[::2] = column.low ** (1 - share[::2]) * column.high ** share[::2]
         x[:, index] = random.permutation(cells)

@@ -1,7 +1,7 @@
 """A model's records to JSON's types and back, checked against their annotations."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import MISSING, fields, is_dataclass
 from functools import cache
 from types import NoneType, UnionType
@@ -25,7 +25,7 @@ from srtool.formula.functions import FUNCTIONS
 
 MAX_NESTING = 100
 NOT_FINITE = ("nan", "inf", "-inf")
-_hints = cache(get_type_hints)
+_hints: Callable[[Any], dict[str, Any]] = cache(get_type_hints)
 
 
 class MalformedError(Exception):

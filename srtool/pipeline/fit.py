@@ -15,7 +15,7 @@ from srtool.pipeline.method import Method, with_own_ranges
 from srtool.pipeline.score import r_squared
 from srtool.pipeline.task import Task
 from srtool.pipeline.threads import CutShort
-from srtool.pipeline.wild import wild_notice
+from srtool.pipeline.wild import stray_notice, wild_notice
 from srtool.search import warm_up
 from srtool.search.problem import Control, Found, Problem
 from srtool.table.names import counted
@@ -61,6 +61,9 @@ def fit_model(task: Task, backend: Backend, watcher: Watcher) -> Model:
     if len(wild) or len(final.wild):
         rows = task.frame.loc[np.union1d(wild, final.wild)]
         notices.append(wild_notice(problem, rows, task.selection.target))
+    kept = task.frame.index[task.selection.rows].difference(wild).to_numpy()
+    if notice := stray_notice(problem, kept, task.selection.target):
+        notices.append(notice)
     if further := len(final.problem.y) - len(problem.y):
         notices.append(
             f"Took back {counted(further, 'row')} for the chosen formula's constants, "

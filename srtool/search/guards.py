@@ -32,6 +32,10 @@ from srtool.search.ranges import value_range
 
 # A formula that leaves less than this share of the variance unexplained is taken for a law.
 _LAW = 1e-3
+_EXACT = 1e-10
+_SIZE_OF_A_LAW = 6
+# A target with this share of its rows at its least or greatest value can go no further.
+_SHARE_AT_A_BOUND = 0.08
 _OUTER_SHARE = 0.15
 _MOST_ROWS = 2000
 _LARGEST_EXPONENT = 200.0
@@ -48,6 +52,8 @@ def with_guards(formula: Formula, problem: Problem, trusted: bool = False) -> Fo
         return _with_domain_guards(formula, problem)
     prediction = formula.evaluate(problem.x)
     unexplained = float(np.mean(((problem.y - prediction) / (problem.y.std() or 1.0)) ** 2))
+    # A long formula that fits well is less likely to be a law than a short one.
+    unexplained *= max(len(formula.free) / _SIZE_OF_A_LAW, 1) ** 3
     sample = problem.take(np.arange(0, len(problem.y), -(-len(problem.y) // _MOST_ROWS)))
     expression, reach = formula.expression, 0.0
     for index in formula.inputs:
@@ -59,11 +65,12 @@ def with_guards(formula: Formula, problem: Problem, trusted: bool = False) -> Fo
                 expression = _held(expression, index, limits, _lasting(formula, index, high - low))
             reach = max(reach, spans)
     guarded = _with_domain_guards(Formula(expression, formula.constants), problem)
-    if unexplained < _LAW and reach > 0:
-        return guarded
     # Inputs within their ranges can still meet in a combination that no row had.
     seen = min(problem.y.min(), prediction.min()), max(problem.y.max(), prediction.max())
     low, high = _widened((float(seen[0]), float(seen[1])), reach * (1 + reach))
+    if unexplained > _EXACT:
+        low = float(seen[0]) if _is_a_bound(problem.y.min(), problem.y) else low
+        high = float(seen[1]) if _is_a_bound(problem.y.max(), problem.y) else high
     least, most = value_range(guarded, guarded.expression)
     if least >= low and most <= high:
         return guarded
@@ -71,8 +78,14 @@ def with_guards(formula: Formula, problem: Problem, trusted: bool = False) -> Fo
     return Formula(held, formula.constants)
 
 
+def _is_a_bound(value: float, y: np.ndarray) -> bool:
+    return np.count_nonzero(y == value) > max(_SHARE_AT_A_BOUND * len(y), 5)
+
+
 def _widened(limits: Limits, spans: float) -> Limits:
     low, high = limits
+    if spans == inf:
+        return -inf, inf
     if not spans or low == high:
         return limits
     margin = spans * (high - low)
@@ -104,7 +117,7 @@ def _reach(formula: Formula, sample: Problem, index: int, unexplained: float) ->
     """How many times its own range an input may go beyond that range."""
     values = sample.x[:, index]
     span = float(np.ptp(values))
-    if unexplained < 1e-10 and len(values) > 2 * formula.size:
+    if unexplained < _EXACT and len(values) > 2 * formula.size:
         return inf
     if sample.columns[index].kind == "time" and span < 1.5 * YEAR:
         # Such a record cannot tell a trend from a season, least of all if the sun drives it.

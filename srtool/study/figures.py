@@ -1,7 +1,6 @@
 """The study's figures. A family has a marker as well as a colour, so they survive grey print."""
 
 import textwrap
-from itertools import cycle
 from math import ceil
 from pathlib import Path
 from typing import Any
@@ -9,6 +8,7 @@ from typing import Any
 import pandas as pd
 from matplotlib import rc_context
 from matplotlib.figure import Figure
+from matplotlib.ticker import EngFormatter
 
 from srtool.atomic import replacing
 from srtool.study.ranking import accuracy, best_of_families, r2_grid, shared_cases
@@ -50,7 +50,7 @@ def draw_figures(results: Path) -> None:
             "accuracy_time": (trade_off(shared, "median_cpu_s", "CPU seconds a fit"), cases),
         }
         for name, (figure, note) in figures.items():
-            caption = textwrap.fill(f"{note} {coverage}", 125)
+            caption = textwrap.fill(f"{note} {coverage}", 125, break_on_hyphens=False)
             figure.text(0.01, -0.01, caption, va="top", fontsize=8)
             with replacing(results / "figures" / f"{name}.png") as scratch:
                 figure.savefig(scratch, dpi=200, bbox_inches="tight")
@@ -62,12 +62,14 @@ def dataset_sizes(scores: pd.DataFrame) -> Figure:
     datasets = scores.drop_duplicates("dataset")
     for group, part in _apart(datasets).items():
         size = 60 if group == "friedman" else 28
-        label = f"{GROUPS[group]} ({len(part)})"
+        label = f"{GROUPS[group].capitalize()} ({len(part)})"
         axes.scatter(part["rows"], part["inputs"], s=size, label=label, **GROUP_STYLES[group])
     for point, count in datasets.value_counts(["rows", "inputs"]).items():
         if count > 1:
             axes.annotate(str(count), point, (7, 0), textcoords="offset points", va="center")
     axes.set(xscale="log", yscale="log", xlabel="Observations", ylabel="Features")
+    axes.set_xlim(datasets["rows"].min() / 1.6, datasets["rows"].max() * 1.6)
+    axes.set_ylim(datasets["inputs"].min() / 1.6, datasets["inputs"].max() * 1.6)
     _plain_ticks(axes.xaxis)
     _plain_ticks(axes.yaxis)
     figure.legend(loc="outside upper center", ncols=2, frameon=False)
@@ -90,7 +92,7 @@ def generalisation(scores: pd.DataFrame, models: list[str]) -> Figure:
             inside = means.min(axis=1) >= 0
             style = GROUP_STYLES[group]
             x, y = means.clip(lower=0).to_numpy().T
-            axes.scatter(x[inside], y[inside], s=18, label=GROUPS[group], **style)
+            axes.scatter(x[inside], y[inside], s=18, label=GROUPS[group].capitalize(), **style)
             colour = style.get("color", style.get("edgecolors"))
             axes.scatter(x[~inside], y[~inside], s=24, marker="x", c=colour)
         splits = fits["split"].nunique()
@@ -113,20 +115,20 @@ def trade_off(shared: pd.DataFrame, cost: str, cost_label: str) -> Figure:
     panels = figure.subplots(1, len(groups), sharex=True, squeeze=False)[0]
     for axes, (group, part) in zip(panels, groups.items(), strict=True):
         summary = accuracy(part).set_index("model")
-        for (family, models), colour, marker in zip(
-            families.items(), cycle(COLOURS), cycle(MARKERS)
-        ):
+        for index, (family, models) in enumerate(families.items()):
             points = summary.loc[list(models)].sort_values(cost)
             r2 = points["median_r2"].clip(lower=0)
             axes.plot(
                 points[cost],
                 r2,
-                marker=marker,
-                color=colour,
+                marker=MARKERS[index % len(MARKERS)],
+                color=COLOURS[index % len(COLOURS)],
                 label=family,
                 lw=0.8,
                 mew=0.4,
                 mec="w",
+                ms=7,
+                zorder=3 + len(families) - index,
             )
         axes.set(xscale="log", xlabel=cost_label, title=GROUPS[group].capitalize())
         axes.grid(color="0.92")
@@ -145,5 +147,5 @@ def _plain_ticks(axis: Any) -> None:
     """Label a logarithmic axis in plain numbers, between the decades too if it spans few."""
     low, high = axis.get_view_interval()
     axis.get_major_locator().set_params(subs=(1, 2, 5) if high / low < 300 else (1,))
-    axis.set_major_formatter(lambda value, _: f"{value:,.10g}")
+    axis.set_major_formatter(lambda v, _: f"{v:g}" if v < 1000 else EngFormatter(sep="")(v))
     axis.set_minor_formatter("")

@@ -197,9 +197,8 @@ class Body:
         # "Average" may be a level like any other, so it must be unique and near the end.
         is_last = np.count_nonzero(block.lines > row.line) < 8 < len(block.lines)
         is_total = "total" in row.cells[0].lower()
-        return (is_last or is_total) and as_mask(
-            pc.equal(block.columns[0], row.cells[0])
-        ).sum() == 1
+        is_unique = pc.equal(block.columns[0], row.cells[0]).true_count == 1
+        return bool((is_last or is_total) and is_unique)
 
     def _starts_table(self, block: Block, position: int) -> bool:
         """Whether a row is a different header, with rows of its own."""

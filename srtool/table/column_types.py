@@ -6,6 +6,7 @@ user's option, the column, the table's other columns, the conventions saved from
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable
+from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -24,7 +25,8 @@ from srtool.table.options import ReadOptions
 from srtool.table.text import parse_text
 from srtool.table.time_columns import TimeColumns
 
-Column = np.ndarray | pa.Array  # numbers, or cells that wait for the rest of their column
+# Numbers, or cells that wait for the rest of their column.
+Column: TypeAlias = np.ndarray | pa.Array
 
 
 class ColumnTypes:
@@ -89,7 +91,10 @@ class ColumnTypes:
         return frame
 
     def notices(self) -> list[str]:
-        notices = list(self._time.notices)
+        kinds = self.conventions.kinds
+        needs_time = any(kinds.get(name) in (None, "time", "clock") for name in self._needed)
+        is_whole = self._needed == set(self.names)
+        notices = list(self._time.notices) if needs_time or is_whole else []
         if flags := {
             name: flags for name, flags in self._flags.items() if flags and name in self._needed
         }:

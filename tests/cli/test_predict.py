@@ -100,7 +100,8 @@ def test_the_conventions_of_the_fit_apply(run, tmp_path):
 
 
 def test_a_doubt_about_an_unused_column_does_not_matter(run):
-    assert run('x,kind,day,cost\n1,0,01/02/2024,"1,234"\n').predictions == ["2"]
+    result = run('x,kind,day,time,cost\n1,0,01/02/2024,10:00,"1,234"\n')
+    assert (result.predictions, result.stderr) == (["2"], "")
 
 
 def test_a_closed_pipe_is_quiet(tmp_path):

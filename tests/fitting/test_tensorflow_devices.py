@@ -1,25 +1,9 @@
-import os
-import subprocess
 import sys
 
 import pytest
 
 from srtool.errors import SrtoolError
 from srtool.fitting.backend import open_backend
-
-FIRST_FIT = """
-import sys
-import numpy as np
-import srtool.fitting.tensorflow, srtool.search
-from srtool.fitting.backend import Data, Schedule, open_backend
-from srtool.fitting.tape import FREE, ONE, Batch, pack
-
-assert "tensorflow" not in sys.modules
-backend = open_backend("tensorflow")
-data = Data(np.ones((1, 3)), np.ones(3), np.ones(3))
-backend.fit(Batch.of([pack(ONE, 0, FREE, 0, 0)]), data, Schedule(1, "gd"))
-print(backend.device)
-"""
 
 
 @pytest.fixture
@@ -28,17 +12,9 @@ def config():
     return sys.modules["tensorflow"].config
 
 
-def test_without_a_gpu_it_says_so_and_logs_nothing():
-    environment = {k: v for k, v in os.environ.items() if not k.startswith("TF_")}
-    environment["CUDA_VISIBLE_DEVICES"] = ""
-    run = subprocess.run(
-        [sys.executable, "-c", FIRST_FIT], capture_output=True, text=True, env=environment
-    )
-    assert (run.stdout, run.stderr) == ("TensorFlow on CPU (no GPU found)\n", "")
-
-
-def test_asking_for_a_missing_gpu_fails(config, monkeypatch):
+def test_without_a_gpu_it_says_so_and_fails_only_if_one_was_asked_for(config, monkeypatch):
     monkeypatch.setattr(config, "get_visible_devices", lambda kind: [])
+    assert open_backend("tensorflow").device == "TensorFlow on CPU (no GPU found)"
     with pytest.raises(SrtoolError, match="sees no GPU"):
         open_backend("tensorflow", "gpu")
 

@@ -99,6 +99,20 @@ def test_a_wild_row_is_pointed_out_and_decides_nothing(table, column, other):
     assert model.validation.r2 > 0.99 and model.validation.baselines["linear regression"] > 0.6
 
 
+@pytest.mark.parametrize("formula", [None, DECAY])
+def test_a_wild_cell_that_does_no_harm_is_pointed_out_too(table, formula):
+    table.loc[41, "other"] = 1048.0
+    assert any("row 42 ('other' is 1048)" in n for n in fit(table, formula=formula).notices)
+
+
+def test_a_row_that_the_formula_misses_by_far_is_not_taken_back(table):
+    table.loc[table.index[40:50], "other"] = np.nan
+    table.loc[41, ["x", "y"]] = 3.0, 5.5
+    model = fit(table)
+    assert model.rows_used == 99 and model.entry.train_r2 > 0.99
+    assert any("row 42 ('y' is 5.5, far from its prediction)" in n for n in model.notices)
+
+
 def test_a_column_that_the_formula_names_is_an_input_and_never_the_guessed_target(table):
     table = table[["y"]].assign(id=np.arange(100))
     model = fit(table, Roles(), formula="a*id")

@@ -16,6 +16,8 @@ from srtool.study.splits import load_splits, split_table
 
 ROOT = Path(__file__).parents[2]
 SHARED = ROOT.parent / "shared"
+REFERENCE = SHARED / "reference-scores.tsv"
+PUBLISHED = ROOT / "results/published/scores.csv"
 
 
 @pytest.fixture
@@ -112,11 +114,11 @@ def test_a_missing_package_is_named_and_records_nothing(dataset, monkeypatch):
     assert not dataset.with_name("fits.json").exists()
 
 
-@pytest.mark.skipif(not (SHARED / "reference-scores.tsv").exists(), reason="needs ../shared")
+@pytest.mark.skipif(not REFERENCE.exists(), reason="needs ../shared")
 def test_scikit_learn_agrees_with_the_reference_scores(tmp_path):
     name = "1028_SWD"
     split_table(SHARED / f"data/pmlb/{name}/{name}.tsv.gz", tmp_path / "splits.npz", 250, [0])
-    with (SHARED / "reference-scores.tsv").open() as file:
+    with REFERENCE.open() as file:
         rows = [row for row in csv.DictReader(file, delimiter="\t") if row["dataset"] == name]
     rows = [row for row in rows if not row["model"].startswith(("operon", "qlattice"))]
     assert len(rows) == 16
@@ -124,3 +126,15 @@ def test_scikit_learn_agrees_with_the_reference_scores(tmp_path):
         settings = configured(row["model"])["settings"]
         (recorded,) = fit(tmp_path / "splits.npz", "scikit_learn", settings, [0])["fits"]
         assert recorded["validation_r2"] == pytest.approx(float(row["validation_r2"]), abs=1e-6)
+
+
+@pytest.mark.skipif(
+    not (PUBLISHED.exists() and REFERENCE.exists()), reason="needs ../shared and a published study"
+)
+def test_the_published_scikit_learn_scores_agree_with_the_reference_on_every_set():
+    reference = pd.read_csv(REFERENCE, sep="\t").set_index(["dataset", "split", "model"])
+    reference = reference.drop(["operon", "qlattice-bic"], level="model")
+    published = pd.read_csv(PUBLISHED).set_index(["dataset", "split", "model"]).loc[reference.index]
+    assert len(published) == 45 * 16
+    scores = ["train_r2", "validation_r2"]
+    np.testing.assert_allclose(published[scores], reference[scores], rtol=1e-5, atol=1e-5)

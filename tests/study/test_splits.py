@@ -1,16 +1,24 @@
+import json
+
 import numpy as np
 import pandas as pd
 import pytest
+from typer.testing import CliRunner
 
+from srtool.cli.study import app
 from srtool.errors import SrtoolError
 from srtool.study.datasets import TABLE, write_table
-from srtool.study.own_table import convert_table
 from srtool.study.splits import load_splits, split_table
 
 
 def split(folder, training_size, splits):
     split_table(folder / TABLE, folder / "splits.npz", training_size, splits)
     return load_splits(folder / "splits.npz")
+
+
+def download(folder, **entry):
+    words = ["download", str(folder), "--dataset", json.dumps(entry)]
+    assert CliRunner().invoke(app, words, catch_exceptions=False).exit_code == 0
 
 
 def test_training_rows_follow_the_seed_and_all_others_validate(tmp_path):
@@ -42,9 +50,19 @@ def test_a_users_file_becomes_plain_numbers(tmp_path):
     lines = [f"2024-03-01 {h:02}:00;{'AB'[h % 2]};{h % 5},5;{h * h}" for h in range(20)]
     file = tmp_path / "my data.csv"
     file.write_text("\n".join(["when;site;target;yield", *lines, "2024-03-02 00:00;A;1,5;"]))
-    convert_table(tmp_path, file, "yield", None)
+    download(tmp_path, file=str(file), target="yield")
     dataset = split(tmp_path, 10, [0])
     # An input that happens to be called "target" stays an input.
     assert dataset.names == ["when", "site=A", "site=B", "target.1"]
     assert list(dataset.target) == [h * h for h in range(20)]
     assert list(dataset.inputs[3]) == [3, 0, 1, 3.5]
+
+
+@pytest.mark.parametrize("formula", ["friedman1", "friedman2", "friedman3", "linear"])
+def test_generated_data_has_the_rows_and_the_noise_asked_for(tmp_path, formula):
+    targets = []
+    for noise in (0, 3):
+        download(tmp_path, formula=formula, rows=500, noise=noise)
+        targets.append(np.sort(split(tmp_path, 10, [0]).target))
+    assert len(targets[1]) == 500
+    assert 0 < np.abs(targets[1] - targets[0]).max() < 5 * 3

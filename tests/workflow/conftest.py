@@ -1,5 +1,6 @@
 """Throwaway checkouts in which Snakemake really runs."""
 
+import os
 import re
 import shutil
 import subprocess
@@ -55,6 +56,8 @@ class Checkout:
         done = subprocess.run(
             self.command(*arguments),
             cwd=self.path,
+            # Earlier tests may have opened TensorFlow, and the jobs must set it up themselves.
+            env={name: value for name, value in os.environ.items() if not name.startswith("TF_")},
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
             text=True,
@@ -93,6 +96,7 @@ def new_tiny_study(new_checkout):
             training_size=30,
             splits=[0, 1],
             contestants=["lasso-0.1", "tree-2"],
+            weather=None,
         )
         return checkout
 

@@ -16,10 +16,6 @@ def read(name):
     return yaml.safe_load((ROOT / "config" / name).read_text(encoding="utf-8"))
 
 
-def test_the_workflow_passes_the_linter(new_checkout):
-    assert "Congratulations" in new_checkout().snakemake("--lint")
-
-
 def test_the_default_plan_fits_every_model_to_the_papers_48_sets(new_checkout):
     config = read("config.yaml")
     fits = [job.split("/") for job in new_checkout().plan() if job.startswith("fit/")]

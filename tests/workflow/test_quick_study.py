@@ -1,6 +1,5 @@
 import base64
 import re
-import shutil
 
 import pytest
 import yaml
@@ -11,7 +10,9 @@ SUMMARIES = {"score", "figures"}
 @pytest.fixture(scope="module")
 def finished(new_checkout):
     study = new_checkout()
-    shutil.copy(study.path / "config/quick.yaml", study.path / "test.yaml")
+    config = yaml.safe_load((study.path / "config/quick.yaml").read_text())
+    # A second dataset would pass through the same rules, and double the time.
+    study.configure(**config | {"datasets": config["datasets"][:1]})
     study.snakemake("--resources", "gpu=1")
     return study
 
@@ -22,11 +23,17 @@ def test_every_contestant_is_scored_on_every_case(finished):
     cases = len(config["datasets"]) * len(config["splits"])
     assert scores["model"].value_counts().to_dict() == dict.fromkeys(config["contestants"], cases)
     assert scores[["train_r2", "validation_r2", "cpu_s", "size"]].notna().all(axis=None)
-    # Every contestant beats the mean on these easy sets.
+    # Every contestant beats the mean on this easy set.
     assert (scores["validation_r2"] > 0.1).all()
-    assert scores.query("model == 'srtool'")["formula"].str.contains("x1").all()
+    assert scores.query("model == 'srtool'")["formula"].str.contains("x4").all()
     assert "Generated for this run, not measured" in finished.read("tables.md")
     assert "Scorecard: srtool" in finished.read("tables.md")
+
+
+def test_evolution_runs_on_tensorflow_without_its_log_noise(finished):
+    devices = finished.scores().query("model == 'evolution'")["device"]
+    assert devices.str.startswith("TensorFlow on").all()
+    assert finished.read("logs/fit/generated-friedman/evolution.log") == ""
 
 
 def test_the_report_holds_the_tables_and_figures_with_their_captions(finished):
@@ -38,6 +45,14 @@ def test_the_report_holds_the_tables_and_figures_with_their_captions(finished):
         assert base64.b64encode(figure.read_bytes()).decode() in page
     assert "tables.html" in page
     assert len(re.findall("Generated for this run", page)) > len(figures)
+
+
+def test_the_weather_page_holds_the_trials_and_all_four_fits(finished):
+    page = finished.read("weather/report.html")
+    assert "tree of depth 50" in page and "cycle of 24.0 h" in page
+    links = re.findall(r'href="([^"#:]+)"', page)
+    assert len(links) == 4
+    assert all("<math" in finished.read(f"weather/{link}") for link in links)
 
 
 def test_publishing_is_explicit_and_replaces_the_old_copy(finished):
@@ -57,7 +72,7 @@ def test_an_edit_to_the_search_refits_srtool_and_no_peer(finished, tmp_path):
     jobs = study.plan()
     refitted = {job.rpartition("/")[2] for job in jobs if job.startswith("fit/")}
     assert refitted - {"evolution"} == {"srtool"}
-    assert {job for job in jobs if not job.startswith("fit/")} == SUMMARIES
+    assert {job for job in jobs if not job.startswith(("fit/", "weather/"))} == SUMMARIES
 
 
 def test_an_edit_to_a_plot_refits_nothing(finished, tmp_path):
@@ -66,4 +81,4 @@ def test_an_edit_to_a_plot_refits_nothing(finished, tmp_path):
         for file in (study.path / "srtool" / package).glob("*.py"):
             study.edit(file)
     study.edit("srtool/study/figures.py")
-    assert {job for job in study.plan() if "weather" not in job} == {"figures"}
+    assert study.plan() == {"figures", "weather/report"}

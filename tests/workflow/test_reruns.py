@@ -1,3 +1,4 @@
+import json
 import os
 import shutil
 import signal
@@ -7,6 +8,17 @@ import time
 import pytest
 
 SUMMARIES = {"score", "figures"}
+SUBMIT = """#!/bin/sh
+echo "$@" >> submissions.log
+for script; do :; done
+sh "$script" >> cluster.log 2>&1
+echo $$
+"""
+ON_A_CLUSTER = [
+    *("--profile", "profiles/slurm", "--executor", "cluster-generic"),
+    *("--cluster-generic-submit-cmd", "./submit {resources.mem_mb} {resources.runtime}"),
+    *("--seconds-between-status-checks", "1"),
+]
 STALLING_ADAPTER = """
 import time
 from pathlib import Path
@@ -25,17 +37,33 @@ class Adapter(Contestant):
 """
 
 
+def fits_of(study, model):
+    return json.loads(study.read(f"fits/first/{model}.json"))["fits"]
+
+
 @pytest.fixture(scope="module")
 def finished(new_tiny_study):
+    """A study that ran through a cluster executor, which the tests below carry on locally."""
     study = new_tiny_study()
+    (study.path / "submit").write_text(SUBMIT)
+    (study.path / "submit").chmod(0o755)
     fits = {"fit/first/lasso-0.1", "fit/first/tree-2"}
-    assert study.run() == {"download/first", "split/first", *fits, *SUMMARIES}
+    assert study.run(*ON_A_CLUSTER) == {"download/first", "split/first", *fits, *SUMMARIES}
     return study
 
 
 @pytest.fixture
 def study(finished, tmp_path):
     return finished.copy_to(tmp_path)
+
+
+def test_jobs_are_submitted_in_groups_and_a_rerun_submits_nothing(study):
+    submissions = (study.path / "submissions.log").read_text()
+    # The split, both fits together, the scores and the figures.
+    assert [int(line.split()[0]) for line in submissions.splitlines()] == [2000, 4000, 2000, 2000]
+    assert len(study.scores()) == 4
+    assert "Nothing to be done" in study.snakemake(*ON_A_CLUSTER)
+    assert (study.path / "submissions.log").read_text() == submissions
 
 
 def test_a_second_run_does_nothing_even_from_another_mirror(study):
@@ -61,8 +89,8 @@ def test_a_new_dataset_runs_its_own_fits_and_the_summaries(study):
 
 def test_a_changed_hyperparameter_refits_that_model_alone(study):
     study.configure(models={"tree-2": {"settings": {"max_depth": 1}}})
-    assert study.run() == {"fit/first/tree-2", *SUMMARIES}
-    assert set(study.scores().query("model == 'tree-2'")["size"]) == {3}
+    assert study.run("fits") == {"fit/first/tree-2"}
+    assert [fit["size"] for fit in fits_of(study, "tree-2")] == [3, 3]
 
 
 def test_a_dropped_model_leaves_the_summaries(study):
@@ -106,5 +134,5 @@ def test_a_killed_run_leaves_no_partial_record_and_resumes(study):
     assert records == {"lasso-0.1.json", "tree-2.json"}
 
     study.snakemake("--unlock")
-    assert study.run() == {"fit/first/stalling", *SUMMARIES}
-    assert list(study.scores().query("model == 'stalling'")["split"]) == [0, 1]
+    assert study.run("fits") == {"fit/first/stalling"}
+    assert [fit["split"] for fit in fits_of(study, "stalling")] == [0, 1]

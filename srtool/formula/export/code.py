@@ -87,7 +87,7 @@ def assignments(model: Model, printer: ExactPrinter) -> list[str]:
             if limit is not None:
                 held = f"{function}({held}, {printer.literal(limit)})"
         statements.append(f"{variable} = {held}")
-    held_inputs = {guard: guard.argument for guard in guards if isinstance(guard.argument, Input)}
+    held_inputs: dict[Node, Node] = {g: g.argument for g in guards if isinstance(g.argument, Input)}
     body = rewrite(Sum(model.formula.terms), lambda node: held_inputs.get(node, node))
     first, *rest = (printer.text(model, term) for term in Formula(body).terms)
     return [*before, f"{RESULT} = {first}", *(f"{RESULT} += {term}" for term in rest), *after]

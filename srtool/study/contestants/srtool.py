@@ -1,7 +1,7 @@
 """srtool's own searches. The settings are arguments of `SymbolicRegressor`."""
 
 from functools import cache
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 import pandas as pd
@@ -9,7 +9,8 @@ import pandas as pd
 from srtool.estimator import SymbolicRegressor
 from srtool.study.contestants import Contestant
 
-# Enough to load every compiled kernel, and no more.
+# The settings that decide which kernels are loaded and which graphs are compiled.
+ENGINE_SETTINGS = ("search", "backend", "device", "optimiser")
 WARM_UP_ROWS = 30
 
 
@@ -17,7 +18,7 @@ class Adapter(Contestant):
     packages: ClassVar[tuple[str, ...]] = ("srtool", "numba")
 
     def prepare(self) -> None:
-        _load_kernels()
+        _warm_up(**{key: self.settings[key] for key in ENGINE_SETTINGS if key in self.settings})
         self.regressor = SymbolicRegressor(
             **self.settings, random_state=self.seed, n_jobs=self.threads
         )
@@ -39,6 +40,8 @@ class Adapter(Contestant):
 
 
 @cache
-def _load_kernels() -> None:
+def _warm_up(**settings: Any) -> None:
+    """Otherwise a job's first split, the only one that the slow peers share, would pay for all."""
     x = np.linspace(1, 2, WARM_UP_ROWS)
-    SymbolicRegressor(random_state=0, n_jobs=1).fit(x[:, None], x**2 + 0.1 * np.sin(40 * x))
+    regressor = SymbolicRegressor(**settings, effort="quick", random_state=0, n_jobs=1)
+    regressor.fit(x[:, None], x**2 + 0.1 * np.sin(40 * x))

@@ -1,4 +1,4 @@
-"""srtool on its TensorFlow back end. Importing TensorFlow is not timed; compiling its graph is."""
+"""srtool on its TensorFlow back end. A missing package fails the job before any fit."""
 
 import gc
 
