@@ -8,10 +8,20 @@ import numpy as np
 from srtool.search import prices
 from srtool.search.judge import Candidate, Examination, Proposal
 from srtool.search.shapes import Shape, shapes_for
-from srtool.search.structure import SCALE_FREE, Apply, Factor, Place, Term, Terms, is_log_term
+from srtool.search.structure import (
+    SCALE_FREE,
+    Apply,
+    Factor,
+    Place,
+    Term,
+    Terms,
+    hides_a_bias,
+    is_log_term,
+)
 from srtool.search.workspace import Workspace
 
 _DELETIONS = 3
+_MOST_ERROR_TO_ROUND = 0.1
 
 
 class Edits:
@@ -45,7 +55,8 @@ class Edits:
     def simplifications(self) -> Iterator[Proposal]:
         yield from self._deletions()
         yield from self._drop_factors()
-        yield from self._round_exponents()
+        if self.parent.error < _MOST_ERROR_TO_ROUND:
+            yield from self._round_exponents()
 
     def _proposal(
         self, terms: Terms, move: str, piece: Term | Factor, variant: int = 0
@@ -64,7 +75,8 @@ class Edits:
                 if term.factors:
                     removable = varying > 1 or (not place.depth and len(place.terms) > 1)
                 else:
-                    removable = place.depth > 0 or not self.workspace.offset
+                    is_needed = not place.depth and self.workspace.offset
+                    removable = not (is_needed or any(map(hides_a_bias, place.terms)))
                 if removable and term.frozen:
                     frozen.append((place, position))
                 elif removable:

@@ -15,7 +15,7 @@ from srtool.search.dictionary import Dictionary
 from srtool.search.features import Feature
 from srtool.search.judge import Candidate, Examination, Judge, Proposal
 from srtool.search.kernels import screen
-from srtool.search.structure import Apply, Factor, Place, Term, Terms, is_log_term
+from srtool.search.structure import Apply, Factor, Place, Term, Terms, hides_a_bias, is_log_term
 
 _MOST_FACTORS = 4
 _SHAPES_AT_INNER_SITES = 64
@@ -138,7 +138,8 @@ class Growth:
     def _add_constituent(self, top: Place, atom: int, coefficient: float) -> Iterator[Proposal]:
         new = Term(coefficient, self.dictionary.factors(atom), prices.STIFFNESS)
         variant = atom if new.depth else 0
-        yield self._proposal((*top.terms, new), "add", new, variant)
+        needs_bias = hides_a_bias(new) and all(term.factors for term in top.terms)
+        yield self._proposal((*top.terms, *[Term(0.0)] * needs_bias, new), "add", new, variant)
         for position, term in enumerate(top.terms):
             if term.inputs == new.inputs and len(term.factors) == 1 and not term.depth:
                 yield self._proposal(top.put_term(position, new), "bend", new, variant)

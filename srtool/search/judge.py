@@ -7,7 +7,7 @@ so that exact fits tie and the cheaper one wins.
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from math import inf, log
+from math import exp, inf, log
 from operator import attrgetter
 from typing import NamedTuple
 
@@ -62,7 +62,8 @@ class Candidate:
 class Measures(NamedTuple):
     """`error` and `left_out` are mean squares, and infinite if there is a pole among the rows.
 
-    `left_out_size` is the mean absolute error. `precision` is the log of how much more narrowly the
+    `left_out_size` is the mean absolute error. `reliance` is `Σ h² / (1 - h)` over the leverages:
+    large if constants rest on single rows. `precision` is the log of how much more narrowly the
     rows fix the constants than their priors do. For `sharpness`, see `kernels`.
     """
 
@@ -70,6 +71,7 @@ class Measures(NamedTuple):
     left_out: float
     left_out_size: float
     freedom: float
+    reliance: float
     precision: float
     sharpness: float
 
@@ -204,10 +206,13 @@ class Judge:
             return
         loss = (1 - prices.ROBUST) * log(measures.left_out + LOSS_FLOOR)
         loss += prices.ROBUST * log(measures.left_out_size**2 + LOSS_FLOOR)
+        loss -= log(1 + prices.WEAK * min(exp(loss), 1))
+        loss /= self.workspace.luck
         # The last part is Hurvich and Tsai's correction, which matters on a handful of rows.
         candidate.score = (
             self.noise.rows * loss
             + candidate.price
+            + prices.LEVERAGE * measures.reliance
             + prices.PRECISION * measures.precision
             + prices.SHARPNESS * measures.sharpness
             + freedom * (freedom + 1) / max(self.workspace.rows - freedom - 1, 0.5)

@@ -18,8 +18,9 @@ Array = np.ndarray
 Rows = tuple[Array, Array, Array]
 
 _INVERSE, _SINE, _GAUSS = (FUNCTION_CODES[name] for name in ("inverse", "sin", "gauss"))
-_SMOOTH_SPREAD = 1.5
+_SMOOTH_RANGE = 6.0
 _MOST_LEVERAGE = 0.995
+_LEAST_SLACK = 0.05
 
 
 @subroutine
@@ -36,20 +37,18 @@ def _whiten(vector: Array, filter_: Array) -> None:
 def _sharpness(nodes: Array, raw: Array) -> float:
     """The log of how many different shapes the constants inside waves and peaks could have given.
 
-    An argument with a spread of s passes through about s bends, and each constant within it can
+    An argument with a range of s turns passes through about s bends, and each constant within it can
     move them in about s distinguishable ways.
     """
     first, total, rows = link(nodes)[0], 0.0, raw.shape[1]
     for i in range(len(nodes)):
         if nodes[i].op == CALL and (nodes[i].arg == _SINE or nodes[i].arg == _GAUSS):
-            mean = square = 0.0
+            low = high = raw[i - 1, 0]
             for k in range(rows):
-                mean += raw[i - 1, k]
-                square += raw[i - 1, k] ** 2
-            variance = square / rows - (mean / rows) ** 2
+                low, high = min(low, raw[i - 1, k]), max(high, raw[i - 1, k])
             for j in range(first[i], i):
                 if nodes[j].tie == FREE and nodes[j].op != ONE:
-                    total += np.log(max(variance / _SMOOTH_SPREAD**2, 1.0)) / 2
+                    total += np.log(max((high - low) / _SMOOTH_RANGE, 1.0))
     return total
 
 
@@ -105,12 +104,13 @@ def examine(
             share = pull[a]
             for k in range(rows):
                 basis[count, k] -= share * basis[a, k]
-    left_out = left_out_size = freedom = precision = 0.0
+    left_out = left_out_size = freedom = reliance = precision = 0.0
     for k in range(rows):
         miss = basis[count, k] / (1 - min(basis[count + 1, k], _MOST_LEVERAGE))
         left_out += miss**2
         left_out_size += np.abs(miss)
         freedom += basis[count + 1, k]
+        reliance += basis[count + 1, k] ** 2 / max(1 - basis[count + 1, k], _LEAST_SLACK)
 
     worth = np.zeros(len(nodes))
     for a in range(count):
@@ -128,7 +128,7 @@ def examine(
     if not (error < np.inf and left_out < np.inf):
         error = left_out = np.inf
     errors = error / rows, left_out / rows, left_out_size / rows
-    measures = (*errors, freedom, precision, _sharpness(nodes, raw))
+    measures = (*errors, freedom, reliance, precision, _sharpness(nodes, raw))
     return raw, adjoint, basis[: count + 1], worth, measures
 
 

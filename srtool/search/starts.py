@@ -11,6 +11,7 @@ from srtool.search.structure import Term, Terms
 from srtool.search.workspace import Workspace
 
 _MOST_POWERS = 12
+_LARGEST_SIMPLE_POWER = 6
 _POOL_SIZES = (6, 12, 24)
 _LEAST_POOL_EVIDENCE = 5.0
 
@@ -102,7 +103,7 @@ def monomial_starts(workspace: Workspace, root: Candidate) -> list[Proposal]:
     exponents = slopes / [feature.scale for feature in logs]
     proposals = []
     for variant, powers in enumerate((exponents, np.rint(exponents))):
-        if powers.any():
+        if powers.any() and not (variant and np.abs(powers).max() > _LARGEST_SIMPLE_POWER):
             factor = monomial(logs, powers)
             if variant:
                 factor = factor.with_terms(

@@ -106,7 +106,7 @@ class Apply:
     def __init__(self, function: str, terms: Terms, exponent: float = 1.0) -> None:
         if function == "exp":
             terms = tuple([term for term in terms if term.factors])
-        elif function in SCALE_FREE and not any([term.frozen for term in terms]):
+        elif function in SCALE_FREE and not any(term.frozen for term in terms):
             first = terms[0]
             terms = (Term(first.coefficient, first.factors, frozen=True), *terms[1:])
         self.function, self.terms, self.exponent = function, terms, exponent
@@ -116,6 +116,8 @@ class Apply:
             self.op, self.arg = ADD, len(terms)
             price += prices.BRACKET + (prices.NESTING if depth else 0.0)
         else:
+            if function == "exp":
+                price += sum([_exponent_price(t) for t in terms if t.frozen and is_log_term(t)])
             head += pack(ADD, len(terms), FROZEN, 1.0, 0.0)
             price += prices.FUNCTION + (prices.NESTING if depth else 0.0)
             if function == "power":
@@ -141,6 +143,17 @@ Factor = Feature | Apply
 
 def is_log_term(term: Term) -> bool:
     return len(term.factors) == 1 and getattr(term.factors[0], "kind", None) == "log"
+
+
+def hides_a_bias(term: Term) -> bool:
+    """Whether the term is a centred feature alone, whose centre could stand in for a constant."""
+    return len(term.factors) == 1 and not term.depth and bool(term.factors[0].centre)
+
+
+def _exponent_price(term: Term) -> float:
+    """A rounded exponent has no leverage to pay for, but the rows chose it all the same."""
+    exponent = abs(round(term.coefficient / term.factors[0].scale, 6))
+    return prices.EXPONENT * (0.5 + max(exponent - 1, 0) + bool(exponent % 1))
 
 
 def summarise(terms: Terms) -> tuple[bytes, int, float, int, int, int]:

@@ -7,7 +7,8 @@ import numpy as np
 from srtool.fitting.backend import Data
 from srtool.fitting.refit import jacobian
 from srtool.fitting.tape import COLUMN, FREE, pack
-from srtool.search.features import Feature, make_features
+from srtool.search import prices
+from srtool.search.features import Feature, is_heavy_tailed, make_features
 from srtool.search.periodogram import Periodogram
 from srtool.search.problem import Problem, Settings
 
@@ -42,6 +43,8 @@ class Workspace:
         self.offset = mean if abs(mean) > _FAR_FROM_ZERO * self.unit else 0.0
         self.mean = (mean - self.offset) / self.unit
 
+        squares = weights * ((y - mean) / self.unit) ** 2
+        self.luck = max(np.mean(squares**2) / (np.mean(squares) ** 2 or 1) / 3, 1) ** prices.TAILS
         slopes = np.empty((0, self.rows)) if base is None else jacobian(base, problem.x).T
         self.companion_scales = np.sqrt(np.mean(slopes**2, axis=1)) + 1e-300
         self.companion_code = b"".join(
@@ -80,8 +83,14 @@ class Workspace:
 
     @cached_property
     def continuous(self) -> list[Feature]:
-        """The plain features with enough distinct values to show a cycle."""
-        return [f for f in self.plain if len(np.unique(self.data.columns[f.row])) >= 12]
+        """The plain features with enough distinct values, evenly enough spread, to show a cycle."""
+        columns = self.data.columns
+        return [
+            f
+            for f in self.plain
+            if len(np.unique(columns[f.row])) >= 12
+            and (f.input == self.order or not is_heavy_tailed(columns[f.row]))
+        ]
 
     def periodogram(self, feature: Feature) -> Periodogram:
         if feature.row not in self._periodograms:
