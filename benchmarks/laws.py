@@ -25,6 +25,8 @@ from srtool.table.encoding import Column
 
 ROWS = 1000
 TOLERANCE = 1e-6
+# A formula with more free constants may be a close approximation rather than the law.
+MOST_CONSTANTS = 6
 
 
 def laws(path):
@@ -60,7 +62,8 @@ def is_recovered(model, law, ranges, generator):
             np.abs(difference - np.median(difference)) / np.median(np.abs(true)),
             np.abs(ratio / np.median(ratio) - 1),
         )
-    return bool(formula.inputs) and any(np.quantile(miss, 0.9) < TOLERANCE for miss in misses)
+    is_short = formula.inputs and len(formula.free) <= MOST_CONSTANTS
+    return bool(is_short) and any(np.quantile(miss, 0.9) < TOLERANCE for miss in misses)
 
 
 def attempt(number, ranges, law, noise, seed):
@@ -95,9 +98,10 @@ def main():
             if half in arguments.halves and number in (arguments.only or [number]):
                 result = attempt(number, ranges, law, noise, arguments.seed)
                 records.append({"noise": noise, "half": half, **result})
+                verdict = "yes" if result["recovered"] else "no "
                 print(
-                    f"{number:3} {name:10} noise {noise:<5} {'yes' if result['recovered'] else 'no ':3}"
-                    f" {result['cpu']:4.1f} s  1-R² {1 - result['r2']:.1e}  {result['formula'][:170]}",
+                    f"{number:3} {name:10} noise {noise:<5} {verdict} {result['cpu']:4.1f} s",
+                    f" 1-R² {1 - result['r2']:.1e}  {result['formula'][:170]}",
                     flush=True,
                 )
     summary = pd.DataFrame(records).groupby(["noise", "half"])[["recovered", "cpu"]].mean()

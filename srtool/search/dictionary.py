@@ -13,6 +13,7 @@ from srtool.search.structure import Apply, Factor, Term
 from srtool.search.workspace import Workspace
 
 DAY, YEAR = 24.0, 8766.0
+CALENDAR = np.array([DAY / 4, DAY / 3, DAY / 2, DAY, 7 * DAY, YEAR / 2, YEAR])
 _POWERS = (-2.0, -1.0, 0.5, 2.0, 3.0)
 # In a wider table, only this many inputs get shapes: those that the target most depends on.
 _MOST_SHAPED = 24

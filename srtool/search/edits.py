@@ -1,11 +1,14 @@
 """Moves that reshape or shrink a formula. No cheap test ranks these, so a few are drawn by lot."""
 
 from collections.abc import Iterator, Sequence
+from math import copysign, tau
 from random import Random
 
 import numpy as np
 
 from srtool.search import prices
+from srtool.search.dictionary import CALENDAR
+from srtool.search.features import Feature
 from srtool.search.judge import Candidate, Examination, Proposal
 from srtool.search.shapes import Shape, shapes_for
 from srtool.search.structure import (
@@ -57,6 +60,8 @@ class Edits:
         yield from self._drop_factors()
         if self.parent.error < _MOST_ERROR_TO_ROUND:
             yield from self._round_exponents()
+            yield from self._uncentre()
+        yield from self._round_periods()
 
     def _proposal(
         self, terms: Terms, move: str, piece: Term | Factor, variant: int = 0
@@ -109,6 +114,32 @@ class Edits:
                     variant = hash(tuple([term.coefficient for term in rounded if term.frozen]))
                     piece = Apply("exp", tuple(rounded))
                     yield self._proposal(place.put(piece.terms), "round", piece, variant)
+
+    def _round_periods(self) -> Iterator[Proposal]:
+        """Freeze a cycle in time at a calendar period that the record can hardly tell from it."""
+        for place in self.places:
+            for position, term in enumerate(place.terms if place.function == "sin" else ()):
+                feature = term.factors[0] if len(term.factors) == 1 else None
+                if isinstance(feature, Feature) and feature.is_time and not term.frozen:
+                    rates = copysign(tau * feature.scale, term.coefficient) / CALENDAR
+                    rate = float(rates[np.argmin(np.abs(rates - term.coefficient))])
+                    if abs(rate - term.coefficient) < 0.5:
+                        new = Term(rate, term.factors, frozen=True)
+                        terms = place.put_term(position, new)
+                        yield self._proposal(terms, "round", Apply("sin", (new,)), hash(rate))
+
+    def _uncentre(self) -> Iterator[Proposal]:
+        """Give a sum's products their inputs' own origins, as a law would have them."""
+        twins = self.workspace.uncentred
+        for place in self.places:
+            changed = {
+                position: term.with_factors(tuple([twins.get(f, f) for f in term.factors]))
+                for position, term in enumerate(place.terms)
+                if len(term.factors) > 1 and any(factor in twins for factor in term.factors)
+            }
+            if changed:
+                terms = tuple([changed.get(k, term) for k, term in enumerate(place.terms)])
+                yield Proposal(place.put(terms), "swap", (*changed.values(),), (self.parent,))
 
     def _swap_functions(self) -> Iterator[Proposal]:
         options = [option for option in self.factors if option[3].depth]

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from math import floor, log10
-from typing import Literal
+from typing import TYPE_CHECKING, Any, ClassVar, Literal
 
 import numpy as np
 
@@ -34,6 +34,18 @@ class Feature:
     scale: float = 1.0
     anchor: float = 0.0
     width: float = 1.0
+    is_time: bool = False
+
+    if TYPE_CHECKING:
+        head: ClassVar[bytes]
+        code: ClassVar[bytes]
+        op: ClassVar[int]
+        arg: ClassVar[int]
+        key: ClassVar[int]
+        inputs: ClassVar[int]
+        price: ClassVar[float]
+        size: ClassVar[int]
+        depth: ClassVar[int]
 
     def __post_init__(self) -> None:
         # What a term needs of each of its factors; see `structure.Term`.
@@ -78,7 +90,7 @@ def make_features(
     """Features for the rows `x`. `lows` are the inputs' least values over all rows."""
     features: list[Feature] = []
 
-    def offer(index: int, kind: Kind, **fields: float) -> None:
+    def offer(index: int, kind: Kind, **fields: Any) -> None:
         features.append(Feature(len(features), index, kind, **fields))
 
     for index, column in enumerate(columns):
@@ -92,7 +104,7 @@ def make_features(
             continue
         mean, spread = float(values.mean()), float(values.std())
         centre = round_to(mean, spread / 3) if abs(mean) > spread / 4 else 0.0
-        offer(index, "plain", centre=centre, scale=spread)
+        offer(index, "plain", centre=centre, scale=spread, is_time=column.kind != "number")
         if column.kind != "number":
             continue
         near_origin = abs(mean) < NEAR_ORIGIN * spread
@@ -110,7 +122,7 @@ def make_features(
             median = float(np.median(values))
             anchor = 0.0 if lows[index] >= 0 and near_origin else median
             distances = np.abs(values - anchor)
-            width = float(np.median(distances[distances > 0])) * prices.SOFT
+            width = float(np.median(distances[distances > 0]))
             width, anchor = round_to(width, width / 3), round_to(anchor, width / 3)
             soft = np.arcsinh((values - anchor) / width)
             shape = {"anchor": anchor, "width": width}

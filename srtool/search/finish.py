@@ -8,7 +8,7 @@ import numpy as np
 
 from srtool.fitting.backend import Backend
 from srtool.fitting.refit import refit
-from srtool.formula.expression import without_guards
+from srtool.formula.expression import Call, Node, rewrite, without_guards
 from srtool.formula.formula import Formula
 from srtool.formula.records import Entry, Step
 from srtool.search.constraints import meets_constraints
@@ -96,7 +96,7 @@ def _shortlist(judge: Judge) -> list[Candidate]:
 def _finalist(candidate: Candidate, judge: Judge, problem: Problem, control: Control) -> _Finalist:
     workspace, settings = judge.workspace, judge.workspace.settings
     searched, base = workspace.problem, settings.base
-    found = formula = in_user_units(candidate.terms, workspace)
+    found = formula = _without_idle_hinges(in_user_units(candidate.terms, workspace), problem)
     if base is not None:
         formula = refit(formula, searched.x, searched.y, workspace.weights, steps=30)[0]
     free = len(formula.free)
@@ -114,6 +114,18 @@ def _finalist(candidate: Candidate, judge: Judge, problem: Problem, control: Con
         formula, score, saved = found, candidate.score, 0
     formula = formula.with_expression(formula.expression)
     return _Finalist(candidate, formula, score, unexplained(formula, problem), saved > 0)
+
+
+def _without_idle_hinges(formula: Formula, problem: Problem) -> Formula:
+    """A hinge whose bend no row reaches is only a pair of brackets."""
+
+    def unbend(node: Node) -> Node:
+        match node:
+            case Call("hinge", argument) if formula.evaluate(problem.x, argument).min() > 0:
+                return argument
+        return node
+
+    return Formula(rewrite(formula.expression, unbend), formula.constants)
 
 
 def _on_all_rows(formula: Formula, problem: Problem, seed: int, backend: Backend) -> Formula:

@@ -31,7 +31,7 @@ _LEAST_GAIN = 1.0
 
 @dataclass(frozen=True)
 class Effort:
-    """`work` is the most that a line may do, in fits times rows. `patience` is in rounds."""
+    """`work` caps a line, in nodes fitted times rows. `patience` is in rounds."""
 
     beam: int
     patience: int
@@ -41,12 +41,14 @@ class Effort:
 
 
 EFFORTS = {
-    "quick": Effort(beam=2, patience=2, waves=1, idle_waves=1, work=0.4e6),
-    "normal": Effort(beam=3, patience=2, waves=4, idle_waves=1, work=1.5e6),
-    "thorough": Effort(beam=5, patience=4, waves=12, idle_waves=4, work=5e6),
+    "quick": Effort(beam=2, patience=2, waves=1, idle_waves=1, work=8e6),
+    "normal": Effort(beam=3, patience=2, waves=4, idle_waves=1, work=30e6),
+    "thorough": Effort(beam=5, patience=4, waves=12, idle_waves=4, work=120e6),
 }
 _OPENINGS = ("constant", "pooled", "monomial", "constant")
 _LINES_A_WAVE = 2
+# On more rows than this, lines with the same start seldom part ways.
+_MANY_ROWS = 1000
 
 
 def search_guided(workspace: Workspace, backend: Backend, control: Control) -> Judge:
@@ -68,6 +70,8 @@ def search_guided(workspace: Workspace, backend: Backend, control: Control) -> J
                 line = Line(Judge(workspace, backend), dictionary, effort, seeds.getrandbits(32))
                 line.open(opening, judge.best if wave else start[0], judge.front.values())
                 lines.append(line)
+            if workspace.rows > _MANY_ROWS:
+                lines = lines[:1] + ([line for line in lines[1:] if line.openers] or lines[-1:])
             before = judge.best if judge.front else None
             for done, line in enumerate(run_all(lambda line: line.run(control), lines)):
                 judge.absorb(line.judge)
@@ -114,13 +118,14 @@ class Line:
             for place, position in self.random.sample(options, min(len(options), 2))
         ]
 
+    @np.errstate(all="ignore")
     def run(self, control: Control) -> "Line":
         judge, effort = self.judge, self.effort
         beam = judge.polish(judge.fit(self.openers, TRIAL)[: effort.beam], POLISH)
         beam = judge.keep(beam or judge.polish([self.root], POLISH))
         beam = beam or judge.polish([self.root], POLISH)
         idle, work = 0, effort.work / (judge.workspace.rows + 250)
-        while beam and idle < effort.patience and judge.fits < work and not control.stop_reason:
+        while beam and idle < effort.patience and judge.work < work and not control.stop_reason:
             if judge.front and not idle:
                 judge.learn_noise(judge.best, beam)
             record = judge.best.score if judge.front else np.inf

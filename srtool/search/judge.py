@@ -7,7 +7,7 @@ so that exact fits tie and the cheaper one wins.
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from math import exp, inf, log
+from math import inf, log
 from operator import attrgetter
 from typing import NamedTuple
 
@@ -24,6 +24,11 @@ from srtool.search.units import in_user_units
 from srtool.search.workspace import Workspace
 
 LOSS_FLOOR = 1e-13
+# Errors below this share of the variance count as on `_FINE_ROWS` rows only: an exact law still
+# wins, but an approximation does not grow for the sake of its sixth digit.
+_NEGLIGIBLE, _FINE_ROWS = 1e-4, 60
+# Prices rise by up to this share where the signal is weak.
+_DOUBT = 0.5
 _MOST_DEPTH = 3
 _MOST_SIZE = 48
 by_score = attrgetter("score")
@@ -85,10 +90,22 @@ class Examination(NamedTuple):
     worth: np.ndarray
 
 
+def _misfit(measures: Measures, rows: float) -> float:
+    """About `rows · log(loss)`. Half the loss is absolute error, which one row cannot sway."""
+    loss = measures.left_out**0.5 * measures.left_out_size
+    fine = min(rows, _FINE_ROWS)
+    return (
+        fine * log(loss + LOSS_FLOOR)
+        + (rows - fine) * log(loss + _NEGLIGIBLE)
+        - rows * log(1 + _DOUBT * min(loss, 1))
+    )
+
+
 class Judge:
     """One line of search's referee. It is not shared between threads.
 
     `front` has the best candidate of each size, and `kept` all that were ever offered to it.
+    `work` counts the nodes of all the tapes that were fitted.
     """
 
     def __init__(self, workspace: Workspace, backend: Backend) -> None:
@@ -96,7 +113,7 @@ class Judge:
         self.noise = Noise(NO_FILTER, workspace.rows)
         self.front: dict[int, Candidate] = {}
         self.kept: list[Candidate] = []
-        self.fits = 0
+        self.work = 0
         self._seen: set[tuple[int, int]] = set()
         self._inputs = len(workspace.problem.columns)
         self._companions = len(workspace.companion_scales)
@@ -168,7 +185,7 @@ class Judge:
     def absorb(self, other: "Judge") -> None:
         """Take in another judge's front. Call `settle_noise` after the last."""
         self.kept += other.kept
-        self.fits += other.fits
+        self.work += other.work
         for size, candidate in other.front.items():
             if self.workspace.gaps is not None:
                 self.rescore(candidate)
@@ -204,15 +221,11 @@ class Judge:
         if measures.error == inf:
             candidate.score = inf
             return
-        loss = (1 - prices.ROBUST) * log(measures.left_out + LOSS_FLOOR)
-        loss += prices.ROBUST * log(measures.left_out_size**2 + LOSS_FLOOR)
-        loss -= log(1 + prices.WEAK * min(exp(loss), 1))
-        loss /= self.workspace.luck
         # The last part is Hurvich and Tsai's correction, which matters on a handful of rows.
         candidate.score = (
-            self.noise.rows * loss
+            _misfit(measures, self.noise.rows) / self.workspace.luck
             + candidate.price
-            + prices.LEVERAGE * measures.reliance
+            + prices.RELIANCE * measures.reliance
             + prices.PRECISION * measures.precision
             + prices.SHARPNESS * measures.sharpness
             + freedom * (freedom + 1) / max(self.workspace.rows - freedom - 1, 0.5)
@@ -220,7 +233,7 @@ class Judge:
 
     def _run(self, candidates: list[Candidate], batch: Batch, plan: Schedule) -> list[Candidate]:
         losses = self.backend.fit(batch, self.workspace.data, plan)
-        self.fits += len(candidates)
+        self.work += len(batch.nodes)
         for candidate, loss in zip(candidates, losses.tolist(), strict=True):
             if loss < inf:
                 self.rescore(candidate)

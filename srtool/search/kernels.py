@@ -37,7 +37,7 @@ def _whiten(vector: Array, filter_: Array) -> None:
 def _sharpness(nodes: Array, raw: Array) -> float:
     """The log of how many different shapes the constants inside waves and peaks could have given.
 
-    An argument with a range of s turns passes through about s bends, and each constant within it can
+    An argument that spans s turns passes through about s bends, and each constant within it can
     move them in about s distinguishable ways.
     """
     first, total, rows = link(nodes)[0], 0.0, raw.shape[1]

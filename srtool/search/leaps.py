@@ -1,4 +1,4 @@
-"""Moves to pieces that no single small step leads to: fast cycles, and functions of several inputs."""
+"""Pieces that no single small step leads to: fast cycles, and functions of several inputs."""
 
 from collections.abc import Iterator
 from random import Random

@@ -9,22 +9,23 @@ from math import comb, log
 
 CONSTANT = 0.5
 TERM = 0.5
+POOLED = 0.3
 TRANSFORM = 0.5
+CENTRED = 0.3
 PRODUCT = 4.0
 FUNCTION = 3.0
-NESTING = 4.0
-SHARPNESS = 3.0
-PRECISION = 0.3
-ROBUST = 0.5
-WEAK = 0.5
-TAILS = 0.4
-LEVERAGE = 2.5
-EXPONENT = 2.0
 BRACKET = 2.0
+NESTING = 4.0
 INNER = 1.0
-POOLED = 0.3
+EXPONENT = 2.0
 INPUT = 1.3
-SOFT = 1.0
+# A cycle in time that is not one of the calendar's.
+ODD_PERIOD = 6.0
+
+# Per unit of each of `judge.Measures`.
+RELIANCE = 2.5
+PRECISION = 0.3
+SHARPNESS = 3.0
 
 # Ridge penalties per unit of noise variance: one over the variance of each constant's prior.
 STIFFNESS = 2.0

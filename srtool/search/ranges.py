@@ -70,7 +70,9 @@ def _times(left: Range, right: Range) -> Range:
 
 
 def _power(base: Range, exponent: Range) -> Range:
-    if base[0] <= 0 <= base[1] and exponent[0] < 0 or (base[0] < 0 and exponent[0] != exponent[1]):
+    if (base[0] <= 0 <= base[1] and exponent[0] < 0) or (
+        base[0] < 0 and exponent[0] != exponent[1]
+    ):
         return _ANYTHING
     with np.errstate(all="ignore"):
         return _between(np.power.outer(_turning_points(base), exponent).ravel().tolist())

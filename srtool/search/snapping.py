@@ -11,6 +11,7 @@ import numpy as np
 
 from srtool.fitting.refit import jacobian, refit
 from srtool.formula.expression import (
+    Call,
     Node,
     Number,
     Power,
@@ -23,8 +24,8 @@ from srtool.formula.expression import (
     rewrite,
     walk,
 )
-from srtool.formula.formula import Formula
-from srtool.search.dictionary import DAY, YEAR
+from srtool.formula.formula import Formula, value_of
+from srtool.search.dictionary import CALENDAR
 from srtool.search.judge import LOSS_FLOOR
 from srtool.search.problem import Problem
 
@@ -36,7 +37,6 @@ _FRACTIONS = np.array(
 _WITH_PI = np.array([pi / 2, pi, tau, 4 * pi, 1 / pi, 1 / tau, 1 / (4 * pi)])
 _MAGNITUDES = np.concatenate([_FRACTIONS, _WITH_PI])
 _EXPONENTS = np.array([*np.arange(0, 6.5, 0.5), 1 / 3, 2 / 3, 1 / 4, 3 / 4])
-_CALENDAR = np.array([DAY / 4, DAY / 3, DAY / 2, DAY, 7 * DAY, YEAR / 2, YEAR])
 
 
 def snapped(formula: Formula, problem: Problem, rows: float, protected: int = 0) -> Formula:
@@ -83,11 +83,13 @@ def _options(
     formula: Formula, problem: Problem, errors: dict[int, float]
 ) -> list[tuple[float, int, float]]:
     """Each snap worth trying: its priority (low is first), the constant, and the value."""
-    exponents, periods = set(), {}
+    exponents, divisors, periods = set(), set(), {}
     for node in walk(formula.expression):
         match node:
             case Power(_, Ref(index)):
                 exponents.add(index)
+            case Power(Ref(index), _):
+                divisors.add(index)
             case Product((Number(turn), variable, Power(Ref(index), _))) if turn == tau:
                 kinds = {problem.columns[i].kind for i in inputs_of(variable)}
                 periods[index] = kinds != {"number"}
@@ -96,13 +98,12 @@ def _options(
         value = formula.constants[index].value
         size = abs(value)
         if index in exponents:
-            simple = _EXPONENTS[(_EXPONENTS % 0.5 == 0) | (error < 0.01)] if error < 0.2 else []
+            simple = _EXPONENTS[((_EXPONENTS % 0.5 == 0) & (error < 0.2)) | (error < 0.01)]
         elif index in periods:
-            simple = _CALENDAR if periods[index] else np.array([round(size)] if error < 0.1 else [])
+            simple = CALENDAR if periods[index] else np.array([round(size)] if error < 0.1 else [])
         else:
-            simple = np.array(
-                [0.0, *(_MAGNITUDES if error < 0.005 * size else [1.0] * (error < 0.1))]
-            )
+            others = _MAGNITUDES if error < 0.005 * size else [1.0] * (error < 0.1)
+            simple = np.array([*[0.0] * (index not in divisors), *others])
         if len(simple):
             nearest = float(simple[np.argmin(np.abs(simple - size))])
             if abs(nearest - size) <= 3 * error:
@@ -125,6 +126,8 @@ def _without_trivia(formula: Formula, protected: int) -> Formula:
         match node:
             case Ref() if known(node) in (0, 1, -1):
                 return Number(constants[node.index].value)
+            case Call(function, Number(0)) if function not in ("inverse", "log"):
+                return Number(value_of(formula, node))
             case Sum(terms):
                 return add(*(term for term in terms if known(term) != 0))
             case Product(factors):

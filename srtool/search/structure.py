@@ -78,7 +78,9 @@ class Term:
             for factor in factors:
                 inputs |= factor.inputs
                 size += factor.size
-                price += factor.price + (0.0 if factor.depth else prices.TERM)
+                price += factor.price
+                if not factor.depth:
+                    price += prices.TERM + (prices.CENTRED if factor.centre else 0.0)
                 depth = max(depth, factor.depth)
         self.key = hash((key, frozen, pooled))
         self.price, self.size, self.inputs, self.depth = price, size, inputs, depth
@@ -116,7 +118,9 @@ class Apply:
             self.op, self.arg = ADD, len(terms)
             price += prices.BRACKET + (prices.NESTING if depth else 0.0)
         else:
-            if function == "exp":
+            if function == "sin":
+                price += prices.ODD_PERIOD * sum([_is_free_in_time(term) for term in terms])
+            elif function == "exp":
                 price += sum([_exponent_price(t) for t in terms if t.frozen and is_log_term(t)])
             head += pack(ADD, len(terms), FROZEN, 1.0, 0.0)
             price += prices.FUNCTION + (prices.NESTING if depth else 0.0)
@@ -148,6 +152,10 @@ def is_log_term(term: Term) -> bool:
 def hides_a_bias(term: Term) -> bool:
     """Whether the term is a centred feature alone, whose centre could stand in for a constant."""
     return len(term.factors) == 1 and not term.depth and bool(term.factors[0].centre)
+
+
+def _is_free_in_time(term: Term) -> bool:
+    return not term.frozen and any(getattr(f, "is_time", False) for f in term.factors)
 
 
 def _exponent_price(term: Term) -> float:

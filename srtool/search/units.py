@@ -201,7 +201,9 @@ class _Writer:
     def bump_or_step(self, factor: Apply) -> _Part:
         feature = _lone_input(factor.terms)
         if feature is None or len(factor.terms) == 1:
-            return _Part(1.0, [Call(factor.function, self.sum(*self.parts(factor.terms)))])
+            sign = copysign(1.0, next(t.coefficient for t in factor.terms if t.factors))
+            node = Call(factor.function, self.sum(*self.parts(factor.terms, sign)))
+            return _Part(sign if factor.function == "tanh" else 1.0, [node])
         slope, middle = self.line(factor.terms, feature)
         distance = Sum((Input(feature.input), self.constant(-middle)))
         node = Call(factor.function, _over(distance, self.constant(1 / abs(slope))))

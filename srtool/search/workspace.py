@@ -7,7 +7,6 @@ import numpy as np
 from srtool.fitting.backend import Data
 from srtool.fitting.refit import jacobian
 from srtool.fitting.tape import COLUMN, FREE, pack
-from srtool.search import prices
 from srtool.search.features import Feature, is_heavy_tailed, make_features
 from srtool.search.periodogram import Periodogram
 from srtool.search.problem import Problem, Settings
@@ -44,7 +43,9 @@ class Workspace:
         self.mean = (mean - self.offset) / self.unit
 
         squares = weights * ((y - mean) / self.unit) ** 2
-        self.luck = max(np.mean(squares**2) / (np.mean(squares) ** 2 or 1) / 3, 1) ** prices.TAILS
+        # Heavy tails make lucky gains this many times larger than normal noise would.
+        self.luck = float(max(np.mean(squares**2) / (np.mean(squares) ** 2 or 1) / 3, 1) ** 0.4)
+
         slopes = np.empty((0, self.rows)) if base is None else jacobian(base, problem.x).T
         self.companion_scales = np.sqrt(np.mean(slopes**2, axis=1)) + 1e-300
         self.companion_code = b"".join(
@@ -76,6 +77,12 @@ class Workspace:
     @cached_property
     def plain(self) -> list[Feature]:
         return [feature for feature in self.features if feature.kind == "plain"]
+
+    @cached_property
+    def uncentred(self) -> dict[Feature, Feature]:
+        """Each centred plain feature's raw twin, if it has one."""
+        raw = {feature.input: feature for feature in self.features if feature.kind == "raw"}
+        return {feature: raw[feature.input] for feature in self.plain if feature.input in raw}
 
     @cached_property
     def logs(self) -> list[Feature]:

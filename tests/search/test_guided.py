@@ -1,0 +1,129 @@
+"""What the default search finds in made-up data whose truth is known."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from srtool import SymbolicRegressor
+from srtool.formula.cycles import cycles
+
+
+def uniform(names, rows=300, low=1.0, high=5.0, seed=0):
+    values = np.random.default_rng(seed).uniform(low, high, (rows, len(names)))
+    return pd.DataFrame(values, columns=list(names))
+
+
+def fit(x, y, **settings):
+    return SymbolicRegressor(random_state=0, **settings).fit(x, y)
+
+
+def noise(rows, seed=1):
+    return np.random.default_rng(seed).standard_normal(rows)
+
+
+def periods(regressor):
+    return sorted(cycle.period for cycle in cycles(regressor.model_.entry.formula))
+
+
+LAWS = {
+    "product of powers": (lambda d: 3 * d.a**1.5 * d.b / d.c**2, 1),
+    "saturation": (lambda d: 7.3 * d.a / (2.2 + d.a), 3),
+    "decay": (lambda d: d.a * np.exp(-0.7 * d.b), 1),
+    "wave": (lambda d: 3.3 * np.sin(2.1 * d.a + 1.2) + 0.4 * d.b, 4),
+    "interaction": (lambda d: d.a * d.b - 2.6 * d.c, 1),
+}
+
+
+@pytest.mark.parametrize(("law", "constants"), LAWS.values(), ids=LAWS)
+def test_a_law_is_recovered_exactly_and_holds_far_outside_the_rows(law, constants):
+    x = uniform("abc")
+    regressor, far = fit(x, law(x)), uniform("abc", low=0.5, high=12, seed=2)
+    np.testing.assert_allclose(regressor.predict(far), law(far), rtol=1e-5, atol=1e-5)
+    assert len(regressor.model_.entry.formula.free) <= constants
+
+
+def test_noisy_exponents_snap_to_simple_values():
+    x = uniform("ab")
+    y = 2.7 * x.a**1.5 / x.b
+    text = fit(x, y + 0.01 * y.std() * noise(len(x))).model_.formula_text
+    assert text.endswith("*a**(3/2)/b")
+
+
+@pytest.mark.parametrize("spread", [0, 0.02])
+@pytest.mark.parametrize("law", [lambda x: 3 * x**2 + 2, lambda x: 2 * x + 1])
+def test_a_polynomial_carries_past_the_training_range(law, spread):
+    x = uniform("x", 200)
+    y = law(x.x)
+    regressor = fit(x, y + spread * y.std() * noise(len(x)))
+    assert regressor.predict(pd.DataFrame({"x": [10.0]}))[0] == pytest.approx(law(10), rel=0.02)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_pure_noise_gives_a_constant_or_next_to_it(seed):
+    x = uniform([f"x{k}" for k in range(50)], 250, seed=seed)
+    assert fit(x, noise(250, seed + 10)).model_.n_constants <= 2
+
+
+def test_three_inputs_are_found_among_a_thousand():
+    x = uniform([f"x{k}" for k in range(1000)], 250, low=-1, high=1)
+    y = 2 * x.x17 + 3 * x.x400**2 - np.sin(3 * x.x923) + 0.1 * noise(250)
+    assert sorted(fit(x, y).model_.entry.formula.inputs) == [17, 400, 923]
+
+
+@pytest.mark.parametrize("seed", range(2))
+def test_two_cycles_and_no_others_are_found_in_autocorrelated_noise(seed):
+    hours = np.arange(3000.0)
+    drift = np.convolve(noise(3400, seed), 0.98 ** np.arange(401), "valid")
+    y = 3 * np.sin(2 * np.pi * hours / 24) + 2 * np.cos(2 * np.pi * hours / 61) + 0.4 * drift
+    x = pd.DataFrame({"time": pd.Timestamp("2020-01-01") + pd.to_timedelta(hours, "h")})
+    assert periods(fit(x, y)) == pytest.approx([24, 61], rel=0.003)
+
+
+def test_spring_does_not_predict_a_hot_january():
+    weather = pd.read_csv("examples/weather.csv", parse_dates=["time"])
+    spring = weather[weather.time.dt.month.isin([3, 4, 5])]
+    regressor = fit(spring[["time", "humidity"]], spring.temperature)
+    january = weather[weather.time.dt.month == 1][["time", "humidity"]]
+    january["time"] += pd.DateOffset(years=1)
+    assert regressor.predict(january).max() <= spring.temperature.max()
+
+
+def test_a_noisy_fit_stays_sane_however_far_the_inputs_go():
+    x = uniform("abc", 250)
+    y = np.exp(x.a / 2) / x.b + np.log(x.c) + noise(250)
+    far = pd.DataFrame(np.random.default_rng(3).choice([-1e9, -1, 0, 1e-9, 3, 1e9], (200, 3)))
+    predicted = fit(x, y).predict(far.set_axis(x.columns, axis=1))
+    assert (np.abs(predicted - y.mean()) < 3 * np.ptp(y)).all()
+
+
+def test_a_target_with_a_floor_is_never_predicted_below_it():
+    x = uniform("ab")
+    y = np.maximum(x.a - x.b + 0.2 * noise(len(x)), 0)
+    assert fit(x, y).predict(uniform("ab", low=-5, high=10)).min() > -0.2
+
+
+def test_no_constituent_is_spent_on_one_lucky_row():
+    x = uniform("abcde", 250)
+    y = x.a + 0.5 * noise(250)
+    y[x.b.idxmax()] += 4
+    assert fit(x, y).model_.entry.formula.inputs == (0,)
+
+
+def test_each_level_gets_its_value():
+    x = uniform("a").assign(site=np.resize(["north", "south", "east"], 300))
+    y = 1.7 * x.a + x.site.map({"north": 0.0, "south": 2.5, "east": -1.3})
+    np.testing.assert_allclose(fit(x, y).predict(x), y, atol=1e-6)
+
+
+def test_one_seed_gives_one_model_on_any_number_of_cores():
+    x = uniform("abcd")
+    y = np.sin(x.a * x.b / 3) + np.log(x.c) + 0.1 * noise(len(x))
+    one, three = (fit(x, y, n_jobs=jobs).model_ for jobs in (1, 3))
+    assert one.front == three.front
+
+
+@pytest.mark.parametrize("most", [1, 2])
+def test_the_cap_on_constituents_holds_across_the_front(most):
+    x = uniform("abcd")
+    model = fit(x, x.a + x.b**2 + np.sin(x.c) + x.d + noise(300), max_terms=most).model_
+    assert max(len(entry.formula.constituents) for entry in model.front) == most
