@@ -5,7 +5,10 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from numba import njit
+import numba
+
+# Its type stubs leave out the options that drop unused wrappers.
+njit: Any = numba.njit
 
 _PACKAGE = Path(__file__).parent.parent
 # Numba notices an edit only to a kernel's own file, but kernels also inline these.

@@ -41,8 +41,7 @@ _bits = _reinterpret(types.float64, types.int64)
 _float = _reinterpret(types.int64, types.float64)
 
 
-@intrinsic
-def _series(context: Any, x: Any, coefficients: Any) -> Any:
+def _horner(context: Any, x: Any, coefficients: Any) -> Any:
     """Horner's rule, written out in full so that the loop around it stays innermost."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
@@ -56,6 +55,9 @@ def _series(context: Any, x: Any, coefficients: Any) -> Any:
         return total
 
     return types.float64(types.float64, coefficients), generate
+
+
+_series: Any = intrinsic(_horner)
 
 
 @scalar

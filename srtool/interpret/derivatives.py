@@ -135,7 +135,8 @@ def _typical(values: np.ndarray) -> float:
 def _agreement(
     own: np.ndarray, data: np.ndarray, error: np.ndarray, reason: str | None
 ) -> dict[str, Any]:
-    found = dict.fromkeys(AGREEMENT, np.nan) | {"verdict": "unknown", "reason": reason}
+    found: dict[str, Any] = dict.fromkeys(AGREEMENT, np.nan)
+    found |= {"verdict": "unknown", "reason": reason}
     if len(own):
         found["mean_formula"] = own.mean()
     if reason:

@@ -34,7 +34,7 @@ def response(sample: Sample, index: int) -> pd.DataFrame:
     x = np.tile(others.x, (len(positions), 1))
     x[:, index] = np.repeat(positions, len(others))
     outputs = np.ma.masked_invalid(formula.evaluate(x).reshape(len(positions), -1))
-    means = np.ma.average(outputs, axis=1, weights=others.counts).filled(np.nan)
+    means = np.ma.filled(np.ma.average(outputs, axis=1, weights=others.counts), np.nan)
     shapes = (outputs - outputs.mean(axis=0) + np.nanmean(means)).filled(np.nan)
     low, high = np.quantile(shapes, [0.05, 0.95], axis=1)
     return pd.DataFrame({"position": positions, "prediction": means, "low": low, "high": high})

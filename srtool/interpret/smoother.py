@@ -77,7 +77,8 @@ class Smoother:
         steps = []
         for coordinate, length in zip(self.coordinates, self.lengths, strict=True):
             if coordinate.index == index:
-                reach = {"cycle": 1 / tau, "logarithm": x[:, index]}.get(coordinate.kind, 1.0)
+                reach = 1 / tau if coordinate.kind == "cycle" else 1.0
+                reach *= x[:, index] if coordinate.kind == "logarithm" else 1.0
                 steps.append(STEP * min(length, 10) * coordinate.scale * reach + np.zeros(len(x)))
         step = np.min(steps, axis=0)
         above, below = x.copy(), x.copy()

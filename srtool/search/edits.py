@@ -73,7 +73,8 @@ class Edits:
 
     def _deletions(self) -> Iterator[Proposal]:
         """Delete the terms that the fit would miss least, and one whose worth is unknown."""
-        worth, free, frozen = self.seen.worth.tolist(), [], []
+        worth, frozen = self.seen.worth.tolist(), []
+        free: list[tuple[float, Place, int]] = []
         for place in self.places:
             varying = sum([bool(term.factors) for term in place.terms])
             for position, term in enumerate(place.terms):

@@ -136,8 +136,9 @@ def _on_all_rows(formula: Formula, problem: Problem, seed: int, backend: Backend
     else:
         stages = [(problem, 12)]
     for part, steps in stages:
-        options = {"backend": backend, "steps": steps, "tolerance": 1e-6}
-        formula = refit(formula, part.x, part.y, part.weights, **options)[0]
+        formula, _ = refit(
+            formula, part.x, part.y, part.weights, backend=backend, steps=steps, tolerance=1e-6
+        )
     return formula
 
 

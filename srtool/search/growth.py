@@ -189,7 +189,7 @@ class Growth:
         for modulation in self._modulations(term, atom, coefficient):
             grown = term.with_factors((*term.factors, modulation))
             yield self._proposal(put(grown), "multiply", modulation, variant)
-        if factors[0].depth or factors[0].kind in ("raw", "level"):
+        if isinstance(factors[0], Apply) or factors[0].kind in ("raw", "level"):
             scaled = sensitivity * self.dictionary.values[atom]
             scale = float(scaled @ sensitivity / (scaled @ scaled)) or 1.0
             grown = term.with_factors((*term.factors, *factors)).times(scale)

@@ -79,7 +79,7 @@ def with_guards(formula: Formula, problem: Problem, trusted: bool = False) -> Fo
 
 
 def _is_a_bound(value: float, y: np.ndarray) -> bool:
-    return np.count_nonzero(y == value) > max(_SHARE_AT_A_BOUND * len(y), 5)
+    return int(np.count_nonzero(y == value)) > max(_SHARE_AT_A_BOUND * len(y), 5)
 
 
 def _widened(limits: Limits, spans: float) -> Limits:

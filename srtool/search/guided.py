@@ -5,7 +5,7 @@ cannot change the result. The first wave starts from different simple formulas. 
 starts from the best so far, with parts knocked out, and the search ends when waves stop gaining.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from random import Random
@@ -95,7 +95,7 @@ class Line:
         self.openers: list[Proposal] = []
         self.relatives: list[Candidate] = []
 
-    def open(self, opening: str, root: Candidate, front: Sequence[Candidate]) -> None:
+    def open(self, opening: str, root: Candidate, front: Collection[Candidate]) -> None:
         workspace = self.judge.workspace
         if opening == "pooled":
             self.openers = pooled_starts(workspace, root)

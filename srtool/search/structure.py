@@ -234,8 +234,9 @@ class Place(NamedTuple):
             opened = term.with_factors((*before, *inner.factors, *after))
             return self.put_term(position, opened.times(inner.coefficient))
         factors = (*before, *after) if new is None else (*before, new, *after)
-        if len(factors) == 1 and factors[0].depth and factors[0].function == "linear":
-            return self._put_sum(position, factors[0].terms, term.coefficient)
+        only = factors[0] if len(factors) == 1 else None
+        if isinstance(only, Apply) and only.function == "linear":
+            return self._put_sum(position, only.terms, term.coefficient)
         return self.put_term(position, term.with_factors(factors))
 
     def _put_sum(self, position: int, inner: Terms, scale: float) -> Terms:

@@ -2,7 +2,7 @@
 
 import threading
 import weakref
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import tensorflow as tf
@@ -22,7 +22,7 @@ from srtool.fitting.tensorflow.program import (
 )
 from srtool.fitting.tensorflow.sweep import Table, Work, put, repeat
 
-Tensor = tf.Tensor
+Tensor: TypeAlias = tf.Tensor
 
 
 @tf.function(jit_compile=True, autograph=False)
@@ -115,7 +115,7 @@ def _upload(data: Data, layout: Layout, dtype: type) -> Table:
     rows, height = len(data.target), FIRST_COLUMN + len(data.columns)
     width = min(layout.rows, bucket(rows, 256, 4))
     chunks = -(-rows // width)
-    tiles = np.zeros((bucket(height * chunks, 2**20 // width, 2), width), dtype)
+    tiles: np.ndarray = np.zeros((bucket(height * chunks, 2**20 // width, 2), width), dtype)
     table = tiles[: height * chunks].reshape(height, -1)
     with np.errstate(over="ignore"):
         table[ONES], table[TARGET, :rows], table[FIRST_COLUMN:, :rows] = (

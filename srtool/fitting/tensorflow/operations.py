@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable
 from functools import partial
 from types import SimpleNamespace
+from typing import TypeAlias
 
 import tensorflow as tf
 
@@ -11,7 +12,7 @@ from srtool.fitting.tape import ADD, MAXIMUM, MINIMUM, MULTIPLY, POWER
 from srtool.fitting.tensorflow.program import OPERATIONS
 from srtool.formula.functions import FUNCTIONS
 
-Tensor = tf.Tensor
+Tensor: TypeAlias = tf.Tensor
 Triple = tuple[Tensor, Tensor, Tensor]
 
 # π in two parts. The first is short, so that its whole multiples are exact in float32.

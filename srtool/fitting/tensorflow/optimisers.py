@@ -4,7 +4,7 @@ Each tape has its own damping, best values and end, so one that diverges leaves 
 Constants are kept in float64, so a tape that does not move keeps its values exactly.
 """
 
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 import tensorflow as tf
@@ -12,7 +12,7 @@ import tensorflow as tf
 from srtool.fitting.tensorflow.program import Page
 from srtool.fitting.tensorflow.sweep import Sums, Table, Work, repeat, sweep
 
-Tensor = tf.Tensor
+Tensor: TypeAlias = tf.Tensor
 
 
 class Plan(NamedTuple):

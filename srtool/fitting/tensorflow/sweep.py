@@ -7,7 +7,7 @@ loop runs to a count that is data, so padding past that count costs nothing.
 
 from collections.abc import Callable
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 import tensorflow as tf
 from tensorflow.compiler.tf2xla.python.xla import dynamic_update_slice
@@ -15,7 +15,7 @@ from tensorflow.compiler.tf2xla.python.xla import dynamic_update_slice
 from srtool.fitting.tensorflow.operations import KINDS
 from srtool.fitting.tensorflow.program import ROOT_WEIGHTS, TARGET, Page
 
-Tensor = tf.Tensor
+Tensor: TypeAlias = tf.Tensor
 
 
 class Table(NamedTuple):

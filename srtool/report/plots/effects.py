@@ -64,8 +64,10 @@ def response(explanation: Explanation, name: str) -> Plot:
         values, positions = (along(plot.panel, column, a) for a in (values, positions))
         plot.panel.plot(positions, predictions, color=FORMULA, lw=1.8, label="formula", zorder=3)
         if (curve["high"] - curve["low"]).max() > 0.02 * np.ptp(predictions):
-            band = {"color": FORMULA, "alpha": 0.2, "lw": 0, "zorder": 2.5}
-            plot.panel.fill_between(positions, "low", "high", data=curve, label="range", **band)
+            low, high = curve["low"], curve["high"]
+            plot.panel.fill_between(
+                positions, low, high, label="range", color=FORMULA, alpha=0.2, lw=0, zorder=2.5
+            )
     if heights is not None:
         plot.dots(values, heights, label="data")
     plot.key()
