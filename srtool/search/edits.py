@@ -74,7 +74,7 @@ class Edits:
     def _deletions(self) -> Iterator[Proposal]:
         """Delete the terms that the fit would miss least, and one whose worth is unknown."""
         worth, frozen = self.seen.worth.tolist(), []
-        free: list[tuple[float, Place, int]] = []
+        free: list[tuple[float, int, Place, int]] = []
         for place in self.places:
             varying = sum([bool(term.factors) for term in place.terms])
             for position, term in enumerate(place.terms):

@@ -42,8 +42,10 @@ def score_search(
     for trial in TRIALS:
         rows = _rows(station, design, trial)
         paper = {"time_of_day": station.time, "max_terms": PAPER_CONSTITUENTS}
-        chosen: dict[str, Any] = settings | ({} if trial == "timestamps" else paper)
-        regressor = SymbolicRegressor(**chosen | {"validate": False}, n_jobs=threads)
+        chosen: dict[str, Any] = {**settings, "validate": False}
+        if trial != "timestamps":
+            chosen |= paper
+        regressor = SymbolicRegressor(**chosen, n_jobs=threads)
         inputs = rows[[station.time, station.humidity]]
         scores[trial] = _score(regressor, inputs, rows, station, design, trial)
     return scores
