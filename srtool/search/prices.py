@@ -19,8 +19,8 @@ NESTING = 4.0
 INNER = 1.0
 EXPONENT = 2.0
 INPUT = 1.3
-# A cycle in time that is not one of the calendar's.
-ODD_PERIOD = 6.0
+# A cycle in time that is not one of the calendar's, or a bump, step or bend at some date.
+OFF_CALENDAR = 6.0
 
 # Per unit of each of `judge.Measures`.
 RELIANCE = 2.5

@@ -118,8 +118,8 @@ class Apply:
             self.op, self.arg = ADD, len(terms)
             price += prices.BRACKET + (prices.NESTING if depth else 0.0)
         else:
-            if function == "sin":
-                price += prices.ODD_PERIOD * sum([_is_free_in_time(term) for term in terms])
+            if function in ("sin", "gauss", "tanh", "hinge"):
+                price += prices.OFF_CALENDAR * sum([_is_free_in_time(term) for term in terms])
             elif function == "exp":
                 price += sum([_exponent_price(t) for t in terms if t.frozen and is_log_term(t)])
             head += pack(ADD, len(terms), FROZEN, 1.0, 0.0)
