@@ -2,11 +2,11 @@
 
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from functools import partial
 from math import inf, log
 
 import numpy as np
 
-from srtool.fitting.backend import Backend
 from srtool.fitting.refit import refit
 from srtool.formula.expression import Call, Node, rewrite, without_guards
 from srtool.formula.formula import Formula
@@ -16,6 +16,7 @@ from srtool.search.guards import with_guards
 from srtool.search.judge import LOSS_FLOOR, Candidate, Judge, by_score
 from srtool.search.lineage import lineage
 from srtool.search.problem import Control, Problem
+from srtool.search.pruning import without_flat_factors
 from srtool.search.snapping import snapped
 from srtool.search.units import in_user_units
 
@@ -102,18 +103,18 @@ def _finalist(candidate: Candidate, judge: Judge, problem: Problem, control: Con
     free = len(formula.free)
     if candidate.error < _MOST_ERROR_TO_SNAP and formula.inputs and not control.stop_reason:
         formula = snapped(formula, searched, judge.noise.rows, base.size if base else 0)
-    saved = free - len(formula.free)
-    score = candidate.score - 3 * saved
+    score, was_snapped = candidate.score, len(formula.free) < free
     if len(problem.y) > workspace.rows:
         before = unexplained(formula, searched)
-        formula = _on_all_rows(formula, problem, settings.seed, judge.backend)
+        formula = _on_all_rows(formula, problem, judge)
         error = unexplained(formula, problem)
         # The other rows are a fair test of what the subset seemed to show.
         score += judge.noise.rows * log((error + LOSS_FLOOR) / (before + LOSS_FLOOR))
+    score -= 3 * (free - len(formula.free))
     if not meets_constraints(formula, settings.constraints):
-        formula, score, saved = found, candidate.score, 0
+        formula, score, was_snapped = found, candidate.score, False
     formula = formula.with_expression(formula.expression)
-    return _Finalist(candidate, formula, score, unexplained(formula, problem), saved > 0)
+    return _Finalist(candidate, formula, score, unexplained(formula, problem), was_snapped)
 
 
 def _without_idle_hinges(formula: Formula, problem: Problem) -> Formula:
@@ -128,17 +129,18 @@ def _without_idle_hinges(formula: Formula, problem: Problem) -> Formula:
     return Formula(rewrite(formula.expression, unbend), formula.constants)
 
 
-def _on_all_rows(formula: Formula, problem: Problem, seed: int, backend: Backend) -> Formula:
+def _on_all_rows(formula: Formula, problem: Problem, judge: Judge) -> Formula:
     """Converge on a moderate sample, so that the whole table needs only a step or two."""
+    settings, sample = judge.workspace.settings, problem
+    fit = partial(refit, backend=judge.backend, tolerance=1e-6)
     if len(problem.y) > _ROWS_TO_CONVERGE_ON:
-        rows = np.random.default_rng(seed).choice(len(problem.y), _ROWS_TO_CONVERGE_ON, False)
-        stages = [(problem.take(np.sort(rows)), 12), (problem, 2)]
-    else:
-        stages = [(problem, 12)]
-    for part, steps in stages:
-        formula, _ = refit(
-            formula, part.x, part.y, part.weights, backend=backend, steps=steps, tolerance=1e-6
-        )
+        random = np.random.default_rng(settings.seed)
+        sample = problem.take(np.sort(random.choice(len(problem.y), _ROWS_TO_CONVERGE_ON, False)))
+    formula, _ = fit(formula, sample.x, sample.y, sample.weights, steps=12)
+    if settings.base is None:
+        formula = without_flat_factors(formula, sample, judge.noise.rows, settings.constraints)
+    if sample is not problem:
+        formula, _ = fit(formula, problem.x, problem.y, problem.weights, steps=2)
     return formula
 
 
