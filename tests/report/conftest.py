@@ -13,7 +13,9 @@ def awkward():
     frame = pd.DataFrame({"<b>x</b>": rng.uniform(1, 5, 300), "a_b$c$": rng.uniform(0, 20, 300)})
     truth = 10 - 4 * frame["<b>x</b>"] + 2 * np.sin(2 * np.pi * frame["a_b$c$"] / 5)
     frame["温度"] = truth + rng.normal(0, 0.1, 300)
-    regressor = SymbolicRegressor(formula='p + q*"<b>x</b>" + r*sin(2*pi*"a_b$c$"/5)', validate=True)
+    regressor = SymbolicRegressor(
+        formula='p + q*"<b>x</b>" + r*sin(2*pi*"a_b$c$"/5)', validate=True
+    )
     return regressor.fit(frame.drop(columns="温度"), frame["温度"]).model_, frame
 
 
