@@ -33,7 +33,8 @@ import sys, pandas
 from sklearn.ensemble import HistGradientBoostingRegressor
 from sklearn.model_selection import cross_val_score
 table = pandas.read_csv(sys.argv[1])
-print(cross_val_score(HistGradientBoostingRegressor(), table.iloc[:, :-1], table.iloc[:, -1]).mean())
+target = table.pop("target")
+print(cross_val_score(HistGradientBoostingRegressor(), table, target).mean())
 """
 
 
