@@ -19,6 +19,8 @@ NESTING = 4.0
 INNER = 1.0
 EXPONENT = 2.0
 INPUT = 1.3
+# The wider the table, the more of its inputs are useless: past this width, the price rises.
+NARROW, WIDE = 20, 0.4
 # A cycle in time that is not one of the calendar's, or a bump, step or bend at some date.
 OFF_CALENDAR = 6.0
 
@@ -35,4 +37,5 @@ INNER_STIFFNESS = 0.5
 @cache
 def inputs_price(used: int, offered: int) -> float:
     """The price of singling out `used` inputs. Once half are in, the rest are no surprise."""
-    return INPUT * log(comb(offered, min(used, offered // 2)))
+    rate = INPUT + WIDE * log(max(offered / NARROW, 1))
+    return rate * log(comb(offered, min(used, offered // 2)))

@@ -34,7 +34,7 @@ class SheetGrid:
             if sheet is not None:
                 saved.sheet = _find_sheet(book.sheet_names, sheet)
             name = saved.sheet if saved.sheet in book.sheet_names else _sheet_with_data(book)
-            self._sheet = book.get_sheet_by_name(name)
+            self._sheet = book.get_sheet_by_name(name, load_merged_cells=False)
         self.row_count = self._sheet.height
         self.description = f"from sheet {name!r}"
         if sheet is None and len(book.sheet_names) > 1:
@@ -91,7 +91,9 @@ def _sheet_with_data(book: CalamineWorkbook) -> str:
     numbers = {
         sheet.name: sum(
             look_of(cell) is Look.NUMBER
-            for row in islice(_rows(book.get_sheet_by_name(sheet.name)), 100)
+            for row in islice(
+                _rows(book.get_sheet_by_name(sheet.name, load_merged_cells=False)), 100
+            )
             for cell in row.cells
         )
         for sheet in book.sheets_metadata

@@ -96,10 +96,11 @@ def test_ctrl_c_saves_the_best_formula_so_far(command, table, monkeypatch):
         return search(*arguments)
 
     monkeypatch.setattr(method, "find_formulas", interrupted_search)
+    handler = signal.getsignal(signal.SIGINT)
     status, out, _ = command("fit", "my data.csv", "--out", "o")
     assert status == 130 and "interrupted" in out
     assert srtool.load("o/model.json").validation.r2 is None
-    assert signal.getsignal(signal.SIGINT) is signal.default_int_handler
+    assert signal.getsignal(signal.SIGINT) is handler
 
 
 def test_a_terminal_is_asked_for_the_target_of_a_wide_table(command, monkeypatch):

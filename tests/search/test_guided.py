@@ -106,7 +106,7 @@ def test_no_constituent_is_spent_on_one_lucky_row():
     x = uniform("abcde", 250)
     y = x.a + 0.5 * noise(250)
     y[x.b.idxmax()] += 4
-    assert fit(x, y).model_.entry.formula.inputs == (0,)
+    assert fit(x, y).model_.entry.formula.inputs == [0]
 
 
 def test_each_level_gets_its_value():
