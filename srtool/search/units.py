@@ -6,7 +6,7 @@ cancel, or when the sum has no bias to take it.
 """
 
 from dataclasses import dataclass, field
-from math import copysign, exp, isclose, log, pi, remainder, tau
+from math import copysign, exp, isclose, log, pi, prod, remainder, tau
 
 import numpy as np
 
@@ -104,7 +104,7 @@ class _Writer:
         for factor, count in repeats.items():
             piece = self.factor(factor, expand and len(term.factors) == 1)
             part.shift += term.coefficient * piece.shift
-            part.scale *= piece.scale**count
+            part.scale *= prod([piece.scale] * count)  # `**` would raise on overflow
             if count > 1:
                 piece.nodes = [Power(multiply(*piece.nodes), Number(float(count)))]
             part.nodes += piece.nodes
@@ -177,7 +177,7 @@ class _Writer:
             phase = remainder(sign * phase, pi / 2)
             function, sign = ("sin", "cos")[quarters % 2], sign * (1, 1, -1, -1)[quarters % 4]
         frozen = any(term.frozen for term in terms if term.factors)
-        if line and (frozen or self.counts_steps(line)):
+        if line and parts[0].scale and (frozen or self.counts_steps(line)):
             period = tau / parts[0].scale
             length = self.constant(float(f"{period:.12g}") if frozen else period, frozen)
             angle = _over(Product((Number(tau), *parts[0].nodes)), length)

@@ -1,0 +1,35 @@
+"""The search's standardised terms and the formula in the user's units are one function."""
+
+import numpy as np
+import pytest
+
+from srtool.fitting.backend import Schedule, open_backend
+from srtool.search.finish import finish
+from srtool.search.judge import Judge, Proposal
+from srtool.search.problem import SEARCH_FUNCTIONS, Control, Problem, Settings
+from srtool.search.structure import Apply, Term
+from srtool.search.units import in_user_units
+from srtool.search.workspace import Workspace
+from srtool.table.encoding import Column
+
+
+@pytest.mark.parametrize("repeats", [1, 2])
+@pytest.mark.parametrize("slope", [0.2, 0.0])
+@pytest.mark.parametrize("function", SEARCH_FUNCTIONS)
+def test_each_function_is_written_in_user_units_even_if_its_input_has_no_effect(
+    function, slope, repeats
+):
+    x = np.random.default_rng(0).permutation(30.0 + np.arange(30))[:, None]
+    problem = Problem((Column("x", low=30, high=59),), x, np.sin(x[:, 0] / 9))
+    workspace = Workspace(problem, Settings(), None, x.min(axis=0))
+    inside = (Term(slope, (workspace.plain[0],)), *[Term(1.5)] * (function != "exp"))
+    terms = (Term(0.3), Term(0.7, (Apply(function, inside, 1.3),) * repeats))
+    judge = Judge(workspace, open_backend("cpu"))
+    (candidate,) = judge.keep(judge.fit([Proposal(terms, "start")], Schedule(steps=0)))
+
+    predicted = in_user_units(candidate.terms, workspace).evaluate(x)
+    if slope:
+        error = np.mean((problem.y - predicted) ** 2) / problem.y.var()
+        assert error == pytest.approx(candidate.error)
+    front, _ = finish(judge, problem, Control())
+    assert all(np.isfinite(entry.formula.evaluate(x)).all() for entry in front)
