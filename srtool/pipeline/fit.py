@@ -10,6 +10,7 @@ import numpy as np
 from srtool.errors import SrtoolError
 from srtool.fitting.backend import Backend, open_backend
 from srtool.formula.model import Model
+from srtool.formula.records import Scores
 from srtool.pipeline.completion import Completed, complete
 from srtool.pipeline.method import Method, with_own_ranges
 from srtool.pipeline.score import r_squared
@@ -114,6 +115,8 @@ def _with_final_entry(found: Found, final: Completed) -> Found:
 def _validated(
     model: Model, method: Method, problem: Problem, found: Found, watcher: Watcher
 ) -> Model:
+    if reason := method.control.stop_reason:
+        return replace(model, validation=Scores("held-out rows", None, reason=reason))
     from srtool.pipeline.validation import validate
 
     result = validate(method, problem, found, partial(watcher.progress, "Validating"))

@@ -63,7 +63,11 @@ def finish(judge: Judge, problem: Problem, control: Control) -> tuple[tuple[Entr
     settings = judge.workspace.settings
     with ThreadPoolExecutor(settings.jobs) as pool:
         run_all = pool.map if settings.jobs > 1 else map
-        polished = run_all(lambda c: _finalist(c, judge, problem, control), _shortlist(judge))
+        shortlist = _shortlist(judge)
+        if control.stop_reason and len(problem.y) > _ROWS_TO_CONVERGE_ON:
+            # Each costs a pass over the whole table, and the user is waiting.
+            shortlist = shortlist[::4]
+        polished = run_all(lambda c: _finalist(c, judge, problem, control), shortlist)
         finalists = [finalist for finalist in polished if finalist.error < inf]
         if not finalists:
             return (), 0
