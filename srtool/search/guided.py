@@ -19,7 +19,7 @@ from srtool.search.growth import Growth
 from srtool.search.judge import LOSS_FLOOR, Candidate, Judge, Proposal, by_score
 from srtool.search.leaps import cycles_at_peaks, monomial_corrections, ridge_functions
 from srtool.search.problem import Control
-from srtool.search.starts import constant_start, monomial_starts, pooled_starts
+from srtool.search.starts import constant_start, log_linear_starts, monomial_starts, pooled_starts
 from srtool.search.structure import places
 from srtool.search.workspace import Workspace
 
@@ -45,7 +45,7 @@ EFFORTS = {
     "normal": Effort(beam=3, patience=2, waves=4, idle_waves=1, work=30e6),
     "thorough": Effort(beam=5, patience=4, waves=12, idle_waves=4, work=120e6),
 }
-_OPENINGS = ("constant", "pooled", "monomial", "constant")
+_OPENINGS = ("constant", "pooled", "monomial", "constant", "log-linear")
 _LINES_A_WAVE = 2
 # On more rows than this, lines with the same start seldom part ways.
 _MANY_ROWS = 1000
@@ -69,7 +69,8 @@ def search_guided(workspace: Workspace, backend: Backend, control: Control) -> J
             for opening in _OPENINGS if wave == 0 else ("best",) * _LINES_A_WAVE:
                 line = Line(Judge(workspace, backend), dictionary, effort, seeds.getrandbits(32))
                 line.open(opening, judge.best if wave else start[0], judge.front.values())
-                lines.append(line)
+                if line.openers or opening != "log-linear":
+                    lines.append(line)
             if workspace.rows > _MANY_ROWS:
                 lines = lines[:1] + ([line for line in lines[1:] if line.openers] or lines[-1:])
             before = judge.best if judge.front else None
@@ -99,6 +100,8 @@ class Line:
         workspace = self.judge.workspace
         if opening == "pooled":
             self.openers = pooled_starts(workspace, root)
+        elif opening == "log-linear":
+            self.openers = log_linear_starts(workspace, root)
         elif opening == "monomial":
             self.openers = monomial_starts(workspace, root)
         elif opening == "best":

@@ -101,6 +101,11 @@ def _misfit(measures: Measures, rows: float) -> float:
     )
 
 
+def _pool_size(terms: Terms) -> int:
+    inner = [t for term in terms for f in term.factors if f.depth for t in f.terms]
+    return len([t for t in (*terms, *inner) if t.pooled and t.factors[0].kind != "level"])
+
+
 class Judge:
     """One line of search's referee. It is not shared between threads.
 
@@ -138,6 +143,7 @@ class Judge:
                 continue
             self._seen.add((key, proposal.variant))
             price += prices.inputs_price(inputs.bit_count(), self._inputs)
+            price += prices.pool_price(_pool_size(terms), len(workspace.plain))
             accepted.append((proposal, key, price, size))
             root = pack(ADD, len(terms) + self._companions, FROZEN, 1.0, 0.0)
             tapes.append(code + workspace.companion_code + root)

@@ -9,7 +9,8 @@ from math import comb, log
 
 CONSTANT = 0.5
 TERM = 0.5
-POOLED = 0.3
+# A rebate: nothing chose a pooled term, and its constant already pays for its leverage.
+POOLED = -0.4
 TRANSFORM = 0.5
 CENTRED = 0.3
 PRODUCT = 4.0
@@ -24,8 +25,10 @@ NARROW, WIDE = 20, 0.4
 # A cycle in time that is not one of the calendar's, or a bump, step or bend at some date.
 OFF_CALENDAR = 6.0
 
+LARGEST_POOL = 24
+
 # Per unit of each of `judge.Measures`.
-RELIANCE = 2.5
+RELIANCE = 4.0
 PRECISION = 0.3
 SHARPNESS = 3.0
 
@@ -39,3 +42,9 @@ def inputs_price(used: int, offered: int) -> float:
     """The price of singling out `used` inputs. Once half are in, the rest are no surprise."""
     rate = INPUT + WIDE * log(max(offered / NARROW, 1))
     return rate * log(comb(offered, min(used, offered // 2)))
+
+
+@cache
+def pool_price(pooled: int, offered: int) -> float:
+    """A pool of all the inputs is no choice, but a pool of some is."""
+    return log(comb(offered, min(pooled, offered))) if offered <= LARGEST_POOL else 0.0

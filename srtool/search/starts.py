@@ -7,13 +7,16 @@ from srtool.search.dictionary import cycle
 from srtool.search.features import Feature, is_heavy_tailed
 from srtool.search.judge import Candidate, Proposal
 from srtool.search.leaps import monomial
-from srtool.search.structure import Term, Terms
+from srtool.search.structure import Apply, Term, Terms
 from srtool.search.workspace import Workspace
 
 _MOST_POWERS = 12
 _LARGEST_SIMPLE_POWER = 6
-_POOL_SIZES = (6, 12, 24)
+_LEAST_POOL = 6
 _LEAST_POOL_EVIDENCE = 5.0
+_LEAST_RELATIVE_SPREAD = 0.4
+# Squared error is led by the few largest rows, which pin the constants less than all would.
+_LOG_STIFFENING = 3.0
 
 
 def constant_start(workspace: Workspace) -> list[Proposal]:
@@ -38,27 +41,45 @@ def pooled_starts(workspace: Workspace, root: Candidate) -> list[Proposal]:
 
     Many weak inputs can add up to much, though none would pay its own price.
     """
+    pools = _pools(workspace, workspace.data.target - workspace.mean)
+    return [Proposal((*root.terms, *pool), "add", pool, (root,)) for pool in pools]
+
+
+def log_linear_starts(workspace: Workspace, root: Candidate) -> list[Proposal]:
+    """The exponential of such a sum, for a positive target that spreads widely, as prices do."""
+    target = workspace.data.target
+    spreads = target.min() > 0 and target.std() > _LEAST_RELATIVE_SPREAD * target.mean()
+    if not spreads or workspace.offset or "exp" not in workspace.functions:
+        return []
+    logs = np.log(target)
+    pools = _pools(workspace, logs - logs.mean(), _LOG_STIFFENING)
+    terms = [Term(workspace.mean, (Apply("exp", pool),)) for pool in pools]
+    return [Proposal((*root.terms[1:], term), "add", (term,), (root,)) for term in terms]
+
+
+def _pools(workspace: Workspace, y: np.ndarray, stiffening: float = 1.0) -> list[Terms]:
+    """The ridge regression of a centred `y` on all inputs, and on fewer and fewer of the best."""
     features = _calm_features(workspace)
     if len(features) < 3:
         return []
     roots = workspace.data.root_weights
     z = workspace.data.columns[[feature.row for feature in features]]
-    z = (z - z.mean(axis=1, keepdims=True)) * roots
-    y = (workspace.data.target - workspace.mean) * roots
-    proposals, chosen = [], np.arange(len(features))
+    z, y = (z - z.mean(axis=1, keepdims=True)) * roots, y * roots
+    pools: list[Terms] = []
+    chosen = np.arange(len(features))
     while True:
         coefficients, stiffness, evidence = _ridge(z[chosen], y)
         # Only the pool of all inputs is a fair test: the best few of many always look good.
         if len(chosen) == len(features) and evidence < _LEAST_POOL_EVIDENCE:
             return []
-        if len(chosen) <= max(_POOL_SIZES):
+        if len(chosen) <= prices.LARGEST_POOL:
             pool = [
-                Term(c, (features[k],), stiffness, pooled=True)
+                Term(c, (features[k],), stiffening * stiffness, pooled=True)
                 for c, k in zip(coefficients.tolist(), chosen, strict=True)
             ]
-            proposals.append(Proposal((*root.terms, *pool), "add", tuple(pool), (root,)))
-        if len(chosen) <= min(_POOL_SIZES):
-            return proposals
+            pools.append(tuple(pool))
+        if len(chosen) <= _LEAST_POOL:
+            return pools
         chosen = np.sort(chosen[np.argsort(-np.abs(coefficients))[: len(chosen) * 2 // 3]])
 
 

@@ -113,7 +113,7 @@ class Apply:
             terms = (Term(first.coefficient, first.factors, frozen=True), *terms[1:])
         self.function, self.terms, self.exponent = function, terms, exponent
         head, key, price, size, inputs, depth = summarise(terms)
-        price += prices.INNER * sum([1 for term in terms if term.factors])
+        price += prices.INNER * sum([1 for term in terms if term.factors and not term.pooled])
         if function == "linear":
             self.op, self.arg = ADD, len(terms)
             price += prices.BRACKET + (prices.NESTING if depth else 0.0)

@@ -61,7 +61,8 @@ def test_a_polynomial_carries_past_the_training_range(law, spread):
 @pytest.mark.parametrize("seed", range(3))
 def test_pure_noise_gives_a_constant_or_next_to_it(seed):
     x = uniform([f"x{k}" for k in range(50)], 250, seed=seed)
-    assert fit(x, noise(250, seed + 10)).model_.n_constants <= 2
+    entry = fit(x, noise(250, seed + 10)).model_.entry
+    assert len(entry.formula.constituents) <= 1 and entry.train_r2 < 0.1
 
 
 def test_three_inputs_are_found_among_a_thousand():
