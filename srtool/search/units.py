@@ -92,9 +92,11 @@ class _Writer:
         biases = [term.coefficient for term in terms if not term.factors]
         parts = [self.term(term, expand=bool(biases)) for term in terms if term.factors]
         bias = scale * (sum(biases) + sum(part.shift for part in parts)) if biases else None
+        # An input can come in twice, as one of a pool and on its own.
+        alike: dict[tuple[Node, ...], _Part] = {}
         for part in parts:
-            part.scale *= scale
-        return bias, parts
+            alike.setdefault(tuple(part.nodes), _Part(0.0, part.nodes)).scale += part.scale * scale
+        return bias, list(alike.values())
 
     def term(self, term: Term, expand: bool) -> _Part:
         part = _Part(term.coefficient)

@@ -1,5 +1,7 @@
 """What the default search finds in made-up data whose truth is known."""
 
+from pathlib import Path
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -81,7 +83,7 @@ def test_two_cycles_and_no_others_are_found_in_autocorrelated_noise(seed):
 
 
 def test_spring_does_not_predict_a_hot_january():
-    weather = pd.read_csv("examples/weather.csv", parse_dates=["time"])
+    weather = pd.read_csv(Path(__file__).parents[2] / "examples/weather.csv", parse_dates=["time"])
     spring = weather[weather.time.dt.month.isin([3, 4, 5])]
     regressor = fit(spring[["time", "humidity"]], spring.temperature)
     january = weather[weather.time.dt.month == 1][["time", "humidity"]]
@@ -128,3 +130,17 @@ def test_the_cap_on_constituents_holds_across_the_front(most):
     x = uniform("abcd")
     model = fit(x, x.a + x.b**2 + np.sin(x.c) + x.d + noise(300), max_terms=most).model_
     assert max(len(entry.formula.constituents) for entry in model.front) == most
+
+
+def test_seven_rows_are_enough_for_a_clear_bend():
+    x = pd.DataFrame({"a": np.linspace(0.05, 0.95, 7)})
+    grid = pd.DataFrame({"a": np.linspace(0.05, 0.95, 50)})
+    regressor = fit(x, (x.a - 0.4) ** 2 + 0.003 * noise(7))
+    assert regressor.score(grid, (grid.a - 0.4) ** 2) > 0.98
+
+
+def test_many_small_factors_multiply():
+    x = uniform("abcdefgh", 2250, low=-1, high=1)
+    truth = np.exp(x @ np.linspace(0.2, 0.7, 8))
+    regressor = fit(x[:250], truth[:250] * np.exp(0.3 * noise(250)))
+    assert regressor.score(x[250:], truth[250:]) > 0.93

@@ -33,3 +33,11 @@ def test_each_function_is_written_in_user_units_even_if_its_input_has_no_effect(
         assert error == pytest.approx(candidate.error)
     front, _ = finish(judge, problem, Control())
     assert all(np.isfinite(entry.formula.evaluate(x)).all() for entry in front)
+
+
+def test_an_input_that_comes_in_twice_is_written_once():
+    x = np.linspace(-1, 1, 20)[:, None]
+    workspace = Workspace(Problem((Column("x"),), x, 3 * x[:, 0]), Settings(), None, x.min(axis=0))
+    plain = (workspace.plain[0],)
+    formula = in_user_units((Term(0.25, plain, pooled=True), Term(0.75, plain)), workspace)
+    assert formula.values == pytest.approx([3])
