@@ -115,7 +115,9 @@ def _finalist(candidate: Candidate, judge: Judge, problem: Problem, control: Con
         # The other rows are a fair test of what the subset seemed to show.
         score += judge.noise.rows * log((error + LOSS_FLOOR) / (before + LOSS_FLOOR))
     score -= 3 * (free - len(formula.free))
-    if not meets_constraints(formula, settings.constraints):
+    # A bracket whose coefficient became 1 falls apart into several constituents.
+    too_many = settings.max_terms and len(formula.constituents) > len(found.constituents)
+    if too_many or not meets_constraints(formula, settings.constraints):
         formula, score, was_snapped = found, candidate.score, False
     formula = formula.with_expression(formula.expression)
     return _Finalist(candidate, formula, score, unexplained(formula, problem), was_snapped)

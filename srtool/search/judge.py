@@ -19,7 +19,7 @@ from srtool.search import prices
 from srtool.search.constraints import meets_constraints
 from srtool.search.dependence import NO_FILTER, Noise, estimate_noise
 from srtool.search.kernels import examine
-from srtool.search.structure import Factor, Term, Terms, summarise, with_values
+from srtool.search.structure import Factor, Term, Terms, summarise, unbracketed, with_values
 from srtool.search.units import in_user_units
 from srtool.search.workspace import Workspace
 
@@ -139,7 +139,7 @@ class Judge:
                 continue
             if size > self._most_size and size - sum(t.pooled for t in terms) > self._most_size:
                 continue
-            if most_terms is not None and sum(bool(t.factors) for t in terms) > most_terms:
+            if most_terms and sum(bool(t.factors) for t in unbracketed(terms)) > most_terms:
                 continue
             self._seen.add((key, proposal.variant))
             price += prices.inputs_price(inputs.bit_count(), self._inputs)

@@ -154,6 +154,18 @@ def hides_a_bias(term: Term) -> bool:
     return len(term.factors) == 1 and not term.depth and bool(term.factors[0].centre)
 
 
+def unbracketed(terms: Terms) -> Terms:
+    """The same sum, with each term that is only a pair of brackets multiplied out."""
+    opened: list[Term] = []
+    for term in terms:
+        if len(term.factors) == 1 and getattr(term.factors[0], "function", "") == "linear":
+            inside = unbracketed(term.factors[0].terms)
+            opened += [Term(term.coefficient * t.coefficient, t.factors) for t in inside]
+        else:
+            opened.append(term)
+    return tuple(opened)
+
+
 def _is_free_in_time(term: Term) -> bool:
     return not term.frozen and any(getattr(f, "is_time", False) for f in term.factors)
 

@@ -25,7 +25,7 @@ from srtool.formula.expression import (
 )
 from srtool.formula.formula import Constant, Formula
 from srtool.search.features import NEAR_ORIGIN, Feature
-from srtool.search.structure import Apply, Factor, Term, Terms, is_log_term
+from srtool.search.structure import Apply, Factor, Term, Terms, is_log_term, unbracketed
 from srtool.search.workspace import Workspace
 
 _EXPONENTS = {"linear": 1.0, "hinge": 1.0, "sqrt": 0.5, "inverse": -1.0}
@@ -47,7 +47,7 @@ def in_user_units(terms: Terms, workspace: Workspace) -> Formula:
     """The formula of `terms`, after the base formula if one is being extended."""
     base = workspace.settings.base
     writer = _Writer(workspace, list(base.constants) if base else [])
-    bias, parts = writer.parts(terms, workspace.unit)
+    bias, parts = writer.parts(unbracketed(terms), workspace.unit)
     bias = None if bias is None else bias + workspace.offset
     nodes = [writer.scaled(part) for part in parts]
     if bias is not None:
