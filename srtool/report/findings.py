@@ -84,7 +84,10 @@ def _cycles(explanation: Explanation) -> Iterator[str]:
     cycles = explanation.cycles
     for row in cycles.head(MOST_CYCLES).itertuples():
         swing = number(row.amplitude, 2, explanation.model.target_unit)
-        text = f"A cycle of {row.period_text} in {printable(row.input)} swings by ±{swing}"
+        text = f"A cycle of {row.period_text} in {printable(row.input)}"
+        if (cycles["period_text"] == row.period_text).sum() > 1:
+            text += f", in constituent {row.constituent},"
+        text += f" swings by ±{swing}"
         text += " on average" * bool(row.modulated)
         if np.isfinite(row.peak):
             is_date = row.peak_text[0].isupper() or row.period > 48
