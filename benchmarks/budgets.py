@@ -40,7 +40,7 @@ def fits(table, split, records):
             if not record.exists():
                 fit_splits(folder / "split.npz", record, tool.lower(), settings, [split], 1)
             (fit,) = json.loads(record.read_text())["fits"]
-            r2 = -np.inf if fit["failure"] else fit["validation_r2"]
+            r2 = fit.get("validation_r2", -np.inf)
             is_friedman = "fri" in table.parent.name
             yield {"tool": tool, "budget": budget, "friedman": is_friedman, "r2": r2, **fit}
     (folder / "split.npz").unlink()
