@@ -13,6 +13,8 @@ from srtool.search.workspace import Workspace
 _MOST_POWERS = 12
 _LARGEST_SIMPLE_POWER = 6
 _LEAST_POOL = 6
+# A pool from a wider table is mostly its luckiest inputs, and they would pay no price.
+_WIDEST_TABLE_TO_POOL = 128
 _LEAST_POOL_EVIDENCE = 5.0
 _LEAST_RELATIVE_SPREAD = 0.4
 # Squared error is led by the few largest rows, which pin the constants less than all would.
@@ -60,7 +62,7 @@ def log_linear_starts(workspace: Workspace, root: Candidate) -> list[Proposal]:
 def _pools(workspace: Workspace, y: np.ndarray, stiffening: float = 1.0) -> list[Terms]:
     """The ridge regression of a centred `y` on all inputs, and on fewer and fewer of the best."""
     features = _calm_features(workspace)
-    if len(features) < 3:
+    if not 3 <= len(features) <= _WIDEST_TABLE_TO_POOL:
         return []
     roots = workspace.data.root_weights
     z = workspace.data.columns[[feature.row for feature in features]]

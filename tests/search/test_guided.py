@@ -67,9 +67,10 @@ def test_pure_noise_gives_a_constant_or_next_to_it(seed):
     assert len(entry.formula.constituents) <= 1 and entry.train_r2 < 0.1
 
 
-def test_three_inputs_are_found_among_a_thousand():
-    x = uniform([f"x{k}" for k in range(1000)], 250, low=-1, high=1)
-    y = 2 * x.x17 + 3 * x.x400**2 - np.sin(3 * x.x923) + 0.1 * noise(250)
+@pytest.mark.parametrize(("seed", "slope"), [(0, 2), (1, 4), (2, 4), (3, 4)])
+def test_three_inputs_are_found_among_a_thousand(seed, slope):
+    x = uniform([f"x{k}" for k in range(1000)], 250, low=-1, high=1, seed=seed)
+    y = slope * x.x17 + 3 * x.x400**2 - np.sin(3 * x.x923) + 0.1 * noise(250)
     assert sorted(fit(x, y).model_.entry.formula.inputs) == [17, 400, 923]
 
 
