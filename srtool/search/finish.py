@@ -1,4 +1,4 @@
-"""From a judge's candidates to the front: in the user's units, snapped, refitted and guarded."""
+"""From a judge's candidates to the front: in the user's units, snapped or shrunk, and guarded."""
 
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
@@ -17,6 +17,7 @@ from srtool.search.judge import LOSS_FLOOR, Candidate, Judge, by_score
 from srtool.search.lineage import lineage
 from srtool.search.problem import Control, Problem
 from srtool.search.pruning import without_flat_factors
+from srtool.search.shrinkage import shrunk
 from srtool.search.snapping import snapped
 from srtool.search.units import in_user_units
 
@@ -25,6 +26,8 @@ _MOST_ERROR_TO_SNAP = 0.03
 _MOST_ENTRIES = 12
 _LARGER_ENTRIES = 2
 _ROWS_TO_CONVERGE_ON = 20_000
+_SNAP, _REFIT = ("snap", "simple values"), ("refit", "all rows")
+_SHRINK = ("shrink", "the doubtful terms")
 
 
 @dataclass
@@ -33,7 +36,7 @@ class _Finalist:
     formula: Formula
     score: float
     error: float
-    was_snapped: bool
+    last_step: tuple[str, str]
 
 
 def guarded(formula: Formula, problem: Problem) -> Formula:
@@ -101,13 +104,17 @@ def _shortlist(judge: Judge) -> list[Candidate]:
 def _finalist(candidate: Candidate, judge: Judge, problem: Problem, control: Control) -> _Finalist:
     workspace, settings = judge.workspace, judge.workspace.settings
     searched, base = workspace.problem, settings.base
-    found = formula = _without_idle_hinges(in_user_units(candidate.terms, workspace), problem)
+    found = formula = _written(candidate, judge, problem)
+    last_step = _REFIT
     if base is not None:
         formula = refit(formula, searched.x, searched.y, workspace.weights, steps=30)[0]
+    elif candidate.error >= _MOST_ERROR_TO_SNAP and len(problem.y) == workspace.rows:
+        formula, last_step = _written(shrunk(candidate, judge), judge, problem), _SHRINK
     free = len(formula.free)
     if candidate.error < _MOST_ERROR_TO_SNAP and formula.inputs and not control.stop_reason:
         formula = snapped(formula, searched, judge.noise.rows, base.size if base else 0)
-    score, was_snapped = candidate.score, len(formula.free) < free
+        last_step = _SNAP if len(formula.free) < free else last_step
+    score = candidate.score
     if len(problem.y) > workspace.rows:
         before = unexplained(formula, searched)
         formula = _on_all_rows(formula, problem, judge)
@@ -118,9 +125,13 @@ def _finalist(candidate: Candidate, judge: Judge, problem: Problem, control: Con
     # A bracket whose coefficient became 1 falls apart into several constituents.
     too_many = settings.max_terms and len(formula.constituents) > len(found.constituents)
     if too_many or not meets_constraints(formula, settings.constraints):
-        formula, score, was_snapped = found, candidate.score, False
+        formula, score, last_step = found, candidate.score, _REFIT
     formula = formula.with_expression(formula.expression)
-    return _Finalist(candidate, formula, score, unexplained(formula, problem), was_snapped)
+    return _Finalist(candidate, formula, score, unexplained(formula, problem), last_step)
+
+
+def _written(candidate: Candidate, judge: Judge, problem: Problem) -> Formula:
+    return _without_idle_hinges(in_user_units(candidate.terms, judge.workspace), problem)
 
 
 def _without_idle_hinges(formula: Formula, problem: Problem) -> Formula:
@@ -153,8 +164,8 @@ def _on_all_rows(formula: Formula, problem: Problem, judge: Judge) -> Formula:
 def _entry(finalist: _Finalist, problem: Problem) -> Entry:
     steps, formula = lineage(finalist.candidate, problem.columns), finalist.formula
     r2 = 1 - finalist.error
-    if finalist.was_snapped or abs(r2 - steps[-1].train_r2) > 5e-4:
-        move, change = ("snap", "simple values") if finalist.was_snapped else ("refit", "all rows")
+    if finalist.last_step == _SNAP or abs(r2 - steps[-1].train_r2) > 5e-4:
+        move, change = finalist.last_step
         last = Step(move, change, (len(steps) - 1,), formula.size, r2, r2 - steps[-1].train_r2)
         steps = (*steps, last)
     return Entry(with_guards(formula, problem), r2, steps)

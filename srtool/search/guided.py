@@ -17,7 +17,12 @@ from srtool.search.dictionary import Dictionary
 from srtool.search.edits import Edits
 from srtool.search.growth import Growth
 from srtool.search.judge import LOSS_FLOOR, Candidate, Judge, Proposal, by_score
-from srtool.search.leaps import cycles_at_peaks, monomial_corrections, ridge_functions
+from srtool.search.leaps import (
+    cycles_at_peaks,
+    monomial_corrections,
+    products_of_pairs,
+    ridge_functions,
+)
 from srtool.search.problem import Control
 from srtool.search.starts import constant_start, log_linear_starts, monomial_starts, pooled_starts
 from srtool.search.structure import places
@@ -147,6 +152,7 @@ class Line:
         return [
             *growth.proposals(),
             *edits.proposals(beam + self.relatives),
+            *products_of_pairs(parent, seen, workspace),
             *cycles_at_peaks(parent, seen, workspace, random),
             *ridge_functions(parent, sums[0], seen, workspace, random),
             *monomial_corrections(parent, sums[0], seen, workspace, random),

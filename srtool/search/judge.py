@@ -49,12 +49,16 @@ class Proposal(NamedTuple):
 
 @dataclass(eq=False)
 class Candidate:
-    """A fitted proposal. `error` is its mean squared error over the target's variance."""
+    """A fitted proposal. `error` is its mean squared error over the target's variance.
+
+    `inputs` counts the inputs that it singles out.
+    """
 
     proposal: Proposal
     key: int
     price: float
     size: int
+    inputs: int
     nodes: np.ndarray
     error: float = inf
     score: float = inf
@@ -101,9 +105,10 @@ def _misfit(measures: Measures, rows: float) -> float:
     )
 
 
-def _pool_size(terms: Terms) -> int:
-    inner = [t for term in terms for f in term.factors if f.depth for t in f.terms]
-    return len([t for t in (*terms, *inner) if t.pooled and t.factors[0].kind != "level"])
+def _pool_sizes(terms: Terms) -> tuple[int, ...]:
+    sums = [terms, *[f.terms for term in terms if term.depth for f in term.factors if f.depth]]
+    sizes = [len([t for t in s if t.pooled and t.factors[0].kind != "level"]) for s in sums]
+    return tuple(filter(None, sizes))
 
 
 class Judge:
@@ -121,6 +126,7 @@ class Judge:
         self.work = 0
         self._seen: set[tuple[int, int]] = set()
         self._inputs = len(workspace.problem.columns)
+        self._sparse_price = prices.SPARSE * workspace.is_sparse
         self._companions = len(workspace.companion_scales)
         self._most_size = min(_MOST_SIZE, max(2, (workspace.rows - self._companions + 1) // 2))
 
@@ -143,8 +149,8 @@ class Judge:
                 continue
             self._seen.add((key, proposal.variant))
             price += prices.inputs_price(inputs.bit_count(), self._inputs)
-            price += prices.pool_price(_pool_size(terms), len(workspace.plain))
-            accepted.append((proposal, key, price, size))
+            price += prices.pools_price(_pool_sizes(terms), len(workspace.plain))
+            accepted.append((proposal, key, price, size, inputs.bit_count()))
             root = pack(ADD, len(terms) + self._companions, FROZEN, 1.0, 0.0)
             tapes.append(code + workspace.companion_code + root)
             noise_levels.append(proposal.parents[0].error if proposal.parents else 0.5)
@@ -169,7 +175,7 @@ class Judge:
             nodes, proposal = batch[index], candidate.proposal
             priors = np.frombuffer(b"".join([term.code for term in proposal.terms]), nodes.dtype)
             nodes["penalty"][: len(priors)] = priors["penalty"] * candidate.error
-            fields = candidate.key, candidate.price, candidate.size
+            fields = candidate.key, candidate.price, candidate.size, candidate.inputs
             polished.append(Candidate(proposal, *fields, nodes))
         return self._run(polished, batch, schedule)
 
@@ -234,6 +240,7 @@ class Judge:
         candidate.score = (
             _misfit(measures, self.noise.rows) / self.workspace.luck
             + candidate.price
+            + self._sparse_price * candidate.inputs * max(1 - measures.error, 0) ** 2
             + prices.RELIANCE * reliance
             + prices.PRECISION * measures.precision
             + prices.SHARPNESS * measures.sharpness

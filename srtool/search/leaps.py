@@ -15,6 +15,8 @@ from srtool.search.workspace import Workspace
 
 _SPECTRA_A_PARENT = 3
 _MOST_INDEX_INPUTS = 12
+# Among a few inputs, growth tries every pair anyway.
+_FEW_INPUTS, _MOST_PAIRED_INPUTS = 6, 300
 
 
 def sine_at(peak: Peak, feature: Feature) -> Apply:
@@ -34,6 +36,26 @@ def cycles_at_peaks(
         for peak in workspace.periodogram(feature).peaks(seen.basis[-1], most=2):
             new = Term(0.0, (sine_at(peak, feature),), prices.STIFFNESS)
             yield Proposal((*parent.terms, new), "add", (new,), (parent,), round(peak.frequency))
+
+
+def products_of_pairs(
+    parent: Candidate, seen: Examination, workspace: Workspace
+) -> Iterator[Proposal]:
+    """Add the product of two inputs that best matches the residual, if it stands out.
+
+    Growth finds a product through one of its inputs, and neither need show on its own.
+    """
+    features = workspace.plain
+    if not _FEW_INPUTS < len(features) <= _MOST_PAIRED_INPUTS:
+        return
+    z = workspace.centred(features).astype(np.float32)
+    weighted = z * seen.basis[-1].astype(np.float32)
+    # Each pair has its own variance, so that rows with large errors cannot make it look strong.
+    scores = np.triu((weighted @ z.T) ** 2 / (weighted**2 @ (z * z).T + 1e-20), 1)
+    first, second = np.unravel_index(scores.argmax(), scores.shape)
+    if scores[first, second] > 4 * np.log(len(features)):
+        new = Term(0.0, (features[first], features[second]), prices.STIFFNESS)
+        yield Proposal((*parent.terms, new), "add", (new,), (parent,))
 
 
 def ridge_functions(
@@ -61,8 +83,7 @@ def _curved_direction(
     features: list[Feature], residual: np.ndarray, workspace: Workspace, random: Random
 ) -> np.ndarray:
     """A principal Hessian direction of the residual (Li, 1992), with 1 as its largest entry."""
-    z = workspace.data.columns[[feature.row for feature in features]]
-    z = z - z.mean(axis=1, keepdims=True)
+    z = workspace.centred(features)
     curvatures, directions = np.linalg.eigh((z * (residual - residual.mean())) @ z.T)
     direction = directions[:, np.argsort(-np.abs(curvatures))[int(random.random() < 0.3)]]
     return direction / np.abs(direction).max()

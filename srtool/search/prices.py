@@ -10,7 +10,9 @@ from math import comb, log
 CONSTANT = 0.5
 TERM = 0.5
 # A rebate: nothing chose a pooled term, and its constant already pays for its leverage.
-POOLED = -0.4
+POOLED = -1.0
+# For each input of a second pool, which only bends the first.
+SECOND_POOL = 1.5
 TRANSFORM = 0.5
 CENTRED = 0.3
 PRODUCT = 4.0
@@ -22,6 +24,9 @@ EXPONENT = 2.0
 INPUT = 1.3
 # The wider the table, the more of its inputs are useless: past this width, the price rises.
 NARROW, WIDE = 20, 0.4
+# More for each input where most seem to do nothing, and in full only where little is left to
+# explain: a weak signal may hide weak inputs.
+SPARSE = 4.0
 # A cycle in time that is not one of the calendar's, or a bump, step or bend at some date.
 OFF_CALENDAR = 6.0
 
@@ -45,6 +50,9 @@ def inputs_price(used: int, offered: int) -> float:
 
 
 @cache
-def pool_price(pooled: int, offered: int) -> float:
-    """A pool of all the inputs is no choice, but a pool of some is."""
-    return log(comb(offered, min(pooled, offered))) if offered <= LARGEST_POOL else 0.0
+def pools_price(sizes: tuple[int, ...], offered: int) -> float:
+    """A pool of all the inputs is no choice, but a pool of some is, and so is a second pool."""
+    price = SECOND_POOL * sum(sorted(sizes)[:-1])
+    if offered <= LARGEST_POOL:
+        price += sum(log(comb(offered, min(size, offered))) for size in sizes)
+    return price

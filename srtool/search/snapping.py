@@ -36,7 +36,8 @@ _FRACTIONS = np.array(
 )
 _WITH_PI = np.array([pi / 2, pi, tau, 4 * pi, 1 / pi, 1 / tau, 1 / (4 * pi)])
 _MAGNITUDES = np.concatenate([_FRACTIONS, _WITH_PI])
-_EXPONENTS = np.array([*np.arange(0, 6.5, 0.5), 1 / 3, 2 / 3, 1 / 4, 3 / 4])
+_EXPONENT_GAP = 0.5
+_EXPONENTS = np.array([*np.arange(0, 6.5, _EXPONENT_GAP), 1 / 3, 2 / 3, 1 / 4, 3 / 4])
 
 
 def snapped(formula: Formula, problem: Problem, rows: float, protected: int = 0) -> Formula:
@@ -55,17 +56,25 @@ def snapped(formula: Formula, problem: Problem, rows: float, protected: int = 0)
         options = [option for option in options if option[1:] not in refused]
         if not options:
             break
-        _, index, value = min(options)
+        priority, index, value = min(options)
         constants = list(trial.constants)
         constants[index] = replace(constants[index], value=value, frozen=True)
         simpler, new_loss = refit(
             Formula(trial.expression, tuple(constants)), x, y, weights, steps=30, tolerance=1e-8
         )
-        if spare * log((new_loss + floor) / (loss + floor)) < _ALLOWANCE:
+        allowance = _exponent_allowance(errors[index]) if priority < 1 else _ALLOWANCE
+        if spare * log((new_loss + floor) / (loss + floor)) < allowance:
             trial, loss, changed = _without_trivia(simpler, protected), new_loss, True
         else:
             refused.add((index, value))
     return (trial if changed else formula).with_expression(trial.expression)
+
+
+def _exponent_allowance(error: float) -> float:
+    """Even odds that an exponent is simple. The vaguer it is, the likelier that a near one is
+    chance, so the better the snapped formula must fit.
+    """
+    return min(2 * log(_EXPONENT_GAP / (tau**0.5 * error + 1e-300)), _ALLOWANCE)
 
 
 def _standard_errors(formula: Formula, problem: Problem, noise: float) -> dict[int, float]:
@@ -82,7 +91,10 @@ def _standard_errors(formula: Formula, problem: Problem, noise: float) -> dict[i
 def _options(
     formula: Formula, problem: Problem, errors: dict[int, float]
 ) -> list[tuple[float, int, float]]:
-    """Each snap worth trying: its priority (low is first), the constant, and the value."""
+    """Each snap worth trying: its priority, the constant, and the value.
+
+    A low priority is first, and only an exponent's is below 1.
+    """
     exponents, divisors, periods = set(), set(), {}
     for node in walk(formula.expression):
         match node:

@@ -4,18 +4,16 @@ import numpy as np
 
 from srtool.search import prices
 from srtool.search.dictionary import cycle
-from srtool.search.features import Feature, is_heavy_tailed
 from srtool.search.judge import Candidate, Proposal
 from srtool.search.leaps import monomial
+from srtool.search.ridge import WIDEST_TABLE_TO_POOL, is_diffuse, likeliest_ridge
 from srtool.search.structure import Apply, Term, Terms
 from srtool.search.workspace import Workspace
 
 _MOST_POWERS = 12
 _LARGEST_SIMPLE_POWER = 6
 _LEAST_POOL = 6
-# A pool from a wider table is mostly its luckiest inputs, and they would pay no price.
-_WIDEST_TABLE_TO_POOL = 128
-_LEAST_POOL_EVIDENCE = 5.0
+_LEAST_POOL_EVIDENCE = 3.0
 _LEAST_RELATIVE_SPREAD = 0.4
 # Squared error is led by the few largest rows, which pin the constants less than all would.
 _LOG_STIFFENING = 3.0
@@ -61,16 +59,17 @@ def log_linear_starts(workspace: Workspace, root: Candidate) -> list[Proposal]:
 
 def _pools(workspace: Workspace, y: np.ndarray, stiffening: float = 1.0) -> list[Terms]:
     """The ridge regression of a centred `y` on all inputs, and on fewer and fewer of the best."""
-    features = _calm_features(workspace)
-    if not 3 <= len(features) <= _WIDEST_TABLE_TO_POOL:
+    features = workspace.calm
+    if not 3 <= len(features) <= WIDEST_TABLE_TO_POOL:
         return []
     roots = workspace.data.root_weights
-    z = workspace.data.columns[[feature.row for feature in features]]
-    z, y = (z - z.mean(axis=1, keepdims=True)) * roots, y * roots
+    z, y = workspace.centred(features) * roots, y * roots
+    if not is_diffuse(z, y):
+        return []
     pools: list[Terms] = []
     chosen = np.arange(len(features))
     while True:
-        coefficients, stiffness, evidence = _ridge(z[chosen], y)
+        coefficients, stiffness, evidence = likeliest_ridge(z[chosen], y)
         # Only the pool of all inputs is a fair test: the best few of many always look good.
         if len(chosen) == len(features) and evidence < _LEAST_POOL_EVIDENCE:
             return []
@@ -83,32 +82,6 @@ def _pools(workspace: Workspace, y: np.ndarray, stiffening: float = 1.0) -> list
         if len(chosen) <= _LEAST_POOL:
             return pools
         chosen = np.sort(chosen[np.argsort(-np.abs(coefficients))[: len(chosen) * 2 // 3]])
-
-
-def _calm_features(workspace: Workspace) -> list[Feature]:
-    """One feature for each numeric input: a transformed one if its tail is heavy."""
-    chosen = {feature.input: feature for feature in workspace.plain}
-    for feature in workspace.features:
-        if feature.kind in ("log", "soft") and is_heavy_tailed(
-            workspace.problem.x[:, feature.input]
-        ):
-            chosen[feature.input] = feature
-    return list(chosen.values())
-
-
-def _ridge(z: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, float, float]:
-    """The coefficients and the stiffness that make the rows likeliest, and twice the log of how
-    much likelier than no coefficients do.
-    """
-    left, singular, right = np.linalg.svd(z, full_matrices=False)
-    along, ridges = right @ y, np.geomspace(1e-3, 1e4, 30)[:, None]
-    kept = singular**2 / (singular**2 + ridges)
-    noise = np.maximum(y @ y - kept @ along**2, 1e-12) / len(y)
-    evidence = np.log1p(-kept).sum(axis=1) - len(y) * np.log(noise * len(y) / (y @ y + 1e-12))
-    best = np.argmax(evidence)
-    ridge = float(ridges[best, 0])
-    coefficients = left @ (along * singular / (singular**2 + ridge))
-    return coefficients, ridge / float(noise[best]), float(evidence[best])
 
 
 def monomial_starts(workspace: Workspace, root: Candidate) -> list[Proposal]:

@@ -196,7 +196,7 @@ class _Writer:
 
     def line(self, terms: Terms, feature: Feature) -> tuple[float, float]:
         """The slope of a straight line in one input, and where it crosses zero."""
-        slope = sum(term.coefficient for term in terms if term.factors) / feature.scale or 1e-300
+        slope = sum(term.coefficient for term in terms if term.factors) / feature.scale or 1e-30
         bias = sum(term.coefficient for term in terms if not term.factors)
         return slope, feature.centre - bias / slope
 
@@ -227,7 +227,7 @@ class _Writer:
         else:
             bias, parts = self.parts(factor.terms)
             leader = _Part(bias) if bias and function != "hinge" else parts[0]
-            size = (leader.scale if either_sign else abs(leader.scale)) or 1e-300
+            size = (leader.scale if either_sign else abs(leader.scale)) or 1e-30
             for part in parts:
                 part.scale /= size
             leader.frozen = True

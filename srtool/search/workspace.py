@@ -10,6 +10,7 @@ from srtool.fitting.tape import COLUMN, FREE, pack
 from srtool.search.features import Feature, is_heavy_tailed, make_features
 from srtool.search.periodogram import Periodogram
 from srtool.search.problem import Problem, Settings
+from srtool.search.ridge import WIDEST_TABLE_TO_POOL, is_diffuse
 
 # A target further from zero than this many spreads is centred, and always keeps its bias.
 _FAR_FROM_ZERO = 30.0
@@ -77,6 +78,29 @@ class Workspace:
     @cached_property
     def plain(self) -> list[Feature]:
         return [feature for feature in self.features if feature.kind == "plain"]
+
+    @cached_property
+    def calm(self) -> list[Feature]:
+        """One feature for each numeric input: a transformed one if its tail is heavy."""
+        chosen = {feature.input: feature for feature in self.plain}
+        for feature in self.features:
+            transformed = feature.kind in ("log", "soft")
+            if transformed and is_heavy_tailed(self.problem.x[:, feature.input]):
+                chosen[feature.input] = feature
+        return list(chosen.values())
+
+    @cached_property
+    def is_sparse(self) -> bool:
+        """Whether most inputs seem to do nothing, so that one more is likely to be useless."""
+        if len(self.calm) > WIDEST_TABLE_TO_POOL:
+            return True
+        roots = self.data.root_weights
+        z, y = self.centred(self.calm) * roots, (self.data.target - self.mean) * roots
+        return not is_diffuse(z, y)
+
+    def centred(self, features: list[Feature]) -> np.ndarray:
+        z = self.data.columns[[feature.row for feature in features]]
+        return z - z.mean(axis=1, keepdims=True)
 
     @cached_property
     def uncentred(self) -> dict[Feature, Feature]:

@@ -28,9 +28,8 @@ def test_each_function_is_written_in_user_units_even_if_its_input_has_no_effect(
     (candidate,) = judge.keep(judge.fit([Proposal(terms, "start")], Schedule(steps=0)))
 
     predicted = in_user_units(candidate.terms, workspace).evaluate(x)
-    if slope:
-        error = np.mean((problem.y - predicted) ** 2) / problem.y.var()
-        assert error == pytest.approx(candidate.error)
+    error = np.mean((problem.y - predicted) ** 2) / problem.y.var()
+    assert error == pytest.approx(candidate.error)
     front, _ = finish(judge, problem, Control())
     assert all(np.isfinite(entry.formula.evaluate(x)).all() for entry in front)
 
