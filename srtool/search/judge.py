@@ -236,7 +236,6 @@ class Judge:
         spare_rows = max(self.workspace.rows - freedom, 0.5)
         # Evenly shared leverage is no fault of the formula, however few the rows are.
         reliance = measures.reliance - freedom**2 / spare_rows
-        # The last part is Hurvich and Tsai's correction, which matters on a handful of rows.
         candidate.score = (
             _misfit(measures, self.noise.rows) / self.workspace.luck
             + candidate.price
@@ -244,7 +243,6 @@ class Judge:
             + prices.RELIANCE * reliance
             + prices.PRECISION * measures.precision
             + prices.SHARPNESS * measures.sharpness
-            + freedom * (freedom + 1) / max(spare_rows - 1, 0.5)
         )
 
     def _run(self, candidates: list[Candidate], batch: Batch, plan: Schedule) -> list[Candidate]:
