@@ -41,7 +41,7 @@ class SymbolicRegressor(RegressorMixin, BaseEstimator):
     random_state : int, RandomState or None, default=0
         One seed gives one formula, whatever `n_jobs` is, and the same one as `srtool fit --seed`.
     n_jobs : int or None
-        Threads to use. None is one, and -1 is one for each core.
+        Cores to use. None is one, and -1 is all.
     effort : {"quick", "normal", "thorough"}, default="normal"
         The search's budget of work.
     max_terms : int or None

@@ -60,7 +60,7 @@ TimeLimit = Annotated[
     float | None,
     _option(_SEARCH, "--time-limit", "S", "Stop search and validation after S seconds."),
 ]
-Jobs = Annotated[int, _option(_SEARCH, "--jobs", "N", "Threads to use. Default: one a core.")]
+Jobs = Annotated[int, _option(_SEARCH, "--jobs", "N", "Cores to use. Default: all.")]
 Stability = Annotated[
     bool,
     _option(_SEARCH, "--stability", None, "Say how often each part returns on resampled rows."),

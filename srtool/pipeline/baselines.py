@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from math import tau
+from typing import Any
 
 import numpy as np
-from sklearn.ensemble import HistGradientBoostingRegressor
 from threadpoolctl import threadpool_limits
 
 from srtool.pipeline.folds import Fold, at_most
@@ -75,8 +75,9 @@ def predict_baselines(problem: Problem, fold: Fold, seed: int) -> BaselinePredic
     root = np.sqrt(weights)
     slopes = np.linalg.lstsq(x * root[:, None], y * root, rcond=1e-7)[0]
     linear, boosted = [], []
+    booster = _booster(len(y), seed)
     with threadpool_limits(1, "openmp"):
-        booster = _booster(len(y), seed).fit(x, y, weights if np.ptp(weights) else None)
+        booster.fit(x, y, weights if np.ptp(weights) else None)
         for start in range(0, len(fold.test), CHUNK_ROWS):
             held = features.of(problem.x[fold.test[start : start + CHUNK_ROWS]])
             held = (held - x_centre) / x_unit
@@ -100,8 +101,11 @@ def score_baselines(
     return {name: score for name, score in scores.items() if np.isfinite(score)}
 
 
-def _booster(rows: int, seed: int) -> HistGradientBoostingRegressor:
+def _booster(rows: int, seed: int) -> Any:
     """Sized to the table: the defaults cannot split fewer than 40 rows at all."""
+    # Slow to import, and not needed once a time limit has passed.
+    from sklearn.ensemble import HistGradientBoostingRegressor
+
     return HistGradientBoostingRegressor(
         max_iter=STAGES[-1],
         learning_rate=0.15,

@@ -6,16 +6,16 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from srtool.errors import SrtoolError
 from srtool.fitting.backend import Backend, open_backend
 from srtool.formula.model import Model
-from srtool.formula.records import Scores
 from srtool.pipeline.completion import Completed, complete
 from srtool.pipeline.method import Method, with_own_ranges
 from srtool.pipeline.score import r_squared
+from srtool.pipeline.stopping import CutShort
 from srtool.pipeline.task import Task
-from srtool.pipeline.threads import CutShort
 from srtool.pipeline.wild import stray_notice, wild_notice
 from srtool.search import warm_up
 from srtool.search.problem import Control, Found, Problem
@@ -44,6 +44,12 @@ def start_engine(task: Task, say: Callable[[str], None]) -> Backend:
 
 
 def fit_model(task: Task, backend: Backend, watcher: Watcher) -> Model:
+    # A threaded BLAS sums in another order, and would make the result depend on the cores.
+    with threadpool_limits(1, "blas"):
+        return _fit_model(task, backend, watcher)
+
+
+def _fit_model(task: Task, backend: Backend, watcher: Watcher) -> Model:
     options, control = task.options, watcher.control
     if options.time_limit is not None:
         control.deadline = time.monotonic() + options.time_limit
@@ -115,8 +121,6 @@ def _with_final_entry(found: Found, final: Completed) -> Found:
 def _validated(
     model: Model, method: Method, problem: Problem, found: Found, watcher: Watcher
 ) -> Model:
-    if reason := method.control.stop_reason:
-        return replace(model, validation=Scores("held-out rows", None, reason=reason))
     from srtool.pipeline.validation import validate
 
     result = validate(method, problem, found, partial(watcher.progress, "Validating"))

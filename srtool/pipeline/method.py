@@ -1,5 +1,6 @@
 """The whole way from rows to formulas, as one step that validation can repeat on other rows."""
 
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 from srtool.errors import SrtoolError
@@ -10,10 +11,11 @@ from srtool.formula.records import Entry, Step
 from srtool.pipeline.constraints import unmet
 from srtool.pipeline.options import Options
 from srtool.pipeline.score import r_squared
-from srtool.pipeline.threads import CutShort
+from srtool.pipeline.stopping import CutShort, stop_if_asked
 from srtool.search import find_formulas
 from srtool.search.finish import guarded
 from srtool.search.problem import Constraints, Control, Evolution, Found, Problem, Settings
+from srtool.search.workers import Item, Result, suits_helpers, workers_for
 
 
 @dataclass(frozen=True)
@@ -35,13 +37,37 @@ class Method:
         return found
 
     def rerun(self, problem: Problem, seed: int | None = None) -> Found:
-        """Run on a part of the rows, on one thread, knowing only their ranges."""
+        """Run on a part of the rows, on one core, knowing only their ranges."""
         seed = self.options.random_state if seed is None else seed
         quiet = replace(self.control, report=None)
         found = self._find(with_own_ranges(problem), seed, 1, quiet)
         if found.stop_reason:
             raise CutShort(found.stop_reason)
         return found
+
+    def repeat(
+        self,
+        work: Callable[["Method", Problem, Item], Result],
+        problem: Problem,
+        items: Sequence[Item],
+        report: Callable[[float], None],
+    ) -> list[Result]:
+        """`work` on each item, side by side and in order. `report` hears the share that is done."""
+        # A control cannot leave its process, so each worker brings its own.
+        parts = self.options, self.constraints, self.given, self.backend
+
+        def attempt(item: Item, control: Control) -> Result:
+            stop_if_asked(control)
+            return work(Method(*parts, control), problem, item)
+
+        results: list[Result] = []
+        report(0.0)
+        in_processes = self.options.searches and suits_helpers(self.backend, problem)
+        workers = workers_for(self.options.jobs, in_processes)
+        for result in workers.map(attempt, items, self.control):
+            results.append(result)
+            report(len(results) / len(items))
+        return results
 
     def _find(self, problem: Problem, seed: int, jobs: int, control: Control) -> Found:
         options, base = self.options, None

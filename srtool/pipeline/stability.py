@@ -30,7 +30,6 @@ from srtool.formula.records import Stability
 from srtool.formula.text import period_text
 from srtool.pipeline.folds import find_units, subsample
 from srtool.pipeline.method import Method
-from srtool.pipeline.threads import run_all
 from srtool.search.problem import Found, Problem
 from srtool.table.encoding import Column
 
@@ -91,13 +90,13 @@ def measure_stability(
     if units.count * (1 - SHARE_OF_UNITS) < 1:
         raise SrtoolError(f"there are too few {units.kind} to resample")
 
-    def repeat(number: int) -> Formula:
+    def resampled(method: Method, problem: Problem, number: int) -> Formula:
         rng = np.random.default_rng([method.options.random_state, number])
         rows = subsample(units, SHARE_OF_UNITS, rng)
         again = method.rerun(problem.take(rows), seed=int(rng.integers(2**31)))
         return again.front[again.chosen].formula
 
-    formulas = run_all(repeat, range(REPEATS), method.options.jobs, method.control, report)
+    formulas = method.repeat(resampled, problem, range(REPEATS), report)
 
     def shares(parts_of: Callable[[Formula], list[str]]) -> dict[str, float]:
         own = parts_of(chosen)

@@ -19,7 +19,7 @@ from srtool.pipeline.folds import (
 from srtool.pipeline.method import Method
 from srtool.pipeline.score import r_squared
 from srtool.pipeline.spread import fit_spread
-from srtool.pipeline.threads import CutShort, run_all, stop_if_asked
+from srtool.pipeline.stopping import CutShort, stop_if_asked
 from srtool.search.problem import Found, Problem
 
 
@@ -59,18 +59,9 @@ def validate(
         except SrtoolError as error:
             forecast = replace(forecast, reason=str(error))
 
-    def rerun(fold: Fold) -> _Rerun | str:
-        try:
-            found_again = method.rerun(problem.take(fold.train))
-        except SrtoolError as error:
-            return f"with rows held out, {error}"
-        stop_if_asked(method.control)
-        baselines = predict_baselines(problem, fold, method.options.random_state)
-        return _Rerun(fold, found_again, baselines)
-
     reruns: Sequence[_Rerun | str]
     try:
-        reruns = run_all(rerun, folds + ending, method.options.jobs, method.control, report)
+        reruns = method.repeat(_rerun, problem, folds + ending, report)
     except CutShort as stop:
         reruns = [str(stop)] * len(folds + ending)
 
@@ -82,6 +73,15 @@ def validate(
     finished = [run for run in reruns[: len(folds)] if isinstance(run, _Rerun)]
     sequence = problem.x[:, order] if order is not None and units.kind == "blocks" else units.codes
     return Validation(scores, forecast, _scored_front(problem, found, finished, sequence))
+
+
+def _rerun(method: Method, problem: Problem, fold: Fold) -> _Rerun | str:
+    try:
+        found = method.rerun(problem.take(fold.train))
+    except SrtoolError as error:
+        return f"with rows held out, {error}"
+    stop_if_asked(method.control)
+    return _Rerun(fold, found, predict_baselines(problem, fold, method.options.random_state))
 
 
 def _scores(description: str, problem: Problem, reruns: Sequence[_Rerun | str]) -> Scores:

@@ -122,6 +122,13 @@ class Dictionary:
         return {workspace.plain[position].input for position in best}
 
 
+def dictionary_of(workspace: Workspace) -> Dictionary:
+    """Built once in each process, as that is quicker than sending it."""
+    if workspace.dictionary is None:
+        workspace.dictionary = Dictionary(workspace)
+    return workspace.dictionary
+
+
 def is_heavy_tailed_input(workspace: Workspace, feature: Feature) -> bool:
     return is_heavy_tailed(workspace.problem.x[:, feature.input])
 

@@ -169,7 +169,7 @@ class Edits:
         columns, features = self.workspace.data.columns, self.workspace.features
         for place, position, index, feature in self._some(options, 2):
             term = place.terms[position]
-            alike = [f for f in features if f.input == feature.input and f is not feature]
+            alike = [f for f in features if f.input == feature.input and f.row != feature.row]
             if not alike or self.random.random() < 0.3:
                 likeness = columns[: len(features)] @ (
                     columns[feature.row] - columns[feature.row].mean()

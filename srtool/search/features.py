@@ -18,7 +18,7 @@ NEAR_ORIGIN = 12.0
 Kind = Literal["plain", "raw", "log", "soft", "level"]
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True)
 class Feature:
     """Row `row` of the search's columns: `(transform(x) - centre) / scale` of input `input`.
 

@@ -65,7 +65,9 @@ def finish(judge: Judge, problem: Problem, control: Control) -> tuple[tuple[Entr
     """The front and the position of the choice. `problem` has all rows, not just the search's."""
     settings = judge.workspace.settings
     with ThreadPoolExecutor(settings.jobs) as pool:
-        run_all = pool.map if settings.jobs > 1 else map
+        # Only long tables spend their time in kernels, where threads help.
+        is_long = len(problem.y) > judge.workspace.rows
+        run_all = pool.map if settings.jobs > 1 and is_long else map
         shortlist = _shortlist(judge)
         if control.stop_reason and len(problem.y) > _ROWS_TO_CONVERGE_ON:
             # Each costs a pass over the whole table, and the user is waiting.

@@ -1,19 +1,18 @@
 """The guided search: grow a few formulas at a time by the pieces that their residuals ask for.
 
-A *line* is one beam search. Lines run in waves, and within a wave they share nothing, so threads
-cannot change the result. The first wave starts from different simple formulas. Each later one
-starts from the best so far, with parts knocked out, and the search ends when waves stop gaining.
+A *line* is one beam search. Lines run in waves, and within a wave they share nothing, so where
+they run cannot change the result. The first wave starts from different simple formulas. Each later
+one starts from the best so far, less some parts, and the search ends when waves stop gaining.
 """
 
-from collections.abc import Callable, Collection
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from random import Random
 
 import numpy as np
 
 from srtool.fitting.backend import Backend, Schedule
-from srtool.search.dictionary import Dictionary
+from srtool.search.dictionary import dictionary_of
 from srtool.search.edits import Edits
 from srtool.search.growth import Growth
 from srtool.search.judge import LOSS_FLOOR, Candidate, Judge, Proposal, by_score
@@ -23,9 +22,11 @@ from srtool.search.leaps import (
     products_of_pairs,
     ridge_functions,
 )
+from srtool.search.lineage import ancestry
 from srtool.search.problem import Control
 from srtool.search.starts import constant_start, log_linear_starts, monomial_starts, pooled_starts
 from srtool.search.structure import places
+from srtool.search.workers import suits_helpers, workers_for
 from srtool.search.workspace import Workspace
 
 TRIAL = Schedule(steps=6, tolerance=1e-3)
@@ -50,7 +51,8 @@ EFFORTS = {
     "normal": Effort(beam=3, patience=2, waves=4, idle_waves=1, work=30e6),
     "thorough": Effort(beam=5, patience=4, waves=12, idle_waves=4, work=120e6),
 }
-_OPENINGS = ("constant", "pooled", "monomial", "constant", "log-linear")
+# The slowest come first, so that the cores finish together.
+_OPENINGS = ("constant", "constant", "monomial", "pooled", "log-linear")
 _LINES_A_WAVE = 2
 # On more rows than this, lines with the same start seldom part ways.
 _MANY_ROWS = 1000
@@ -64,42 +66,54 @@ def search_guided(workspace: Workspace, backend: Backend, control: Control) -> J
     judge.keep(start)
     if not workspace.features or not start:
         return judge
-    dictionary = Dictionary(workspace)
     seeds = Random(settings.seed)
     idle = 0
-    with ThreadPoolExecutor(settings.jobs) as pool:
-        run_all: Callable = pool.map if settings.jobs > 1 else map
-        for wave in range(effort.waves):
-            lines = []
-            for opening in _OPENINGS if wave == 0 else ("best",) * _LINES_A_WAVE:
-                line = Line(Judge(workspace, backend), dictionary, effort, seeds.getrandbits(32))
-                line.open(opening, judge.best if wave else start[0], judge.front.values())
-                if line.openers or opening != "log-linear":
-                    lines.append(line)
-            if workspace.rows > _MANY_ROWS:
-                lines = lines[:1] + ([line for line in lines[1:] if line.openers] or lines[-1:])
-            before = judge.best if judge.front else None
-            for done, line in enumerate(run_all(lambda line: line.run(control), lines)):
-                judge.absorb(line.judge)
-                if control.report and judge.front:
-                    share = (wave + (done + 1) / len(lines)) / effort.waves
-                    control.report(share, 1 - judge.best.error)
-            if not judge.front:
-                break
-            judge.settle_noise([before] if before else [])
-            gained = before is None or judge.best.score < before.score - 2 * _LEAST_GAIN
-            idle = 0 if gained else idle + 1
-            if idle >= effort.idle_waves or judge.best.error < LOSS_FLOOR or control.stop_reason:
-                break
+    for wave in range(effort.waves):
+        lines = []
+        for opening in _OPENINGS if wave == 0 else ("best",) * _LINES_A_WAVE:
+            line = Line(Judge(workspace, backend), effort, seeds.getrandbits(32))
+            line.open(opening, judge.best if wave else start[0], judge.front.values())
+            if line.openers or opening != "log-linear":
+                lines.append(line)
+        if workspace.rows > _MANY_ROWS:
+            lines = lines[:1] + ([line for line in lines[1:] if line.openers] or lines[1:2])
+        before = judge.best if judge.front else None
+        for done, line in enumerate(_run_all(lines, control)):
+            judge.absorb(line.judge)
+            if control.report and judge.front:
+                share = (wave + (done + 1) / len(lines)) / effort.waves
+                control.report(share, 1 - judge.best.error)
+        if not judge.front:
+            break
+        judge.settle_noise([before] if before else [])
+        gained = before is None or judge.best.score < before.score - 2 * _LEAST_GAIN
+        idle = 0 if gained else idle + 1
+        if idle >= effort.idle_waves or judge.best.error < LOSS_FLOOR or control.stop_reason:
+            break
     return judge
 
 
+def _run_all(lines: list["Line"], control: Control) -> Iterable["Line"]:
+    workspace, backend = lines[0].judge.workspace, lines[0].judge.backend
+    workers = workers_for(workspace.settings.jobs, suits_helpers(backend, workspace.problem))
+    return workers.map(Line.run, lines, control)
+
+
 class Line:
-    def __init__(self, judge: Judge, dictionary: Dictionary, effort: Effort, seed: int) -> None:
-        self.judge, self.dictionary, self.effort = judge, dictionary, effort
+    def __init__(self, judge: Judge, effort: Effort, seed: int) -> None:
+        self.judge, self.effort = judge, effort
         self.random, self.generator = Random(seed), np.random.default_rng(seed)
         self.openers: list[Proposal] = []
         self.relatives: list[Candidate] = []
+
+    def __getstate__(self) -> dict[str, object]:
+        """Ancestors go first, so that sending a long lineage to a helper does not recurse."""
+        held = [self.root, *self.relatives, *self.judge.kept, *self.judge.front.values()]
+        return {"ancestors": ancestry(held), **vars(self)}
+
+    def __setstate__(self, state: dict[str, object]) -> None:
+        del state["ancestors"]
+        vars(self).update(state)
 
     def open(self, opening: str, root: Candidate, front: Collection[Candidate]) -> None:
         workspace = self.judge.workspace
@@ -140,6 +154,7 @@ class Line:
             proposals = [proposal for parent in beam for proposal in self._children(parent, beam)]
             beam = self._survivors(judge.fit(proposals, TRIAL))
             idle = 0 if beam and beam[0].score < record - _LEAST_GAIN else idle + 1
+        judge.forget()
         return self
 
     def _children(self, parent: Candidate, beam: list[Candidate]) -> list[Proposal]:
@@ -148,7 +163,7 @@ class Line:
         edits = Edits(parent, sums, seen, workspace, random)
         if parent.error < LOSS_FLOOR:
             return list(edits.simplifications())
-        growth = Growth(parent, sums, seen, judge, self.dictionary, random, self.generator)
+        growth = Growth(parent, sums, seen, judge, dictionary_of(workspace), random, self.generator)
         return [
             *growth.proposals(),
             *edits.proposals(beam + self.relatives),

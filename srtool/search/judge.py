@@ -31,6 +31,7 @@ _NEGLIGIBLE, _FINE_ROWS = 1e-4, 60
 _DOUBT = 0.5
 _MOST_DEPTH = 3
 _MOST_SIZE = 48
+_KEPT_SAMPLE = 12
 by_score = attrgetter("score")
 
 
@@ -66,6 +67,9 @@ class Candidate:
     @cached_property
     def terms(self) -> Terms:
         return with_values(self.proposal.terms, self.nodes["value"].tolist())
+
+    def __getstate__(self) -> dict[str, object]:
+        return {name: value for name, value in vars(self).items() if name != "terms"}
 
 
 class Measures(NamedTuple):
@@ -114,7 +118,7 @@ def _pool_sizes(terms: Terms) -> tuple[int, ...]:
 class Judge:
     """One line of search's referee. It is not shared between threads.
 
-    `front` has the best candidate of each size, and `kept` all that were ever offered to it.
+    `front` has the best candidate of each size, and `kept` those that were offered to it.
     `work` counts the nodes of all the tapes that were fitted.
     """
 
@@ -193,6 +197,11 @@ class Judge:
                     self.front[candidate.size] = candidate
         self.kept += kept
         return kept
+
+    def forget(self) -> None:
+        """Keep only the front and a sample of the rest, which are quick to hand over."""
+        self._seen.clear()
+        self.kept = self.kept[:: max(1, -(-len(self.kept) // _KEPT_SAMPLE))]
 
     def absorb(self, other: "Judge") -> None:
         """Take in another judge's front. Call `settle_noise` after the last."""

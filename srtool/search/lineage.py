@@ -1,6 +1,6 @@
 """Tell how a candidate came about, in the user's names."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 
@@ -14,24 +14,33 @@ _MOST_VISITS = 60
 _MOST_NAMED = 4
 
 
-def lineage(candidate: Candidate, columns: Sequence[Column]) -> tuple[Step, ...]:
-    """The candidate's ancestors, each after its parents, and the candidate last."""
-    steps: list[Step] = []
-    positions: dict[int, int] = {}
-    pending = [candidate]
+def ancestry(candidates: Iterable[Candidate]) -> list[Candidate]:
+    """The candidates and their ancestors, each after its parents."""
+    placed: dict[Candidate, None] = {}
+    pending = [*candidates][::-1]
     while pending:
-        current = pending[-1]
-        proposal = current.proposal
-        if unplaced := [p for p in proposal.parents if id(p.proposal) not in positions]:
+        if unplaced := [p for p in pending[-1].proposal.parents if p not in placed]:
             pending += reversed(unplaced)
-            continue
-        pending.pop()
-        if id(proposal) not in positions:
-            parents = tuple(positions[id(parent.proposal)] for parent in proposal.parents)
+        else:
+            placed[pending.pop()] = None
+    return list(placed)
+
+
+def lineage(candidate: Candidate, columns: Sequence[Column]) -> tuple[Step, ...]:
+    """The steps that led to the candidate, each after its parents, and its own last."""
+    steps: list[Step] = []
+    positions: dict[Candidate, int] = {}
+    # An ancestor that went through another process comes back as a copy, which is no new step.
+    known: dict[tuple[object, ...], int] = {}
+    for current in ancestry([candidate]):
+        proposal = current.proposal
+        parents = tuple(positions[parent] for parent in proposal.parents)
+        identity = current.key, proposal.move, proposal.variant, parents
+        positions[current] = known.setdefault(identity, len(steps))
+        if positions[current] == len(steps):
             r2 = 1 - current.error
             gain = r2 - (steps[parents[0]].train_r2 if parents else 0.0)
             change = _listed([_describe(piece, columns) for piece in proposal.pieces], ", ")
-            positions[id(proposal)] = len(steps)
             steps.append(Step(proposal.move, change or "constant", parents, current.size, r2, gain))
     return tuple(steps)
 

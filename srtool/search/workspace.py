@@ -1,6 +1,9 @@
 """The rows that a search works on, standardised once and shared by all its threads."""
 
 from functools import cached_property
+from typing import TYPE_CHECKING, Any
+from uuid import UUID, uuid4
+from weakref import WeakValueDictionary
 
 import numpy as np
 
@@ -11,6 +14,9 @@ from srtool.search.features import Feature, is_heavy_tailed, make_features
 from srtool.search.periodogram import Periodogram
 from srtool.search.problem import Problem, Settings
 from srtool.search.ridge import WIDEST_TABLE_TO_POOL, is_diffuse
+
+if TYPE_CHECKING:
+    from srtool.search.dictionary import Dictionary
 
 # A target further from zero than this many spreads is centred, and always keeps its bias.
 _FAR_FROM_ZERO = 30.0
@@ -25,8 +31,15 @@ class Workspace:
     """
 
     def __init__(
-        self, problem: Problem, settings: Settings, order: int | None, lows: np.ndarray
+        self,
+        problem: Problem,
+        settings: Settings,
+        order: int | None,
+        lows: np.ndarray,
+        name: UUID | None = None,
     ) -> None:
+        self._name, self._recipe = name or uuid4(), (problem, settings, order, lows)
+        _LIVING[self._name] = self
         keys = [] if order is None else [problem.x[:, order]]
         keys += [] if problem.groups is None else [problem.groups]
         self.problem = problem = problem.take(np.lexsort(keys)) if keys else problem
@@ -60,7 +73,12 @@ class Workspace:
             np.sqrt(weights),
         )
         self.arrays = (self.data.columns, self.data.target, self.data.root_weights)
+        self.dictionary: Dictionary | None = None
         self._periodograms: dict[int, Periodogram] = {}
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Another process builds its own copy, once, and knows it again by its name."""
+        return _named, (self._name, *self._recipe)
 
     @cached_property
     def gaps(self) -> np.ndarray | None:
@@ -127,6 +145,15 @@ class Workspace:
         if feature.row not in self._periodograms:
             self._periodograms[feature.row] = Periodogram(self.data.columns[feature.row])
         return self._periodograms[feature.row]
+
+
+_LIVING: WeakValueDictionary[UUID, Workspace] = WeakValueDictionary()
+
+
+def _named(
+    name: UUID, problem: Problem, settings: Settings, order: int | None, lows: np.ndarray
+) -> Workspace:
+    return _LIVING.get(name) or Workspace(problem, settings, order, lows, name)
 
 
 def _spread(values: np.ndarray, weights: np.ndarray) -> float:

@@ -89,3 +89,10 @@ def test_an_interrupted_validation_gives_no_score_but_keeps_the_formula():
     assert model.entry.spread is None and model.stability is None
     assert model.notices[-1] == "Stability was not measured: it was interrupted."
     np.testing.assert_allclose(model.predict(table), table["y"])
+
+
+def test_a_series_whose_search_ran_out_of_time_says_why_it_has_no_forecast():
+    x = pd.DataFrame({"t": pd.date_range("2020-01-01", periods=480, freq="h")})
+    model = validated(x, np.sin(np.arange(480) * np.pi / 12), time_limit=1e-9)
+    for scores in (model.validation, model.forecast):
+        assert (scores.r2, scores.reason) == (None, "the time limit was reached")

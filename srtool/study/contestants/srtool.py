@@ -19,9 +19,8 @@ class Adapter(Contestant):
 
     def prepare(self) -> None:
         _warm_up(**{key: self.settings[key] for key in ENGINE_SETTINGS if key in self.settings})
-        self.regressor = SymbolicRegressor(
-            **self.settings, random_state=self.seed, n_jobs=self.threads
-        )
+        # More jobs would be other processes, whose CPU time is not counted.
+        self.regressor = SymbolicRegressor(**self.settings, random_state=self.seed, n_jobs=1)
 
     def fit(self, inputs: np.ndarray, target: np.ndarray) -> None:
         self.regressor.fit(pd.DataFrame(inputs, columns=self.names), target)

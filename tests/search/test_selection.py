@@ -1,0 +1,80 @@
+"""Which terms a noisy table gets, and how far their constants are shrunk."""
+
+import numpy as np
+import pytest
+
+from srtool import SymbolicRegressor
+from srtool.fitting.backend import Schedule, open_backend
+from srtool.formula.expression import Input, Power, Product, Ref
+from srtool.formula.formula import Constant, Formula
+from srtool.search.judge import Judge, Proposal
+from srtool.search.problem import Problem, Settings
+from srtool.search.ridge import is_diffuse
+from srtool.search.shrinkage import shrunk
+from srtool.search.snapping import snapped
+from srtool.search.structure import Apply, Term
+from srtool.search.workspace import Workspace
+from srtool.table.encoding import Column
+
+
+def fitted(x, y, terms_of):
+    columns = tuple(Column(f"x{k}") for k in range(x.shape[1]))
+    workspace = Workspace(Problem(columns, x, y), Settings(), None, x.min(axis=0))
+    judge, schedule = Judge(workspace, open_backend("cpu")), Schedule(steps=30)
+    proposal = Proposal(terms_of(workspace.plain), "start")
+    return judge, judge.polish(judge.fit([proposal], schedule), schedule)[0]
+
+
+def test_a_doubtful_term_is_shrunk_and_a_certain_one_is_not():
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=(250, 2))
+    y = 2 * x[:, 0] + 0.2 * x[:, 1] + rng.normal(size=250)
+    judge, before = fitted(x, y, lambda plain: tuple(Term(0.0, (f,)) for f in plain))
+    pairs = zip(shrunk(before, judge).terms, before.terms, strict=True)
+    certain, doubtful = (new.coefficient / old.coefficient for new, old in pairs)
+    assert certain == pytest.approx(1, abs=0.005)
+    assert 0.3 < doubtful < 0.9
+
+
+def test_a_function_of_a_large_pool_keeps_its_fit_when_shrunk():
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=(250, 16))
+    y = np.exp(0.1 * x.sum(axis=1)) + rng.normal(0, 0.5, 250)
+
+    def terms_of(plain):
+        pool = tuple(Term(0.1, (f,), 50.0, pooled=True) for f in plain)
+        return (Term(1.0, (Apply("exp", pool),)),)
+
+    judge, before = fitted(x, y, terms_of)
+    assert before.terms[0].price < -2
+    assert shrunk(before, judge).error == pytest.approx(before.error, rel=0.01)
+
+
+def test_many_weak_inputs_are_told_from_a_few_strong_ones():
+    rng = np.random.default_rng(0)
+    tables = [(rng.normal(size=(20, 250)), rng.normal(size=250)) for _ in range(40)]
+    weak = [is_diffuse(z, 2 * z[0] + 0.15 * z.sum(axis=0) + noise) for z, noise in tables]
+    strong = [is_diffuse(z, 2 * z[0] - z[1] + z[2] + noise) for z, noise in tables]
+    assert np.mean(weak) > 0.9 and np.mean(strong) < 0.3
+
+
+def test_a_product_is_found_among_many_inputs_though_neither_factor_shows_alone():
+    rng = np.random.default_rng(0)
+    x = rng.uniform(-2, 2, (250, 60))
+    y = x[:, 17] * x[:, 43] + rng.normal(0, 0.3, 250)
+    model = SymbolicRegressor().fit(x, y).model_
+    assert sorted(model.entry.formula.inputs) == [17, 43]
+    assert model.entry.train_r2 > 0.9
+
+
+@pytest.mark.parametrize(("error", "is_snapped"), [(0.002, True), (0.08, False)])
+def test_a_vague_exponent_must_lie_nearer_to_a_simple_value(error, is_snapped):
+    """Either way, the exponent is two standard errors from 2."""
+    x, exponent = np.linspace(1, 3, 200), 2 + 2 * error
+    slopes = np.column_stack([x**exponent, x**exponent * np.log(x)])
+    noise = np.random.default_rng(0).normal(size=200)
+    noise -= slopes @ np.linalg.lstsq(slopes, noise)[0]
+    noise *= error / np.sqrt(np.linalg.inv(slopes.T @ slopes)[1, 1]) / noise.std()
+    problem = Problem((Column("x"),), x[:, None], x**exponent + noise)
+    law = Formula(Product((Ref(0), Power(Input(0), Ref(1)))), (Constant(1.0), Constant(exponent)))
+    assert (2 in snapped(law, problem, 200, protected=1).values) == is_snapped
