@@ -7,6 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from srtool.search.features import is_heavy_tailed
+
 # A pool from a wider table is mostly its luckiest inputs, and they would pay no price.
 WIDEST_TABLE_TO_POOL = 128
 _LEAST_DIFFUSE_EVIDENCE = 1.0
@@ -37,6 +39,10 @@ def likeliest_ridge(z: np.ndarray, y: np.ndarray) -> Ridge:
 
 def is_diffuse(z: np.ndarray, y: np.ndarray) -> bool:
     """Whether the inputs still tell something together once those that stand out are spent."""
+    if is_heavy_tailed(y):
+        # A few extreme rows would hide what the others show.
+        ranks = np.unique(y, return_inverse=True)[1]
+        y = ranks - ranks.mean()
     sizes = np.sum(z * z, axis=1)
     for _ in range(len(z) - _FEWEST_LEFT):
         gains = (z @ y) ** 2 / (np.sum(z * z, axis=1) + 1e-9 * sizes)
