@@ -18,6 +18,9 @@ from srtool.search.structure import Place, places
 # halved where g is `_FADE` times p.
 _PULL, _FADE = 2.0, 4.0
 _LEAVING_ONE_OUT = 2.0
+# A shape whose gain comes from this many rows is halved, however large the gain: the search may
+# have bent it around outliers. That is unlikely where the error is well below `_NOISY`.
+_FEW_ROWS, _NOISY = 3.2, 0.2
 _CONVERGE = Schedule(steps=20, tolerance=1e-6)
 
 
@@ -32,15 +35,26 @@ def shrunk(candidate: Candidate, judge: Judge) -> Candidate:
     ]
     # Left free, a shape's own constants would undo what its coefficient loses.
     nodes["tie"][np.setdiff1d(np.arange(len(nodes)), [end for _, end in slots])] = FROZEN
-    gains = judge.examine(trial).worth / candidate.error
+    seen = judge.examine(trial)
+    gains = seen.worth / candidate.error
+    noisiness = min(candidate.error / _NOISY, 1) ** 2
     for term, end in slots:
         if term.factors and not (term.pooled or term.frozen) and term.coefficient**2 > 0:
             price = max(term.price, 0.0) + _LEAVING_ONE_OUT
             pull = _PULL * price / (1 + (gains[end] / (_FADE * price)) ** 2)
+            if term.depth or len(term.factors) > 1:
+                effect = term.coefficient * seen.adjoint[end] * seen.raw[end]
+                pull += gains[end] * noisiness * (_FEW_ROWS / _support(effect, seen.basis[-1])) ** 2
             nodes["penalty"][end] += pull * candidate.error / term.coefficient**2
     CpuBackend().fit(batch, judge.workspace.data, _CONVERGE)
     judge.rescore(trial)
     return replace(trial, score=candidate.score) if trial.error < np.inf else candidate
+
+
+def _support(effect: np.ndarray, residual: np.ndarray) -> float:
+    """How many rows, in effect, a term owes its gain to."""
+    shares = effect * (effect + residual)
+    return max(float(shares.sum() ** 2 / (shares @ shares + 1e-300)), 1.0)
 
 
 def _holds_strengths(place: Place) -> bool:

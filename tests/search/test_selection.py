@@ -36,6 +36,22 @@ def test_a_doubtful_term_is_shrunk_and_a_certain_one_is_not():
     assert 0.3 < doubtful < 0.9
 
 
+@pytest.mark.parametrize(("rows", "least", "most"), [(2, 0.1, 0.5), (60, 0.97, 1.0)])
+def test_a_bend_that_rests_on_a_few_rows_is_shrunk_however_much_it_gains(rows, least, most):
+    x = np.linspace(-1, 1, 250)[:, None]
+    knee = x[-rows - 1, 0]
+    bend = np.maximum(x[:, 0] - knee, 0)
+    y = bend / bend.std() + np.random.default_rng(0).normal(size=250)
+
+    def terms_of(plain):
+        inside = (Term(plain[0].scale, (plain[0],), frozen=True), Term(-knee, frozen=True))
+        return (Term(0.0), Term(1.0, (Apply("hinge", inside),)))
+
+    judge, before = fitted(x, y, terms_of)
+    assert before.error < 0.6
+    assert least < shrunk(before, judge).terms[1].coefficient / before.terms[1].coefficient < most
+
+
 def test_a_function_of_a_large_pool_keeps_its_fit_when_shrunk():
     rng = np.random.default_rng(0)
     x = rng.normal(size=(250, 16))
