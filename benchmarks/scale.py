@@ -1,8 +1,9 @@
 """Wall time and peak memory of whole commands, from start-up to a million rows.
 
-    python benchmarks/scale.py [example] [rows] [wide] [limit] [cores]
+    python benchmarks/scale.py [example] [rows] [wide] [limit]
 
 Run it on an idle machine. Commands run in their own processes, with the kernels already compiled.
+Memory is sampled, and summed over a command's processes.
 The generated tables are Friedman's first function: five inputs matter, and the noise is 1.
 """
 
@@ -12,22 +13,18 @@ import subprocess
 import sys
 import tempfile
 import time
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import psutil
 from sklearn.datasets import make_friedman1
 
 from srtool import SymbolicRegressor
 from srtool.search import warm_up
 
 EXAMPLE = Path(__file__).parents[1] / "examples/weather.csv"
-# A child starts with its parent's peak memory, so a small process launches each command.
-LAUNCHER = """
-import resource, subprocess, sys
-subprocess.run(sys.argv[1:], check=True, stderr=subprocess.DEVNULL)
-print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss, file=sys.stderr)
-"""
 PEER = """
 import sys, pandas
 from sklearn.ensemble import HistGradientBoostingRegressor
@@ -39,11 +36,20 @@ print(cross_val_score(HistGradientBoostingRegressor(), table, target).mean())
 
 
 def measured(label, *arguments):
-    start = time.perf_counter()
-    command = [sys.executable, "-c", LAUNCHER, sys.executable, *map(str, arguments)]
-    done = subprocess.run(command, check=True, capture_output=True, text=True)
-    print(f"{label}: {time.perf_counter() - start:.2f} s, {int(done.stderr) / 1024:.0f} MB")
-    return done.stdout
+    start, peak = time.perf_counter(), 0
+    with tempfile.TemporaryFile("w+") as output:
+        command = [sys.executable, *map(str, arguments)]
+        process = psutil.Popen(command, stdout=output, stderr=subprocess.DEVNULL)
+        while process.poll() is None:
+            with suppress(psutil.Error):
+                family = [process, *process.children()]
+                peak = max(peak, sum(member.memory_info().rss for member in family))
+            time.sleep(0.03)
+        if process.returncode:
+            raise subprocess.CalledProcessError(process.returncode, command)
+        print(f"{label}: {time.perf_counter() - start:.2f} s, {peak / 2**20:.0f} MB")
+        output.seek(0)
+        return output.read()
 
 
 def fit(label, file, *options):
@@ -88,25 +94,8 @@ def limit():
     print(f"A 2 s time limit on 100,000 rows: {time.perf_counter() - start:.2f} s")
 
 
-def cores():
-    for count in (250, 10_000):
-        x, y = friedman(count)
-        for validate in (False, True):
-            seconds, formulas = {}, set()
-            for jobs in (1, 2):
-                start = time.perf_counter()
-                regressor = SymbolicRegressor(validate=validate, n_jobs=jobs).fit(x, y)
-                seconds[jobs] = time.perf_counter() - start
-                formulas.add(regressor.model_.formula_text)
-            print(
-                f"{count:,} rows, {'with' if validate else 'no'} validation: {seconds[1]:.1f} s on "
-                f"one core, {seconds[1] / seconds[2]:.2f} times as fast on two, "
-                f"{'same' if len(formulas) == 1 else 'DIFFERENT'} formula"
-            )
-
-
 def main():
-    parts = {part.__name__: part for part in (example, rows, wide, limit, cores)}
+    parts = {part.__name__: part for part in (example, rows, wide, limit)}
     warm_up()
     with tempfile.TemporaryDirectory() as folder:
         os.chdir(folder)

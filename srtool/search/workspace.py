@@ -1,4 +1,4 @@
-"""The rows that a search works on, standardised once and shared by all its threads."""
+"""The rows that a search works on, standardised once and shared by all its lines."""
 
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
