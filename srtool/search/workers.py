@@ -10,6 +10,7 @@ import signal
 import time
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import BrokenExecutor, Future, ThreadPoolExecutor, wait
+from contextlib import contextmanager
 from functools import cache
 from queue import SimpleQueue
 from threading import Lock, Thread
@@ -30,20 +31,41 @@ _MOST_HELPERS = 7
 _MOST_CELLS_TO_SEND = 2_000_000
 _IDLE_SECONDS = 60
 _ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
+_LAUNCHING = Lock()
+
+
+@contextmanager
+def _launching() -> Iterator[None]:
+    """New interpreters would import from the user's folder, which may hold a `random.py`.
+
+    The executor's `env` does not reach the resource trackers that it starts.
+    """
+    with _LAUNCHING:
+        before = os.environ.get("PYTHONSAFEPATH")
+        os.environ["PYTHONSAFEPATH"] = "1"
+        try:
+            yield
+        finally:
+            if before is None:
+                del os.environ["PYTHONSAFEPATH"]
+            else:
+                os.environ["PYTHONSAFEPATH"] = before
 
 
 class Helper:
-    """One process, which starts when first asked for and ends when left idle."""
+    """One process, which starts when first asked for and ends when left idle.
+
+    It serves one thread at a time.
+    """
 
     def __init__(self) -> None:
         self._process: Any = None
         self._started: Future[None] = Future()
         self._last_used = 0.0
-        self._lock = Lock()
 
     def start(self) -> Future[None]:
         """The future is done once the process has loaded the kernels."""
-        with self._lock:
+        with _launching():
             if self._process is None:
                 self._process = ProcessPoolExecutor(
                     1,
@@ -51,7 +73,7 @@ class Helper:
                     # Ctrl-C reaches every process of a terminal, and is this one's to answer.
                     initializer=signal.signal,
                     initargs=(signal.SIGINT, signal.SIG_IGN),
-                    env=_ONE_THREAD,
+                    env={**_ONE_THREAD, "PYTHONSAFEPATH": "1"},
                 )
                 self._started = self._process.submit(_prepare)
             elif time.monotonic() - self._last_used > _IDLE_SECONDS - 1:
@@ -72,9 +94,8 @@ class Helper:
         return work(item, control)
 
     def _stop(self) -> None:
-        with self._lock:
-            self._process.shutdown(kill_workers=True)
-            self._process = None
+        self._process.shutdown(kill_workers=True)
+        self._process = None
 
 
 def _prepare() -> None:

@@ -1,6 +1,8 @@
 """Work gives the same result in a helper process, and survives what may happen to one."""
 
 import os
+import subprocess
+import sys
 import threading
 import time
 
@@ -28,6 +30,16 @@ def test_work_runs_here_until_its_helper_has_started():
     assert helper.run(where, 1, Control()) == (1, os.getpid())
     helper.start().result()
     assert helper.run(where, 1, Control())[1] != os.getpid()
+
+
+def test_starting_a_helper_runs_no_script_from_the_working_folder(tmp_path):
+    folder, script = tmp_path / "data", tmp_path / "start.py"
+    folder.mkdir()
+    (folder / "random.py").write_text("open('ran', 'w')")
+    script.write_text("from srtool.search.workers import Helper\nHelper().start().result()")
+    done = subprocess.run([sys.executable, script], cwd=folder, capture_output=True, text=True)
+    assert (done.returncode, done.stderr) == (0, "")
+    assert not (folder / "ran").exists()
 
 
 def test_work_whose_helper_dies_is_done_here(helper):
