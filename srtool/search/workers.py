@@ -26,7 +26,7 @@ from srtool.search.warm_up import warm_up
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
-# Each holds about 200 MB, and this process cannot keep more of them busy.
+# Each holds about 300 MB, and few stages have work for more.
 _MOST_HELPERS = 7
 _MOST_CELLS_TO_SEND = 2_000_000
 _IDLE_SECONDS = 60
