@@ -31,6 +31,8 @@ def likeliest_ridge(z: np.ndarray, y: np.ndarray) -> Ridge:
     kept = singular**2 / (singular**2 + ridges)
     noise = np.maximum(y @ y - kept @ along**2, 1e-12) / len(y)
     evidence = np.log1p(-kept).sum(axis=1) - len(y) * np.log(noise * len(y) / (y @ y + 1e-12))
+    # With more inputs than rows, a weak ridge passes through every row and sees no noise.
+    evidence[kept.sum(axis=1) > len(y) / 2] = -np.inf
     best = np.argmax(evidence)
     ridge = float(ridges[best, 0])
     coefficients = left @ (along * singular / (singular**2 + ridge))

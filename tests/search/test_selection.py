@@ -9,7 +9,7 @@ from srtool.formula.expression import Input, Power, Product, Ref
 from srtool.formula.formula import Constant, Formula
 from srtool.search.judge import Judge, Proposal
 from srtool.search.problem import Problem, Settings
-from srtool.search.ridge import is_diffuse
+from srtool.search.ridge import is_diffuse, likeliest_ridge
 from srtool.search.shrinkage import shrunk
 from srtool.search.snapping import snapped
 from srtool.search.structure import Apply, Term
@@ -72,6 +72,16 @@ def test_many_weak_inputs_are_told_from_a_few_strong_ones():
     weak = [is_diffuse(z, 2 * z[0] + 0.15 * z.sum(axis=0) + noise) for z, noise in tables]
     strong = [is_diffuse(z, 2 * z[0] - z[1] + z[2] + noise) for z, noise in tables]
     assert np.mean(weak) > 0.9 and np.mean(strong) < 0.3
+
+
+def test_noise_is_no_evidence_even_with_more_inputs_than_rows():
+    rng = np.random.default_rng(0)
+    evidence = []
+    for _ in range(40):
+        table = rng.normal(size=(41, 20))
+        table -= table.mean(axis=1, keepdims=True)
+        evidence.append(likeliest_ridge(table[1:], table[0]).evidence)
+    assert np.mean(np.array(evidence) > 3) <= 0.1
 
 
 def test_a_product_is_found_among_many_inputs_though_neither_factor_shows_alone():
