@@ -7,6 +7,7 @@ processes. All processes have started before any clock does.
 """
 
 import argparse
+import tempfile
 import time
 from concurrent.futures import ProcessPoolExecutor
 from multiprocessing import get_context
@@ -18,6 +19,7 @@ from sklearn.datasets import make_friedman1
 
 from srtool import SymbolicRegressor
 from srtool.search.workers import workers_for
+from srtool.study.splits import load_splits, split_table
 
 TRAINING_ROWS = 250
 
@@ -29,9 +31,12 @@ def timed(table, validate, jobs=1):
 
 
 def training_rows(path):
-    table = pd.read_csv(path, sep="\t")
-    table = table.iloc[np.random.RandomState(0).permutation(len(table))[:TRAINING_ROWS]]
-    return table.drop(columns="target"), table["target"]
+    with tempfile.TemporaryDirectory() as folder:
+        stored = Path(folder) / "split.npz"
+        split_table(path, stored, TRAINING_ROWS, [0])
+        dataset = load_splits(stored)
+    rows = dataset.training_rows[0]
+    return pd.DataFrame(dataset.inputs[rows], columns=dataset.names), dataset.target[rows]
 
 
 def compare(label, tables, validate, pair):

@@ -5,7 +5,7 @@ they run cannot change the result. The first wave starts from different simple f
 one starts from the best so far, less some parts, and the search ends when waves stop gaining.
 """
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection
 from dataclasses import dataclass
 from random import Random
 
@@ -66,6 +66,9 @@ def search_guided(workspace: Workspace, backend: Backend, control: Control) -> J
     judge.keep(start)
     if not workspace.features or not start:
         return judge
+    # Now, or lines that start together would each build it.
+    dictionary_of(workspace)
+    workers = workers_for(settings.jobs, suits_helpers(backend, workspace.problem))
     seeds = Random(settings.seed)
     idle = 0
     for wave in range(effort.waves):
@@ -78,7 +81,7 @@ def search_guided(workspace: Workspace, backend: Backend, control: Control) -> J
         if workspace.rows > _MANY_ROWS:
             lines = lines[:1] + ([line for line in lines[1:] if line.openers] or lines[1:2])
         before = judge.best if judge.front else None
-        for done, line in enumerate(_run_all(lines, control)):
+        for done, line in enumerate(workers.map(Line.run, lines, control)):
             judge.absorb(line.judge)
             if control.report and judge.front:
                 share = (wave + (done + 1) / len(lines)) / effort.waves
@@ -91,12 +94,6 @@ def search_guided(workspace: Workspace, backend: Backend, control: Control) -> J
         if idle >= effort.idle_waves or judge.best.error < LOSS_FLOOR or control.stop_reason:
             break
     return judge
-
-
-def _run_all(lines: list["Line"], control: Control) -> Iterable["Line"]:
-    workspace, backend = lines[0].judge.workspace, lines[0].judge.backend
-    workers = workers_for(workspace.settings.jobs, suits_helpers(backend, workspace.problem))
-    return workers.map(Line.run, lines, control)
 
 
 class Line:

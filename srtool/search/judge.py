@@ -201,7 +201,10 @@ class Judge:
     def forget(self) -> None:
         """Keep only the front and a sample of the rest, which are quick to hand over."""
         self._seen.clear()
-        self.kept = self.kept[:: max(1, -(-len(self.kept) // _KEPT_SAMPLE))]
+        self.kept = self.even_sample(_KEPT_SAMPLE)
+
+    def even_sample(self, most: int) -> list[Candidate]:
+        return self.kept[:: max(1, -(-len(self.kept) // most))]
 
     def absorb(self, other: "Judge") -> None:
         """Take in another judge's front. Call `settle_noise` after the last."""

@@ -73,7 +73,7 @@ def _describe(piece: Term | Factor, columns: Sequence[Column]) -> str:
 def history(judge: Judge) -> tuple[Visit, ...]:
     """An even sample of the formulas that the search kept."""
     workspace, visits = judge.workspace, []
-    for candidate in judge.kept[:: max(1, -(-len(judge.kept) // _MOST_VISITS))]:
+    for candidate in judge.even_sample(_MOST_VISITS):
         ends = _constituent_ends(candidate.proposal.terms)
         if ends:
             raw = judge.examine(candidate).raw

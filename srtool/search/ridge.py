@@ -9,8 +9,6 @@ import numpy as np
 
 from srtool.search.features import is_heavy_tailed
 
-# A pool from a wider table is mostly its luckiest inputs, and they would pay no price.
-WIDEST_TABLE_TO_POOL = 128
 _LEAST_DIFFUSE_EVIDENCE = 1.0
 # An input stands out if it gains this much more than the luckiest useless one would.
 _STANDING_OUT = 6.0

@@ -6,7 +6,7 @@ from srtool.search import prices
 from srtool.search.dictionary import cycle
 from srtool.search.judge import Candidate, Proposal
 from srtool.search.leaps import monomial
-from srtool.search.ridge import WIDEST_TABLE_TO_POOL, is_diffuse, likeliest_ridge
+from srtool.search.ridge import likeliest_ridge
 from srtool.search.structure import Apply, Term, Terms
 from srtool.search.workspace import Workspace
 
@@ -41,6 +41,8 @@ def pooled_starts(workspace: Workspace, root: Candidate) -> list[Proposal]:
 
     Many weak inputs can add up to much, though none would pay its own price.
     """
+    if workspace.is_sparse:
+        return []
     pools = _pools(workspace, workspace.data.target - workspace.mean)
     return [Proposal((*root.terms, *pool), "add", pool, (root,)) for pool in pools]
 
@@ -52,7 +54,10 @@ def log_linear_starts(workspace: Workspace, root: Candidate) -> list[Proposal]:
     if not spreads or workspace.offset or "exp" not in workspace.functions:
         return []
     logs = np.log(target)
-    pools = _pools(workspace, logs - logs.mean(), _LOG_STIFFENING)
+    logs -= logs.mean()
+    if not workspace.is_diffuse_in(logs):
+        return []
+    pools = _pools(workspace, logs, _LOG_STIFFENING)
     terms = [Term(workspace.mean, (Apply("exp", pool),)) for pool in pools]
     return [Proposal((*root.terms[1:], term), "add", (term,), (root,)) for term in terms]
 
@@ -60,12 +65,10 @@ def log_linear_starts(workspace: Workspace, root: Candidate) -> list[Proposal]:
 def _pools(workspace: Workspace, y: np.ndarray, stiffening: float = 1.0) -> list[Terms]:
     """The ridge regression of a centred `y` on all inputs, and on fewer and fewer of the best."""
     features = workspace.calm
-    if not 3 <= len(features) <= WIDEST_TABLE_TO_POOL:
+    if len(features) < 3:
         return []
     roots = workspace.data.root_weights
     z, y = workspace.centred(features) * roots, y * roots
-    if not is_diffuse(z, y):
-        return []
     pools: list[Terms] = []
     chosen = np.arange(len(features))
     while True:

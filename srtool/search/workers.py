@@ -65,8 +65,8 @@ class Helper:
 
     def start(self) -> Future[None]:
         """The future is done once the process has loaded the kernels."""
-        with _launching():
-            if self._process is None:
+        if self._process is None:
+            with _launching():
                 self._process = ProcessPoolExecutor(
                     1,
                     timeout=_IDLE_SECONDS,
@@ -76,10 +76,10 @@ class Helper:
                     env={**_ONE_THREAD, "PYTHONSAFEPATH": "1"},
                 )
                 self._started = self._process.submit(_prepare)
-            elif time.monotonic() - self._last_used > _IDLE_SECONDS - 1:
-                self._started = self._process.submit(_prepare)
-            self._last_used = time.monotonic()
-            return self._started
+        elif time.monotonic() - self._last_used > _IDLE_SECONDS - 1:
+            self._started = self._process.submit(_prepare)
+        self._last_used = time.monotonic()
+        return self._started
 
     def run(self, work: Callable[[Item, Control], Result], item: Item, control: Control) -> Result:
         try:

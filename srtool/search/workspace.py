@@ -13,13 +13,15 @@ from srtool.fitting.tape import COLUMN, FREE, pack
 from srtool.search.features import Feature, is_heavy_tailed, make_features
 from srtool.search.periodogram import Periodogram
 from srtool.search.problem import Problem, Settings
-from srtool.search.ridge import WIDEST_TABLE_TO_POOL, is_diffuse
+from srtool.search.ridge import is_diffuse
 
 if TYPE_CHECKING:
     from srtool.search.dictionary import Dictionary
 
 # A target further from zero than this many spreads is centred, and always keeps its bias.
 _FAR_FROM_ZERO = 30.0
+# A pool from a wider table is mostly its luckiest inputs, and they would pay no price.
+_WIDEST_TABLE_TO_POOL = 128
 
 
 class Workspace:
@@ -110,11 +112,14 @@ class Workspace:
     @cached_property
     def is_sparse(self) -> bool:
         """Whether most inputs seem to do nothing, so that one more is likely to be useless."""
-        if len(self.calm) > WIDEST_TABLE_TO_POOL:
-            return True
+        return not self.is_diffuse_in(self.data.target - self.mean)
+
+    def is_diffuse_in(self, y: np.ndarray) -> bool:
+        """Whether a centred `y` leans on many inputs, so that they are worth pooling."""
+        if len(self.calm) > _WIDEST_TABLE_TO_POOL:
+            return False
         roots = self.data.root_weights
-        z, y = self.centred(self.calm) * roots, (self.data.target - self.mean) * roots
-        return not is_diffuse(z, y)
+        return is_diffuse(self.centred(self.calm) * roots, y * roots)
 
     def centred(self, features: list[Feature]) -> np.ndarray:
         z = self.data.columns[[feature.row for feature in features]]
