@@ -13,7 +13,7 @@ import numpy as np
 from scipy import fft
 
 OVERSAMPLING = 4
-# Long gaps must not make a grid of more cells than this, or than eight to a row.
+# By default, long gaps must not make a grid of more cells than this, or than eight to a row.
 MOST_CELLS = 2**16
 # A peak is compared with this many independent frequencies on each side.
 NEIGHBOURS = 40
@@ -41,7 +41,9 @@ class Periodogram:
     from just under one cycle in the whole record to just over two rows a cycle.
     """
 
-    def __init__(self, positions: np.ndarray, weights: np.ndarray | None = None) -> None:
+    def __init__(
+        self, positions: np.ndarray, weights: np.ndarray | None = None, cells: int = MOST_CELLS
+    ) -> None:
         distinct = np.unique(positions)
         self._start, self._span = float(distinct[0]), float(distinct[-1] - distinct[0])
         self._positions = positions - self._start
@@ -53,7 +55,7 @@ class Periodogram:
         if np.abs(places - np.rint(places)).mean() > 0.1:
             spacing = np.minimum(gaps, 10 * np.median(gaps)).mean()
             step, highest = spacing / 4, pi / spacing
-        step = max(step, self._span / max(MOST_CELLS, 8 * len(distinct)))
+        step = max(step, self._span / max(cells, 8 * len(distinct)))
         self._cells = np.rint(self._positions / step).astype(np.intp)
         self._length = fft.next_fast_len(OVERSAMPLING * (int(self._cells.max()) + 1), real=True)
         resolution = tau / (self._length * step)

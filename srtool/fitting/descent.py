@@ -9,7 +9,7 @@ gradient.
 
 import numpy as np
 
-from srtool.fitting.compiling import kernel, subroutine
+from srtool.fitting.compiling import inlined, kernel, subroutine
 from srtool.fitting.interpreter import backward, forward, link
 from srtool.fitting.linear_algebra import add_gram, cholesky, solve
 from srtool.fitting.response import OUTPUT, RESIDUAL, WEIGHT, Rows, respond
@@ -91,7 +91,7 @@ def _constants(nodes: Array, links: Links) -> tuple[Array, Array, Array]:
     return values, penalties, linear
 
 
-@subroutine
+@inlined
 def _levenberg_marquardt(
     nodes: Array, links: Links, data: Rows, work: Array, steps: int, tolerance: float
 ) -> float:
@@ -99,13 +99,13 @@ def _levenberg_marquardt(
     values, penalties, linear = _constants(nodes, links)
     squares, vectors = np.zeros((2, count + 4, count + 4)), np.zeros((2, count))
     gram, lower, step, extra = squares[0], squares[1], vectors[0], vectors[1]
-    loss = _sweep(nodes, links, data, work, gram, np.int64(LOSS))
+    loss = _sweep(nodes, links, data, work, gram, LOSS)
     if loss == np.inf or count == 0:
         return loss
     damping, moved = 1e-3, True
     for attempt in range(steps + 1):
         if moved:
-            _sweep(nodes, links, data, work, gram, np.int64(CURVATURE))
+            _sweep(nodes, links, data, work, gram, CURVATURE)
         for a in range(count):
             step[a] = gram[count, a] - penalties[a] * values[a]
             held = 1e-12 if linear[a] else 1e30
@@ -113,7 +113,7 @@ def _levenberg_marquardt(
         cholesky(gram, extra, lower)
         solve(lower, step)
         _place(nodes, slot, values, step, 1.0)
-        trial = _sweep(nodes, links, data, work, gram, np.int64(LOSS))
+        trial = _sweep(nodes, links, data, work, gram, LOSS)
         gain, moved = loss - trial, trial < loss
         if moved:
             loss = trial
@@ -129,7 +129,7 @@ def _levenberg_marquardt(
     return loss
 
 
-@subroutine
+@inlined
 def _gradient_descent(
     nodes: Array, links: Links, data: Rows, work: Array, steps: int, rate: float, adam: bool
 ) -> float:
@@ -140,7 +140,7 @@ def _gradient_descent(
     best, mean, variance, step = vectors[0], vectors[1], vectors[2], vectors[3]
     least, mean_start, variance_start = np.inf, 1.0, 1.0
     for done in range(steps + 1):
-        loss = _sweep(nodes, links, data, work, gram, np.int64(GRADIENT))
+        loss = _sweep(nodes, links, data, work, gram, GRADIENT)
         if loss < least or done == 0:
             least = loss
             for a in range(count):
@@ -197,10 +197,10 @@ def linearise(nodes: Array, data: Rows) -> tuple[Array, Array, Array, Array, flo
     work, jacobian = np.empty((3, len(nodes) + 4, rows)), np.zeros((count + 4, rows))
     raw, slope, adjoint = work[0, : root + 1], work[1], work[2, : root + 1]
     response = work[0, root + 1 :]
-    forward(nodes, first, data[0], np.int64(0), rows, raw, slope)
+    forward(nodes, first, data[0], 0, rows, raw, slope)
     for k in range(rows):
         response[OUTPUT, k] = nodes[root].value * raw[root, k]
-    loss = respond(data, np.int64(0), rows, response, slope[root + 1 :])
+    loss = respond(data, 0, rows, response, slope[root + 1 :])
     for k in range(rows):
         adjoint[root, k] = response[WEIGHT, k]
     backward(nodes, first, slot, rows, raw, slope, adjoint, jacobian)

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from srtool.fitting import vector_math
-from srtool.fitting.compiling import scalar, subroutine
+from srtool.fitting.compiling import inlined, scalar, subroutine
 from srtool.fitting.tape import ADD, CALL, COLUMN, FREE, MAXIMUM, MULTIPLY, ONE, POWER
 from srtool.formula.functions import FUNCTIONS
 
@@ -24,24 +24,34 @@ def _dispatch_from(code: int) -> Callable[..., None]:
     function = scalar(record.definition)
     later = _dispatch_from(code + 1) if code + 1 < len(FUNCTIONS) else _no_function
 
-    def call(wanted: int, scale: float, raw: Array, slope: Array, i: int, rows: int) -> None:
-        if wanted != code:
-            later(wanted, scale, raw, slope, i, rows)
-            return
+    def call(scale: float, raw: Array, slope: Array, i: int, rows: int) -> None:
         for k in range(rows):
             raw[i, k], slope[i, k] = function(vector_math, scale * raw[i - 1, k])
 
     # Compiled symbols are named after the function, so each closure needs its own name.
     call.__qualname__ = f"call_{name}"
-    return subroutine(call)
+    own = subroutine(call)
+
+    def choose(wanted: int, scale: float, raw: Array, slope: Array, i: int, rows: int) -> None:
+        if wanted == code:
+            own(scale, raw, slope, i, rows)
+        else:
+            later(wanted, scale, raw, slope, i, rows)
+
+    return inlined(choose)
 
 
-@subroutine
+@inlined
 def _no_function(wanted: int, scale: float, raw: Array, slope: Array, i: int, rows: int) -> None:
     return
 
 
 call_function: Any = _dispatch_from(0)
+
+
+@scalar
+def arity(op: int, arg: int) -> int:
+    return 0 if op <= COLUMN else arg if op == ADD else 1 if op == CALL else 2
 
 
 @subroutine
@@ -51,10 +61,8 @@ def link(nodes: Array) -> tuple[Array, Array, int]:
     slot = np.empty(len(nodes), np.int64)
     constants = 0
     for i in range(len(nodes)):
-        op, tie = nodes[i].op, nodes[i].tie
-        arity = 0 if op <= COLUMN else nodes[i].arg if op == ADD else 1 if op == CALL else 2
-        start = i
-        for _ in range(arity):
+        tie, start = nodes[i].tie, i
+        for _ in range(arity(nodes[i].op, nodes[i].arg)):
             start = first[start - 1]
         first[i] = start
         slot[i] = constants if tie == FREE else slot[i - tie] if tie > 0 else -1

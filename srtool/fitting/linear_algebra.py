@@ -11,21 +11,18 @@ Array = np.ndarray
 def add_gram(vectors: Array, count: int, rows: int, gram: Array) -> None:
     """Add the products of the first `count` vectors to the lower triangle of `gram`.
 
-    Four products share each load, so both arrays need three spare vectors after the last.
+    Eight products share six loads, so both arrays need three spare vectors after the last.
     """
-    for a in range(count):
+    for a in range(0, count, 2):
         for b in range(0, a + 1, 4):
-            s0 = s1 = s2 = s3 = 0.0
+            p0 = p1 = p2 = p3 = q0 = q1 = q2 = q3 = 0.0
             for k in range(rows):
-                value = vectors[a, k]
-                s0 += value * vectors[b, k]
-                s1 += value * vectors[b + 1, k]
-                s2 += value * vectors[b + 2, k]
-                s3 += value * vectors[b + 3, k]
-            gram[a, b] += s0
-            gram[a, b + 1] += s1
-            gram[a, b + 2] += s2
-            gram[a, b + 3] += s3
+                p, q, v0, v1 = vectors[a, k], vectors[a + 1, k], vectors[b, k], vectors[b + 1, k]
+                v2, v3 = vectors[b + 2, k], vectors[b + 3, k]
+                p0, p1, p2, p3 = p0 + p * v0, p1 + p * v1, p2 + p * v2, p3 + p * v3
+                q0, q1, q2, q3 = q0 + q * v0, q1 + q * v1, q2 + q * v2, q3 + q * v3
+            for k, total in enumerate((p0, p1, p2, p3, q0, q1, q2, q3)):
+                gram[a + k // 4, b + k % 4] += total
 
 
 @subroutine
@@ -57,3 +54,21 @@ def solve(lower: Array, vector: Array) -> None:
         for b in range(a + 1, count):
             vector[a] -= lower[b, a] * vector[b]
         vector[a] /= lower[a, a]
+
+
+@subroutine
+def whiten(vectors: Array, first: int, filter_: Array) -> None:
+    """In four vectors from the `first`, replace each value by its surprise given the earlier ones.
+
+    For each row, the filter has the scale of its surprise, the share of the level that lasts to the
+    next row, and the share of the value that joins it. Alone, a vector would wait for each sum.
+    """
+    a = b = c = d = 0.0
+    for k in range(filter_.shape[1]):
+        scale, lasts, joins = filter_[0, k], filter_[1, k], filter_[2, k]
+        p, q = vectors[first, k], vectors[first + 1, k]
+        r, s = vectors[first + 2, k], vectors[first + 3, k]
+        vectors[first, k], vectors[first + 1, k] = scale * (p - a), scale * (q - b)
+        vectors[first + 2, k], vectors[first + 3, k] = scale * (r - c), scale * (s - d)
+        a, b = lasts * a + joins * p, lasts * b + joins * q
+        c, d = lasts * c + joins * r, lasts * d + joins * s

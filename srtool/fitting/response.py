@@ -68,5 +68,5 @@ def respond(data: Rows, offset: int, rows: int, response: Array, slope: Array) -
         for k in range(rows):
             response[MEAN, k], slope[MEAN, k] = response[OUTPUT, k], 1.0
     else:
-        call_function(link, 1.0, response, slope, np.int64(MEAN), rows)
+        call_function(link, 1.0, response, slope, MEAN, rows)
     return _weigh(variance, target[offset : offset + rows], weights[offset:], response, slope)

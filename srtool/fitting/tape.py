@@ -12,12 +12,14 @@ A tape lists nodes in postfix order. Each node's result is its `value` times its
 
 `tie` says whether a fit may change `value`: it is FROZEN, it is FREE, or it counts the nodes back
 to the free node whose value it shares. A free node adds `penalty · value²` to the loss. As nothing
-refers to a position, tapes can be joined byte for byte.
+refers to a position, tapes can be joined byte for byte. `stiffness` and `pooled` are a search's own
+notes, which no back end reads.
 """
 
 import struct
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import accumulate
 
 import numpy as np
 
@@ -41,8 +43,13 @@ ONE, COLUMN, ADD, MULTIPLY, POWER, CALL, MAXIMUM, MINIMUM = range(8)
 FREE, FROZEN = -1, -2
 FUNCTION_CODES = {name: code for code, name in enumerate(FUNCTIONS)}
 
-NODE = np.dtype([("op", "i8"), ("arg", "i8"), ("tie", "i8"), ("value", "f8"), ("penalty", "f8")])
-pack = struct.Struct("=qqqdd").pack
+NODE = np.dtype(
+    [(name, "i8") for name in ("op", "arg", "tie")]
+    + [(name, "f8") for name in ("value", "penalty", "stiffness")]
+    + [("pooled", "i8")]
+)
+pack = struct.Struct("=qqqdd16x").pack
+pack_with_notes = struct.Struct("=qqqdddq").pack
 
 
 @dataclass(frozen=True)
@@ -54,7 +61,7 @@ class Batch:
 
     @classmethod
     def of(cls, tapes: Sequence[bytes]) -> "Batch":
-        starts = np.cumsum([0, *map(len, tapes)], dtype=np.int64) // NODE.itemsize
+        starts = np.array([0, *accumulate([len(tape) // NODE.itemsize for tape in tapes])])
         return cls(np.frombuffer(bytearray().join(tapes), dtype=NODE), starts)
 
     def __len__(self) -> int:

@@ -1,7 +1,9 @@
 """The nodes of a formula's expression: an immutable tree, with constants kept in a table apart."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from operator import attrgetter, is_
+from typing import Any
 
 from srtool.columns import UNSEEN
 
@@ -101,46 +103,58 @@ class Softmax:
 Node = Number | Ref | Input | Level | ByLevel | Sum | Product | Power | Call | Clamp | Softmax
 
 
+# These are the inner loop of finishing and printing, and a table is faster than a `match`.
+_CHILDREN: dict[type, Callable[[Any], tuple[Node, ...]]] = {
+    Sum: attrgetter("terms"),
+    Product: attrgetter("factors"),
+    Softmax: attrgetter("scores"),
+    Power: attrgetter("base", "exponent"),
+    Call: lambda node: (node.argument,),
+    Clamp: lambda node: (node.argument,),
+    ByLevel: lambda node: (*node.values, node.unseen),
+}
+
+
 def children(node: Node) -> tuple[Node, ...]:
-    match node:
-        case Sum(parts) | Product(parts) | Softmax(parts):
-            return parts
-        case Power(base, exponent):
-            return base, exponent
-        case Call(argument=argument) | Clamp(argument=argument):
-            return (argument,)
-        case ByLevel(values=values, unseen=unseen):
-            return *values, unseen
-    return ()
+    parts_of = _CHILDREN.get(type(node))
+    return parts_of(node) if parts_of else ()
 
 
 def with_children(node: Node, parts: tuple[Node, ...]) -> Node:
+    if all(map(is_, parts, own := children(node))) and len(parts) == len(own):
+        return node
     match node:
         case Sum() | Product() | Softmax():
             return type(node)(parts)
         case Power():
             return Power(*parts)
-        case Call() | Clamp():
-            return replace(node, argument=parts[0])
+        case Call():
+            return Call(node.function, parts[0])
+        case Clamp():
+            return Clamp(parts[0], node.low, node.high, node.guard)
         case ByLevel():
-            return replace(node, values=parts[:-1], unseen=parts[-1])
+            return ByLevel(node.index, parts[:-1], parts[-1], node.name)
     return node
 
 
 def walk(node: Node) -> Iterator[Node]:
     """Every node, parents first."""
-    yield node
-    for child in children(node):
-        yield from walk(child)
+    pending = [node]
+    while pending:
+        yield (node := pending.pop())
+        if parts_of := _CHILDREN.get(type(node)):
+            pending += parts_of(node)[::-1]
 
 
 def rewrite(node: Node, change: Callable[[Node], Node]) -> Node:
     """Apply `change` to every node, children first."""
-    return change(with_children(node, tuple(rewrite(child, change) for child in children(node))))
+    if parts_of := _CHILDREN.get(type(node)):
+        node = with_children(node, tuple([rewrite(child, change) for child in parts_of(node)]))
+    return change(node)
 
 
 def inputs_of(node: Node) -> set[int]:
-    return {part.index for part in walk(node) if isinstance(part, Input | Level | ByLevel)}
+    return {part.index for part in walk(node) if isinstance(part, (Input, Level, ByLevel))}
 
 
 def without_guards(node: Node) -> Node:

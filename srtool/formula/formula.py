@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import reduce
+from operator import add, mul
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -115,7 +116,7 @@ class Formula:
 
     def with_values(self, values: Iterable[float]) -> "Formula":
         pairs = zip(self.constants, values, strict=True)
-        return Formula(self.expression, tuple(replace(c, value=float(v)) for c, v in pairs))
+        return Formula(self.expression, tuple([Constant(float(v), c.name, c.frozen, c.standard_error) for c, v in pairs]))
 
     def wrap(self, body: Node) -> Node:
         """Another sum of terms, inside this formula's link and the guards on its prediction."""
@@ -142,13 +143,26 @@ def value_of(formula: Formula, node: Node) -> float:
 
 
 def _evaluate(node: Node, values: Sequence[float], x: np.ndarray) -> np.ndarray | np.float64:
+    # The commonest nodes come first, and a pattern that takes one apart is slow.
     match node:
-        case Number(value):
-            return np.float64(value)
-        case Ref(index):
-            return np.float64(values[index])
-        case Input(index):
-            return x[:, index]
+        case Input():
+            return x[:, node.index]
+        case Product():
+            return reduce(mul, [_evaluate(factor, values, x) for factor in node.factors])
+        case Ref():
+            return np.float64(values[node.index])
+        case Number():
+            return np.float64(node.value)
+        case Sum():
+            return reduce(add, (_evaluate(term, values, x) for term in node.terms))
+        case Clamp():
+            result = _evaluate(node.argument, values, x)
+            result = result if node.low is None else np.maximum(result, node.low)
+            return result if node.high is None else np.minimum(result, node.high)
+        case Power():
+            return np.power(_evaluate(node.base, values, x), _evaluate(node.exponent, values, x))
+        case Call():
+            return FUNCTIONS[node.function](np, _evaluate(node.argument, values, x))[0]
         case Level(index, code, share):
             codes = x[:, index]
             return np.where(codes >= 0, codes == code, np.where(codes == UNSEEN, share, np.nan))
@@ -157,14 +171,4 @@ def _evaluate(node: Node, values: Sequence[float], x: np.ndarray) -> np.ndarray 
             table = [*(_evaluate(level, values, x) for level in levels), np.nan]
             table.append(_evaluate(unseen, values, x))
             return np.array(table)[np.nan_to_num(x[:, index], nan=len(levels)).astype(int)]
-        case Sum(terms):
-            return reduce(np.add, (_evaluate(term, values, x) for term in terms))
-        case Product(factors):
-            return reduce(np.multiply, (_evaluate(factor, values, x) for factor in factors))
-        case Power(base, exponent):
-            return np.power(_evaluate(base, values, x), _evaluate(exponent, values, x))
-        case Call(function, argument):
-            return FUNCTIONS[function](np, _evaluate(argument, values, x))[0]
-        case Clamp(argument, low, high):
-            return np.clip(_evaluate(argument, values, x), low, high)
     raise ValueError("a softmax can only be the outermost node")

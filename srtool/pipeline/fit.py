@@ -3,10 +3,10 @@
 import time
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
-from functools import partial
+from functools import cache, partial
 
 import numpy as np
-from threadpoolctl import threadpool_limits
+from threadpoolctl import ThreadpoolController
 
 from srtool.errors import SrtoolError
 from srtool.family import r_squared
@@ -55,8 +55,14 @@ def start_engine(task: Task, say: Callable[[str], None]) -> Backend:
 
 def fit_model(task: Task, backend: Backend, watcher: Watcher) -> Model:
     # A threaded BLAS sums in another order, and would make the result depend on the cores.
-    with threadpool_limits(1, "blas"):
+    with _thread_pools().limit(limits=1, user_api="blas"):
         return _fit_model(task, backend, watcher)
+
+
+@cache
+def _thread_pools() -> ThreadpoolController:
+    """Those of NumPy and SciPy, which the kernels have loaded. Finding them takes a while."""
+    return ThreadpoolController()
 
 
 def _fit_model(task: Task, backend: Backend, watcher: Watcher) -> Model:

@@ -7,13 +7,12 @@ import numpy as np
 
 from srtool.columns import Column
 from srtool.family import r_squared
-from srtool.fitting.cpu import trace
 from srtool.formula.expression import Call, Level
 from srtool.model.records import Step, Visit
 from srtool.search.scoring.candidate import Candidate
 from srtool.search.scoring.judge import Judge
 from srtool.search.space.features import Feature
-from srtool.search.space.structure import Factor, Term, places
+from srtool.search.space.structure import Factor, Term
 
 _MOST_VISITS = 40
 _MOST_NAMED = 4
@@ -24,7 +23,7 @@ def ancestry(candidates: Iterable[Candidate]) -> list[Candidate]:
     placed: dict[Candidate, None] = {}
     pending = [*candidates][::-1]
     while pending:
-        if unplaced := [p for p in pending[-1].proposal.parents if p not in placed]:
+        if unplaced := [p for p in pending[-1].parents if p not in placed]:
             pending += reversed(unplaced)
         else:
             placed[pending.pop()] = None
@@ -43,21 +42,19 @@ class Genealogy:
         steps: list[Step] = []
         ancestors, columns = ancestry([candidate]), self.workspace.problem.columns
         for current in ancestors:
-            proposal, r2 = current.proposal, self._r2(current)
-            parents = tuple(map(ancestors.index, proposal.parents))
+            r2 = self._r2(current)
+            parents = tuple(map(ancestors.index, current.parents))
             gain = r2 - (steps[parents[0]].train_r2 if parents else 0.0)
-            change = _listed([_describe(piece, columns) for piece in proposal.pieces], ", ")
-            steps.append(Step(proposal.move, change or "constant", parents, current.size, r2, gain))
+            change = _listed([_describe(piece, columns) for piece in current.pieces], ", ")
+            steps.append(Step(current.move, change or "constant", parents, current.size, r2, gain))
         return tuple(steps)
 
     def history(self) -> tuple[Visit, ...]:
         """An even sample of the formulas that the search kept."""
         workspace, kept, visits = self.workspace, self.judge.kept, []
         for candidate in kept[:: max(1, -(-len(kept) // _MOST_VISITS))]:
-            terms = candidate.proposal.terms
-            ends = [e for t, e in zip(terms, places(terms)[0].ends, strict=True) if t.factors]
-            if ends:
-                raw = trace(candidate.nodes, workspace.data.columns)[0]
+            if ends := [term.end for term in candidate.terms if term.factors]:
+                raw = workspace.trace(candidate.nodes)
                 outputs = np.abs(candidate.nodes["value"][ends, None] * raw[ends]).mean()
                 whole = np.abs(raw[-1] + workspace.offset / workspace.unit).mean() or 1.0
                 share = float(outputs / whole)
@@ -92,7 +89,8 @@ def _describe(piece: Term | Factor, columns: Sequence[Column]) -> str:
             piece.kind, column.name
         )
     if piece.is_monomial:
-        return f"powers of {_listed([columns[t.factors[0].input].name for t in piece.terms], ', ')}"
+        bases = [columns[term.factors[0].input].name for term in piece.terms if term.coefficient]
+        return f"powers of {_listed(bases, ', ')}"
     if piece.function == "linear":
         return f"({_listed([_describe(term, columns) for term in piece.terms], ' + ')})"
     inner = _listed([_describe(term, columns) for term in piece.terms if term.factors], " + ")

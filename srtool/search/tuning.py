@@ -6,7 +6,6 @@ useless alternatives gains about 2·log(k) by luck. A function's price is in its
 """
 
 from dataclasses import dataclass
-from math import comb, log
 
 
 @dataclass
@@ -60,18 +59,7 @@ class Tuning:
     # The names of the guided search's openings and moves that are not used.
     skipped: frozenset[str] = frozenset()
 
-    def inputs_price(self, used: int, offered: int) -> float:
-        """The price of singling out `used` inputs. Once half are in, the rest are no surprise."""
-        rate = self.choice + self.wide * log(max(offered / _NARROW, 1))
-        return rate * log(comb(offered, min(used, offered // 2)))
 
-    def pools_price(self, sizes: list[int], offered: int) -> float:
-        """A pool of all the inputs is no choice, but a pool of some is."""
-        choices = (log(comb(offered, min(size, offered))) for size in sizes)
-        return sum(choices) if offered <= LARGEST_POOL else 0.0
-
-
-_NARROW = 20
 LARGEST_POOL = 24
 # What leaving one out charges for a constant.
 LEAVING_ONE_OUT = 2.0

@@ -1,14 +1,25 @@
 """Compile or load every kernel before any clock starts."""
 
 from collections.abc import Callable
+from functools import cache
+from random import Random
 
 import numpy as np
 from numba.core import event
 
-from srtool.fitting.backend import Data, Schedule
-from srtool.fitting.cpu import CpuBackend, rows_of, trace
-from srtool.fitting.tape import ADD, FREE, FROZEN, ONE, Batch, pack
-from srtool.search.scoring.kernels import MEASURES, examine, filter_for, measure, screen, whitened
+from srtool.columns import Column
+from srtool.fitting.backend import Schedule
+from srtool.fitting.cpu import CpuBackend
+from srtool.fitting.problem import Problem
+from srtool.search.guided.dictionary import dictionary_of
+from srtool.search.guided.lines import EDITS
+from srtool.search.guided.parent import Parent
+from srtool.search.guided.starts import constant_start
+from srtool.search.scoring.judge import Judge
+from srtool.search.scoring.kernels import filter_for, whitened
+from srtool.search.scoring.score import misfit
+from srtool.search.settings import Constraints, Settings
+from srtool.search.space.workspace import Workspace
 
 
 class _FirstCompilation(event.Listener):
@@ -26,15 +37,17 @@ class _FirstCompilation(event.Listener):
 
 def warm_up(announce: Callable[[], None] | None = None) -> None:
     """`announce` is called once if the kernels are not in the cache on disk yet."""
-    batch = Batch.of([pack(ONE, 0, FREE, 0.0, 0.0) + pack(ADD, 1, FROZEN, 1.0, 0.0)])
-    table, column = np.ones((2, 2)), np.ones(2)
-    single = table.astype(np.float32)
     with event.install_listener("numba:compile", _FirstCompilation(announce)):
-        data = Data(table, column, column)
-        CpuBackend().fit(batch, data, Schedule(1))
-        trace(batch[0], table)
-        filter_ = filter_for(column, 1.0, 1.0)
-        whitened(column, filter_)
-        examine(batch[0], rows_of(data), filter_, np.zeros(1, MEASURES))
-        measure(batch.nodes, batch.starts, rows_of(data), filter_, np.zeros(1, MEASURES))
-        screen(single, single, np.arange(2), single, filter_, np.ones(2, dtype=bool))
+        _run_one_round()
+
+
+@cache
+def _run_one_round() -> None:
+    x = np.linspace(1.0, 2.0, 8)
+    problem = Problem((Column("x"),), x[:, None], x**2)
+    workspace = Workspace(problem, Settings(constraints=Constraints(functions=("log",))))
+    judge, step = Judge(workspace, CpuBackend()), Schedule(1)
+    parent = Parent(judge.fit(constant_start(workspace), step)[0], judge, Random(0))
+    judge.fit([parent.edited(EDITS), parent.grown(dictionary_of(workspace))], step, most=1)
+    misfit(1.0, 1.0, workspace.grammar.rules)
+    whitened(x, filter_for(x, 0.0, 1.0))

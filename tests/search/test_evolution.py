@@ -74,7 +74,7 @@ def test_only_the_kept_share_breeds():
     def breeders(share):
         workspace = workspace_for(*table(), evolution=Evolution(40, 2, share_kept=share))
         kept = evolve(workspace, CpuBackend(), Control()).kept
-        return {parent for c in kept for parent in c.proposal.parents if parent.proposal.parents}
+        return {parent for c in kept for parent in c.parents if parent.parents}
 
     assert len(breeders(0.05)) <= 2 < len(breeders(1.0))
 

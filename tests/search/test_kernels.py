@@ -8,7 +8,8 @@ from srtool.family import Family
 from srtool.fitting.backend import Data, Schedule
 from srtool.fitting.cpu import CpuBackend, rows_of
 from srtool.fitting.tape import ADD, COLUMN, FREE, FROZEN, Batch, pack
-from srtool.search.scoring.kernels import MEASURES, examine, filter_for, screen, whitened
+from srtool.search.guided.screening import screen
+from srtool.search.scoring.kernels import examine, filter_for, whitened
 from srtool.search.scoring.noise import NO_FILTER, estimate_noise
 
 ROWS = 120
@@ -43,9 +44,9 @@ def fitted(data, used):
     return batch[0], loss
 
 
-def examined(data, nodes, filter_=NO_FILTER):
-    measures = np.zeros(1, MEASURES)
-    return *examine(nodes, rows_of(data), filter_, measures)[2:], measures[0]
+def examined(data, nodes, filter_=NO_FILTER, foretells=False):
+    measures, seen = examine(nodes, np.array([0, len(nodes)]), rows_of(data), filter_, foretells)
+    return *seen[2:], measures[0]
 
 
 @pytest.mark.parametrize("name", GLMS)
@@ -102,13 +103,18 @@ def test_screening_gives_the_gain_and_coefficient_of_refitting_with_each_atom(la
         return np.linalg.lstsq(whiten @ data.columns[used].T, whiten @ data.target)[:2]
 
     basis = examined(data, fitted(data, [0, 1])[0], filter_)[0]
-    arrays = [a.astype(np.float32) for a in (data.root_weights[None], data.columns, basis)]
     atoms = np.arange(2, 5)
-    shares, coefficients = screen(*arrays[:2], atoms, arrays[2], filter_, np.ones(3, dtype=bool))
+    values = np.ascontiguousarray(data.columns[atoms].T, np.float32)
+    shares, coefficients = screen(data.root_weights[None], values, basis, filter_)
     for atom, share, coefficient in zip(atoms, shares[0], coefficients[0], strict=True):
         values, loss = refitted([0, 1, atom])
         assert share == pytest.approx(1 - loss[0] / refitted([0, 1])[1][0], rel=1e-3)
         assert coefficient == pytest.approx(values[-1], rel=1e-3)
+
+    unfitted = fitted(data, range(4))[0]
+    unfitted["value"][:-1] = 1.0
+    promise = examined(data, unfitted, filter_, foretells=True)[2]["left_out"]
+    assert promise == pytest.approx(refitted([0, 1, 2, 3])[1][0] / ROWS)
 
 
 def test_the_noise_model_finds_a_memory_only_where_there_is_one():

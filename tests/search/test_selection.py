@@ -65,7 +65,7 @@ def test_a_function_of_a_large_pool_keeps_its_fit_when_shrunk():
         return (Term(1.0, (Apply("exp", pool),)),)
 
     judge, before = fitted(x, y, terms_of)
-    assert before.terms[0].price < -2
+    assert judge.workspace.appraised(before.terms)[1]["price"][-1] < -2
     assert shrunk(before, judge).error == pytest.approx(before.error, rel=0.01)
 
 

@@ -45,13 +45,15 @@ class Boxes:
 
     def bounds(self, node: Node) -> Bounds:
         value, slope = self._bounds(node)
-        self.undefined = self.undefined | np.isinf(value.low) | np.isinf(value.high)
+        self.undefined = self.undefined | (value.low == -np.inf) | (value.high == np.inf)
         return value, slope
 
     def _bounds(self, node: Node) -> Bounds:
         match node:
-            case Number() | Ref():
-                return Interval(value_of(self.formula, node)), None
+            case Number(number):
+                return Interval(number), None
+            case Ref(index):
+                return Interval(self.formula.constants[index].value), None
             case Input(index):
                 slope = Interval(1.0) if index == self.index else None
                 return self.sides.get(index, ANYTHING), slope

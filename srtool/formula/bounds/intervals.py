@@ -26,12 +26,13 @@ class Interval:
 
     def __mul__(self, other: "Interval | float") -> "Interval":
         other = _interval(other)
-        ends = np.array(
-            np.broadcast_arrays(*(a * b for a in self.ends for b in other.ends)), dtype=float
-        )
+        a, b = self.low * other.low, self.low * other.high
+        c, d = self.high * other.low, self.high * other.high
+        low, high = np.fmin(np.fmin(a, b), np.fmin(c, d)), np.fmax(np.fmax(a, b), np.fmax(c, d))
         # An infinite end is never reached, so zero times it is zero.
-        ends[np.isnan(ends)] = 0.0
-        return Interval(ends.min(axis=0), ends.max(axis=0))
+        if np.isnan(low).any():
+            low, high = np.where(np.isnan(low), 0.0, low), np.where(np.isnan(low), 0.0, high)
+        return Interval(low, high)
 
     def reciprocal(self) -> "Interval":
         across = (self.low < 0) & (self.high >= 0)

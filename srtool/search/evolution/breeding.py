@@ -26,6 +26,7 @@ class _Part(NamedTuple):
     """A term with its weighted and filtered values, and those centred and scaled to length 1."""
 
     term: Term
+    key: int
     values: np.ndarray
     direction: np.ndarray
 
@@ -56,9 +57,7 @@ class Breeder:
 
         multipliers, _ = self._solve(parts, first.error)
         residual = self.target - multipliers @ [part.values for part in parts]
-        inputs = 0
-        for part in parts:
-            inputs |= part.term.inputs
+        inputs = {index for part in parts for index in part.term.inputs}
         new = self._part(self.constituents.draw(residual, inputs))
         if not np.isfinite(new.direction).all() or any(_alike(new, part) for part in parts):
             return None
@@ -84,9 +83,10 @@ class Breeder:
 
     def _part(self, term: Term) -> _Part:
         values = self._filtered(values_of(term, self.workspace))
+        key = self.workspace.appraised([term])[1][-1]["key"]
         with np.errstate(all="ignore"):
             centred = values - values.mean()
-            return _Part(term, values, centred / np.linalg.norm(centred))
+            return _Part(term, key, values, centred / np.linalg.norm(centred))
 
     def _parts_of(self, candidate: Candidate) -> list[_Part]:
         if candidate not in self._parts:
@@ -117,4 +117,4 @@ class Breeder:
 
 
 def _alike(one: _Part, other: _Part) -> bool:
-    return one.term.key == other.term.key and abs(one.direction @ other.direction) > _ALIKE
+    return one.key == other.key and abs(one.direction @ other.direction) > _ALIKE

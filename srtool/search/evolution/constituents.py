@@ -4,7 +4,6 @@ from random import Random
 
 import numpy as np
 
-from srtool.fitting.cpu import trace
 from srtool.fitting.tape import Batch
 from srtool.search.space.features import Feature
 from srtool.search.space.shapes import Shape, shapes_for
@@ -27,9 +26,9 @@ _FORMS = {
 _REUSE = 0.35
 
 
-def values_of(piece: Term | Factor, workspace: Workspace) -> np.ndarray:
-    """A factor, or a term without its coefficient, on the workspace's rows."""
-    return trace(Batch.of([piece.code])[0], workspace.data.columns)[0][-1]
+def values_of(term: Term, workspace: Workspace) -> np.ndarray:
+    """A term without its coefficient, on the workspace's rows."""
+    return workspace.trace(Batch.of([workspace.code([term])]).nodes)[-1]
 
 
 class Constituents:
@@ -41,10 +40,10 @@ class Constituents:
         for feature in workspace.features:
             self._views.setdefault(feature.input, []).append(feature)
 
-    def draw(self, residual: np.ndarray, inputs: int) -> Term:
-        """A constituent for a formula with this residual and this bit set of inputs."""
+    def draw(self, residual: np.ndarray, inputs: set[int]) -> Term:
+        """A constituent for a formula with this residual and these inputs."""
         random = self.random
-        used = [index for index in self._views if inputs >> index & 1]
+        used = [index for index in self._views if index in inputs]
         x, z = self._feature(used), self._feature(used)
         factors: tuple[Factor, ...]
         match random.choices(list(_FORMS), list(_FORMS.values()))[0]:

@@ -98,8 +98,8 @@ def _finalist(candidate: Candidate, judge: Judge, control: Control) -> _Finalist
         before = searched.unexplained(formula)
         formula = _on_all_rows(formula, judge, is_noisy)
         # The other rows are a fair test of what the subset seemed to show.
-        losses = np.array([before, problem.unexplained(formula)])
-        score += np.diff(misfit(losses, judge.noise.rows, workspace))[0]
+        rows, rules = judge.noise.rows, workspace.grammar.rules
+        score += misfit(problem.unexplained(formula), rows, rules) - misfit(before, rows, rules)
     # A user's own formula or function keeps its form.
     formula = formula if base or settings.defined else simplify(formula, problem.x)
     # A bracket whose coefficient became 1 falls apart into several constituents.

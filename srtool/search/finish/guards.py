@@ -119,11 +119,11 @@ def _is_a_year(period: float, span: float) -> bool:
 
 
 def _held(node: Node, index: int, limits: Limits, spared: set[Node]) -> Node:
-    if node == Input(index):
-        return Clamp(node, *limits)
-    if isinstance(node, Call) and node in spared:
+    if isinstance(node, Input):
+        return Clamp(node, *limits) if node.index == index else node
+    if not (parts := children(node)) or (spared and isinstance(node, Call) and node in spared):
         return node
-    return with_children(node, tuple(_held(c, index, limits, spared) for c in children(node)))
+    return with_children(node, tuple([_held(part, index, limits, spared) for part in parts]))
 
 
 def _reach(formula: Formula, sample: Problem, index: int, unexplained: float) -> float:
@@ -143,7 +143,7 @@ def _reach(formula: Formula, sample: Problem, index: int, unexplained: float) ->
     inner = (values >= low) & (values <= high)
     if inner.all() or inner.sum() <= len(formula.free) or np.ptp(values[inner]) == 0:
         return inf if unexplained < _LAW else 0.0
-    free = refit_to(formula, sample.take(inner), steps=6)[0]
+    free = refit_to(formula, sample.take(inner), steps=6, tolerance=1e-6)[0]
     limits = float(values[inner].min()), float(values[inner].max())
     flat = _held(free.expression, index, limits, _lasting(formula, index, span))
     x, y = sample.x[~inner], sample.y[~inner]
@@ -173,7 +173,7 @@ def _with_domain_guards(formula: Formula, problem: Problem) -> Formula:
         return argument
 
     def guard(node: Node) -> Node:
-        if not inputs_of(node):
+        if not isinstance(node, Call | Power) or not inputs_of(node):
             return node
         match node:
             case Call(function, argument) if (

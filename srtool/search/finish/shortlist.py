@@ -1,20 +1,23 @@
 """The candidates that the front is made from: the best, and the closest fit of other sizes."""
 
 from collections.abc import Iterator
+from random import Random
 
 import numpy as np
 
 from srtool.fitting.backend import Schedule
 from srtool.fitting.cpu import CpuBackend
-from srtool.search.scoring.candidate import Candidate, Proposal, by_score
+from srtool.search.guided.edits import Edits
+from srtool.search.guided.parent import Parent
+from srtool.search.scoring.candidate import Brood, Candidate, Proposal, by_score
 from srtool.search.scoring.judge import Judge
 from srtool.search.scoring.score import LOSS_FLOOR
-from srtool.search.space.structure import Term, places, removable_terms
+from srtool.search.space.structure import Term, applications
 from srtool.search.tuning import TUNING
 
 _MOST_ENTRIES = 12
 _LARGER_ENTRIES = 2
-_WEAKEST_TERMS = 2
+_SMALLER = Edits(delete_terms=2, delete_frozen_terms=1, drop_factors=8)
 _REFIT = Schedule(steps=8, tolerance=1e-4)
 
 
@@ -37,9 +40,11 @@ def _closest_fits(judge: Judge) -> dict[int, Candidate]:
     The search grows by score, so it may never have met the best formula's strongest part alone.
     """
     own, closest = Judge(judge.workspace, CpuBackend()), dict(judge.front)
-    own.noise = judge.noise
+    own.noise, random = judge.noise, Random(0)
     for size in range(judge.best.size, 1, -1):
-        proposals = [*_smaller(closest[size], own)] if size in closest else []
+        proposals: list[Brood | Proposal] = []
+        if size in closest:
+            proposals.append(Parent(closest[size], own, random).edited(_SMALLER, keeps_bias=True))
         proposals += _lone_shapes(judge.best) if size == judge.best.size else ()
         for child in own.fit(proposals, _REFIT):
             holder = closest.get(child.size)
@@ -53,18 +58,6 @@ def _closest_fits(judge: Judge) -> dict[int, Candidate]:
 
 
 def _lone_shapes(parent: Candidate) -> Iterator[Proposal]:
-    for place in places(parent.terms):
-        for factor in (f for term in place.terms for f in term.factors if f.depth):
-            alone = Term(0.0, (factor,), TUNING.stiffness)
-            yield Proposal((Term(0.0), alone), "keep", (factor,), (parent,))
-
-
-def _smaller(parent: Candidate, judge: Judge) -> Iterator[Proposal]:
-    sums, worth = places(parent.terms), judge.examine(parent).worth
-    options = removable_terms(sums, needs_bias=True)
-    options.sort(key=lambda option: worth[option[0].ends[option[1]]])
-    for place, position in options[:_WEAKEST_TERMS]:
-        yield Proposal(place.put_term(position), "delete", (place.terms[position],), (parent,))
-    for position, term in enumerate(parent.terms):
-        for index, factor in enumerate(term.factors if len(term.factors) > 1 else ()):
-            yield Proposal(sums[0].put_factor(position, index, None), "drop", (factor,), (parent,))
+    for factor in applications(parent.terms):
+        alone = Term(0.0, (factor,), TUNING.stiffness)
+        yield Proposal((Term(0.0), alone), "keep", (factor,), (parent,))

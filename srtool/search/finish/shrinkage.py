@@ -14,7 +14,8 @@ from srtool.fitting.tape import FREE, FROZEN, Batch
 from srtool.formula.functions import FUNCTIONS
 from srtool.search.scoring.candidate import Candidate
 from srtool.search.scoring.judge import Judge
-from srtool.search.space.structure import Place, places
+from srtool.search.space.structure import Apply, applications
+from srtool.search.tapes.brood import appraised
 from srtool.search.tuning import LEAVING_ONE_OUT, TUNING
 
 # A term that gains g, against a price p, gets a ridge of about `TUNING.pull · p / g` of its own
@@ -29,24 +30,23 @@ _CONVERGE = Schedule(steps=20, tolerance=1e-6)
 def shrunk(candidate: Candidate, judge: Judge) -> Candidate:
     """The candidate with its doubtful terms shrunk. It keeps its score."""
     batch = Batch.of([candidate.nodes.tobytes()])
-    nodes, trial = batch[0], replace(candidate, nodes=batch[0])
-    slots = [
-        (term, end)
-        for place in filter(_holds_strengths, places(candidate.terms))
-        for term, end in zip(place.terms, place.ends, strict=True)
-    ]
+    nodes, trial = batch[0], candidate.on(batch[0])
+    inner = filter(_holds_strengths, applications(candidate.terms))
+    terms = [*candidate.terms, *(term for factor in inner for term in factor.terms)]
+    parts = appraised(nodes, judge.workspace.grammar)[1]
     # Left free, a shape's own constants would undo what its coefficient loses.
     is_shape = nodes["tie"] == FREE
-    is_shape[[end for _, end in slots]] = False
+    is_shape[[term.end for term in terms]] = False
     nodes["tie"][is_shape] = FROZEN
     seen = judge.examine(trial)
     gains = seen.worth / judge.dispersion(candidate)
     noisiness = min(candidate.error / _NOISY, 1) ** 2
-    for term, end in slots:
+    for term in terms:
+        end = term.end
         if term.factors and not (term.pooled or term.frozen) and term.coefficient**2 > 0:
-            price = max(term.price, 0.0) + LEAVING_ONE_OUT
+            price = max(parts["price"][end], 0.0) + LEAVING_ONE_OUT
             pull = TUNING.pull * price / (1 + (gains[end] / (_FADE * price)) ** 2)
-            if term.depth or len(term.factors) > 1:
+            if parts["depth"][end] or len(term.factors) > 1:
                 effect = term.coefficient * seen.adjoint[end] * seen.raw[end]
                 pull += (
                     gains[end]
@@ -54,7 +54,7 @@ def shrunk(candidate: Candidate, judge: Judge) -> Candidate:
                     * (TUNING.few_rows / _support(effect, seen.basis[-1])) ** 2
                 )
             nodes["penalty"][end] += pull * judge.dispersion(candidate) / term.coefficient**2
-    CpuBackend().fit(batch, judge.workspace.data, _CONVERGE)
+    judge.workspace.fit(batch, CpuBackend(), _CONVERGE)
     judge.rescore([trial])
     return replace(trial, score=candidate.score) if trial.error < np.inf else candidate
 
@@ -65,8 +65,7 @@ def _support(effect: np.ndarray, residual: np.ndarray) -> float:
     return max(float(shares.sum() ** 2 / (shares @ shares + 1e-300)), 1.0)
 
 
-def _holds_strengths(place: Place) -> bool:
-    """Whether a sum's coefficients say how much its terms count, and not what shape they have."""
-    several = sum(bool(term.factors) for term in place.terms) > 1
-    is_sharp = place.function in FUNCTIONS and FUNCTIONS[place.function].sharp
-    return not place.depth or (several and not is_sharp)
+def _holds_strengths(factor: Apply) -> bool:
+    """Whether its coefficients say how much its terms count, and not what shape they have."""
+    is_sharp = factor.function in FUNCTIONS and FUNCTIONS[factor.function].sharp
+    return sum(bool(term.factors) for term in factor.terms) > 1 and not is_sharp

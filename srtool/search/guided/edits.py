@@ -1,105 +1,167 @@
 """Moves that reshape or shrink a formula. No cheap test ranks these, so a few are drawn by lot."""
 
-from collections.abc import Iterator
-from math import copysign, tau
+from math import tau
+from typing import NamedTuple
 
 import numpy as np
 
-from srtool.search.guided.parent import Parent
-from srtool.search.scoring.candidate import Proposal
+from srtool.fitting.compiling import kernel, subroutine
+from srtool.fitting.tape import COLUMN, FREE, FROZEN, MULTIPLY
 from srtool.search.space.calendar import CALENDAR
-from srtool.search.space.structure import (
-    Apply,
-    Term,
-    is_log_term,
-    is_scale_free,
-    removable_terms,
-)
+from srtool.search.tapes import brood
+from srtool.search.tapes.brood import Children, Stock, draw, leaders, offer
+from srtool.search.tapes.grammar import EXP, SIN, TOP
+from srtool.search.tapes.outline import NONE, mixed
+from srtool.search.tapes.prices import is_log
+from srtool.search.tapes.splicing import copied, joined, without_factor, without_term
 
-_DELETIONS = 3
-_MOST_ERROR_TO_ROUND, _MOST_ERROR_TO_DROP_THE_BIAS = 0.1, 0.3
+Array = np.ndarray
 
 
-def delete_terms(parent: Parent) -> Iterator[Proposal]:
-    """Delete the terms that the fit would miss least, and one whose worth is unknown."""
-    # Only a law can show that its bias is zero.
-    needs_bias = (
-        parent.workspace.needs_bias or parent.candidate.error > _MOST_ERROR_TO_DROP_THE_BIAS
-    )
-    worth, options = parent.seen.worth, removable_terms(parent.places, needs_bias)
-    free = [(place, k) for place, k in options if not place.terms[k].frozen]
-    frozen = [(place, k) for place, k in options if place.terms[k].frozen]
-    free.sort(key=lambda option: worth[option[0].ends[option[1]]])
-    for place, position in free[:_DELETIONS] + parent.some(frozen, 1):
-        yield parent.child(place.put_term(position), "delete", place.terms[position])
+class Edits(NamedTuple):
+    """How many children each move may have. One that has no choice to make is on at 1."""
+
+    delete_terms: int = 0
+    delete_frozen_terms: int = 0
+    knock_out: int = 0
+    drop_factors: int = 0
+    swap_features: int = 0
+    round_exponents: int = 0
+    round_periods: int = 0
+    uncentre: int = 0
 
 
-def drop_factors(parent: Parent) -> Iterator[Proposal]:
-    options = [o for o in parent.factors if len(o[0].terms[o[1]].factors) > 1]
-    for place, position, index, factor in parent.some(options, 2):
-        yield parent.child(place.put_factor(position, index, None), "drop", factor)
+@kernel
+def edit(
+    parent: Stock, edits: Edits, worth: Array, columns: Array, keeps_bias: bool
+) -> tuple[Array, Array]:
+    """The brood of the edits. `worth` is the loss that deleting each free term would add."""
+    tape, parts, children = parent.tape, parent.parts, brood.no_children(parent.tape)
+    odds = np.zeros((5, len(tape)))
+    weak, frozen, varying, factors, features = odds[0], odds[1], odds[2], odds[3], odds[4]
+    for i in range(len(tape)):
+        node, part, lot = tape[i], parts[i], draw(parent.lots)
+        if part.is_term and _is_removable(parent, i, keeps_bias):
+            weak[i] = (node.tie == FREE) / (worth[i] + 1e-300)
+            frozen[i], varying[i] = lot * (node.tie == FROZEN), lot * (part.factors > 0)
+        if part.up != NONE:
+            factors[i] = lot * (tape[part.up].op == MULTIPLY and node.op != MULTIPLY)
+            features[i] = draw(parent.lots) * (node.op == COLUMN)
+        if part.function == EXP and edits.round_exponents:
+            _round_exponents(parent, i, 1.0, children)
+            _round_exponents(parent, i, 0.5, children)
+        if part.is_term and parts[part.up].function == SIN and edits.round_periods:
+            _round_period(parent, i, children)
+        if part.function != NONE and edits.uncentre:
+            _uncentre(parent, i, children)
+    for chances, most in (
+        (weak, edits.delete_terms),
+        (frozen, edits.delete_frozen_terms),
+        (varying, edits.knock_out),
+    ):
+        for i in leaders(chances, most):
+            piece = tape[parts[i].first : i + 1]
+            offer(children, without_term(tape, parts, i), piece, brood.DELETED, 0)
+    for i in leaders(factors, edits.drop_factors):
+        piece = tape[parts[i].first : i + 1]
+        offer(children, without_factor(tape, parts, i), piece, brood.DROPPED, 0)
+    for i in leaders(features, edits.swap_features):
+        _swap_feature(parent, i, columns, children)
+    return brood.end_to_end(children)
 
 
-def round_exponents(parent: Parent) -> Iterator[Proposal]:
-    """Freeze a product's powers at the nearest halves, and drop those that round to zero."""
-    for place in parent.places if parent.candidate.error < _MOST_ERROR_TO_ROUND else ():
-        for step in (1.0, 0.5) if place.function == "exp" else ():
-            rounded, changed = [], None
-            for term in place.terms:
-                if is_log_term(term) and not term.frozen:
-                    scale = term.factors[0].scale
-                    exponent = round(term.coefficient / scale / step) * step
-                    if abs(term.coefficient / scale - exponent) < 0.3 * step:
-                        changed = term = Term(exponent * scale, term.factors, frozen=True)
-                if term.coefficient:
-                    rounded.append(term)
-            if changed and rounded:
-                variant = hash(tuple([term.coefficient for term in rounded if term.frozen]))
-                piece = Apply("exp", tuple(rounded))
-                yield parent.child(place.put(piece.terms), "round", piece, variant)
+@subroutine
+def _is_removable(parent: Stock, end: int, keeps_bias: bool) -> bool:
+    """Whether the formula is still whole without this term."""
+    tape, parts = parent.tape, parent.parts
+    total = parts[parts[end].up]
+    if parts[end].factors:
+        return total.varying > 1 or (total.function == TOP and total.terms > 1)
+    for i in range(total.first, parts[end].up):
+        is_line = parts[i].up == parts[end].up and tape[i].op == COLUMN
+        if is_line and parent.grammar.features[tape[i].arg].is_centred:
+            # The feature's centre would stand in for the bias.
+            return False
+    return not (keeps_bias and total.function == TOP)
 
 
-def round_periods(parent: Parent) -> Iterator[Proposal]:
+@subroutine
+def _round_exponents(parent: Stock, total: int, step: float, children: Children) -> None:
+    """Freeze a product's powers at the nearest steps. Those that round to zero drop out."""
+    child, parts, features = copied(parent.tape), parent.parts, parent.grammar.features
+    variant = left = 0
+    for i in range(parts[total].first, total):
+        node = child[i]
+        if parts[i].up == total and node.tie == FREE and is_log(node, features):
+            steps = node.value / features[node.arg].scale / step
+            if np.abs(steps - np.rint(steps)) < 0.3:
+                exponent = np.rint(steps) * step
+                node.value, node.tie, node.pooled = exponent * features[node.arg].scale, FROZEN, 0
+                variant = mixed(variant + int(2 * exponent))
+        left += parts[i].up == total and node.value != 0
+    if variant and left:
+        offer(children, child, child[parts[total].first : total + 2], brood.ROUNDED, variant)
+
+
+@subroutine
+def _round_period(parent: Stock, end: int, children: Children) -> None:
     """Freeze a cycle in time at a calendar period that the record can hardly tell from it."""
-    for place, position, _, feature in parent.factors:
-        term = place.terms[position]
-        is_free_cycle = place.function == "sin" and len(term.factors) == 1 and not term.frozen
-        if is_free_cycle and not feature.depth and feature.is_time:
-            rates = copysign(tau * feature.scale * feature.hours, term.coefficient) / CALENDAR
-            rate = float(rates[np.argmin(np.abs(rates - term.coefficient))])
-            if abs(rate - term.coefficient) < 0.5:
-                new = Term(rate, term.factors, frozen=True)
-                terms = place.put_term(position, new)
-                yield parent.child(terms, "round", Apply("sin", (new,)), hash(rate))
+    node, total = parent.tape[end], parent.parts[end].up
+    if node.op != COLUMN or node.tie != FREE:
+        return
+    feature, nearest = parent.grammar.features[node.arg], np.inf
+    for period in CALENDAR:
+        rate = np.sign(node.value) * tau * feature.scale * feature.hours / period
+        nearest = rate if np.abs(rate - node.value) < np.abs(nearest - node.value) else nearest
+    if feature.hours > 0 and np.abs(nearest - node.value) < 0.5:
+        child = copied(parent.tape)
+        child[end].value, child[end].tie, child[end].pooled = nearest, FROZEN, 0
+        piece = child[parent.parts[total].first : total + 2]
+        offer(children, child, piece, brood.ROUNDED, int(1e3 * nearest))
 
 
-def uncentre(parent: Parent) -> Iterator[Proposal]:
+@subroutine
+def _uncentre(parent: Stock, total: int, children: Children) -> None:
     """Give a sum's products their inputs' own origins, as a law would have them."""
-    twins = parent.workspace.uncentred
-    for place in parent.places if parent.candidate.error < _MOST_ERROR_TO_ROUND else ():
-        changed = {
-            position: term.with_factors(tuple([twins.get(f, f) for f in term.factors]))
-            for position, term in enumerate(place.terms)
-            if len(term.factors) > 1 and any(factor in twins for factor in term.factors)
-        }
-        if changed:
-            terms = tuple([changed.get(k, term) for k, term in enumerate(place.terms)])
-            yield Proposal(place.put(terms), "swap", (*changed.values(),), (parent.candidate,))
+    child, parts, features = copied(parent.tape), parent.parts, parent.grammar.features
+    changed, is_changed = child[:0], False
+    for i in range(parts[total].first, total):
+        node, part = child[i], parts[i]
+        if part.term != NONE and parts[part.term].up == total:
+            if node.op == COLUMN and not part.is_term and features[node.arg].twin != NONE:
+                node.arg, is_changed = features[node.arg].twin, True
+            if part.is_term and is_changed:
+                changed, is_changed = joined(changed, child[part.first : i + 1]), False
+    if len(changed):
+        offer(children, child, changed, brood.SWAPPED, 0)
 
 
-def swap_features(parent: Parent) -> Iterator[Proposal]:
+@subroutine
+def _swap_feature(parent: Stock, leaf: int, columns: Array, children: Children) -> None:
     """Try another view of the same input, or another input that moves with it."""
-    options = [option for option in parent.factors if not option[3].depth]
-    columns, features = parent.workspace.data.columns, parent.workspace.features
-    for place, position, index, feature in parent.some(options, 2):
-        term = place.terms[position]
-        alike = [f for f in features if f.input == feature.input and f is not feature]
-        if not alike or parent.random.random() < 0.3:
-            centred = columns[feature.row] - columns[feature.row].mean()
-            likeness = columns[: len(features)] @ centred
-            alike = [features[row] for row in np.argsort(-likeness)[:4] if row != feature.row]
-        is_exact = term.frozen and not is_scale_free(place.function or "linear")
-        if alike and not (term.pooled or is_exact):
-            new = parent.random.choice(alike)
-            if not (place.function == "exp" and new.kind == "log"):
-                yield parent.child(place.put_factor(position, index, new), "swap", new)
+    tape, parts, (features, _, functions, _) = parent.tape, parent.parts, parent.grammar
+    row, host = tape[leaf].arg, tape[parts[leaf].term]
+    function = parts[parts[parts[leaf].term].up].function
+    if host.pooled or (
+        host.tie == FROZEN and function != TOP and not functions[function].scale_free
+    ):
+        return
+    odds = np.zeros(len(features))
+    for k in range(len(features)):
+        odds[k] = k != row and features[k].input == features[row].input
+    alike = leaders(odds, len(features))
+    if not len(alike) or draw(parent.lots) < 0.3:
+        mean = 0.0
+        for j in range(columns.shape[1]):
+            mean += columns[row, j] / columns.shape[1]
+        for k in range(len(features)):
+            likeness = 0.0
+            for j in range(columns.shape[1]):
+                likeness += columns[k, j] * (columns[row, j] - mean)
+            odds[k] = likeness * (k != row)
+        alike = leaders(odds, 3)
+    if len(alike):
+        child = copied(tape)
+        child[leaf].arg = alike[int(0.999 * len(alike) * draw(parent.lots))]
+        if not (function == EXP and is_log(child[leaf], features)):
+            offer(children, child, child[leaf : leaf + 1], brood.SWAPPED, 0)

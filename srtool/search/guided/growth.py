@@ -1,182 +1,269 @@
-"""Moves that add to a formula what its residual asks for, ranked by the score test.
+"""Moves that add to a formula what its residual asks for, ranked by `screening`.
 
-A *site* is somewhere that an atom can go: into one of the sums, or multiplied onto a term, an
-input or the whole formula. Its *sensitivity* is how the output answers to a change there.
+A *site* is somewhere that an atom can go. It is the node of a sum to add it to, or of a term to
+multiply. The last node is the whole formula, and past it come the features: a product of one with
+the atom is added. A site's *sensitivity* is how the output answers to a change there.
 """
-
-from collections import Counter
-from collections.abc import Iterator
-from typing import NamedTuple
 
 import numpy as np
 
-from srtool.search.guided.parent import Parent
-from srtool.search.scoring.candidate import Proposal
-from srtool.search.scoring.kernels import screen
-from srtool.search.space.features import Feature
-from srtool.search.space.structure import Apply, Place, Term, Terms, hides_a_bias, is_log_term
-from srtool.search.tuning import TUNING
+from srtool.fitting.compiling import kernel, subroutine
+from srtool.fitting.tape import ADD, CALL, COLUMN, FROZEN, ONE
+from srtool.search.guided.screening import Dictionary, columns_of, likeliest, screen
+from srtool.search.scoring.kernels import Examination
+from srtool.search.tapes import brood
+from srtool.search.tapes.brood import Children, Stock, draw, leaders, offer
+from srtool.search.tapes.grammar import BRACKETS, EXP, INVERSE, RAISED, TOP
+from srtool.search.tapes.outline import NONE
+from srtool.search.tapes.prices import is_log
+from srtool.search.tapes.splicing import (
+    Tape,
+    applied,
+    joined,
+    single,
+    spliced,
+    term,
+    times,
+    with_term,
+)
+
+Array = np.ndarray
 
 _MOST_FACTORS = 4
-_SHAPES_AT_INNER_SITES = 64
-_MOST_SITES = 20
-_MOST_ERROR_TO_BRACKET_ALL = 0.1
-_TOP_CHOICES, _INNER_CHOICES = 6, 10
-# In a wider table, the shapes of an unused input are only tested roughly, and only at the top.
+# Inner sites are offered so many shapes, and then so many features of unused inputs.
+_MOST_SHAPES, _MOST_STRANGERS = 64, 24
+_MOST_SITES, _MOST_HOSTS = 20, 4
+# In a wider table, an unused input's shapes are only tried at the top.
 _FEW_INPUTS = 6
 
 
-class Site(NamedTuple):
-    """With neither `position` nor `feature`, the atom is added to the sum; a position of -1
-    multiplies the whole formula.
-    """
+@kernel
+def grow(
+    parent: Stock,
+    seen: Examination,
+    dictionary: Dictionary,
+    filter_: Array,
+    rows: float,
+    may_bracket: bool,
+    at_top: int,
+    inside: int,
+) -> tuple[Array, Array]:
+    """The brood of so many picks `at_top` and `inside`. The noise has a filter, and its `rows`."""
+    children, (atoms, nodes, values) = brood.no_children(parent.tape), dictionary
+    used = _used_inputs(parent)
+    screened = screen(seen.adjoint[-1:], values, seen.basis, filter_)
+    for pick in likeliest(parent, atoms, np.arange(len(atoms)), screened, used, rows, at_top):
+        atom = atoms[pick.atom]
+        new = term(nodes[atom.start : atom.stop], pick.coefficient, parent.grammar.rules.stiffness)
+        _add_constituent(parent, new, atom.input, pick.atom * atom.depth, children)
 
-    place: Place
-    position: int | None = None
-    feature: Feature | None = None
+    sites = _inner_sites(parent, used, may_bracket)
+    slopes = _sensitivities(parent.tape, parent.parts, seen.raw, seen.adjoint, sites, values)
+    offered = _inner_atoms(parent, atoms, used)
+    columns = columns_of(values, offered)
+    if len(offered) > _MOST_SHAPES + 2 * _MOST_STRANGERS:
+        rough = screen(slopes, columns, seen.basis[-1:], filter_)[0]
+        offered = _with_few_strangers(offered, rough, atoms, used)
+        columns = columns_of(values, offered)
+    screened = screen(slopes, columns, seen.basis, filter_)
+    for pick in likeliest(parent, atoms, offered, screened, used, rows, inside):
+        atom, site = atoms[pick.atom], sites[pick.site]
+        factors, variant = nodes[atom.start : atom.stop], pick.atom * atom.depth
+        if site >= len(parent.tape) or parent.parts[site].function not in (NONE, TOP):
+            _insert(parent, site, factors, pick.coefficient, variant, children)
+        else:
+            scale = _best_scale(slopes[pick.site], values[:, pick.atom]) * atom.multiplies
+            shape = pick.coefficient, atom.largest, scale
+            _multiply(parent, site, factors, shape, variant, children)
+    return brood.end_to_end(children)
 
 
-def add_constituents(parent: Parent) -> Iterator[Proposal]:
-    top, atoms = parent.top, np.arange(len(parent.dictionary))
-    for _, atom, coefficient in _best(parent, parent.seen.adjoint[-1:], atoms, _TOP_CHOICES):
-        new = Term(coefficient, parent.dictionary.factors(atom), TUNING.stiffness)
-        variant = atom if new.depth else 0
-        needs_bias = hides_a_bias(new) and all(term.factors for term in top.terms)
-        yield parent.child((*top.terms, *[Term(0.0)] * needs_bias, new), "add", new, variant)
-        for position, term in enumerate(top.terms):
-            if term.inputs == new.inputs and len(term.factors) == 1 and not term.depth:
-                yield parent.child(top.put_term(position, new), "bend", new, variant)
-                break
+@subroutine
+def _used_inputs(parent: Stock) -> Array:
+    used = np.zeros(parent.grammar.rules.inputs, np.int64)
+    for i in range(len(parent.tape)):
+        if parent.tape[i].op == COLUMN and parent.parts[i].up != NONE:
+            used[parent.grammar.features[parent.tape[i].arg].input] = 1
+    return used
 
 
-def grow_inside(parent: Parent) -> Iterator[Proposal]:
-    sites, sensitivities = _inner_sites(parent)
-    if sites:
-        features = len(parent.workspace.features)
-        shapes = (features + np.flatnonzero(_is_thorough(parent)[features:])).tolist()
-        atoms = np.array([*range(features), *parent.some(shapes, _SHAPES_AT_INNER_SITES)])
-        for site, atom, coefficient in _best(parent, sensitivities, atoms, _INNER_CHOICES):
-            yield from _grow_at(parent, sites[site], atom, coefficient, sensitivities[site])
+@subroutine
+def _inner_atoms(parent: Stock, atoms: Array, used: Array) -> Array:
+    """Every feature, and shapes drawn by lot."""
+    features, is_narrow = len(parent.grammar.features), len(used) <= _FEW_INPUTS
+    offered, count, shapes = np.zeros(len(atoms), np.int64), 0, 0
+    for k in range(features, len(atoms)):
+        shapes += is_narrow or used[atoms[k].input]
+    for k in range(len(atoms)):
+        is_drawn = draw(parent.lots) * shapes < _MOST_SHAPES
+        offered[count] = k
+        count += k < features or (is_drawn and (is_narrow or used[atoms[k].input] > 0))
+    return offered[:count]
 
 
-def _is_thorough(parent: Parent) -> np.ndarray:
-    thorough = parent.used[parent.dictionary.inputs] | (len(parent.used) <= _FEW_INPUTS)
-    thorough[: len(parent.workspace.features)] = True
-    return thorough
+@subroutine
+def _with_few_strangers(offered: Array, shares: Array, atoms: Array, used: Array) -> Array:
+    """Of the atoms of unused inputs, keep those with the largest shares at any site."""
+    odds, count = np.zeros(len(offered)), 0
+    for j in range(len(offered)):
+        if used[atoms[offered[j]].input]:
+            odds[j], count = 1.0, count + 1
+        for site in range(len(shares)):
+            odds[j] = max(odds[j], shares[site, j])
+    kept = leaders(odds, count + _MOST_STRANGERS)
+    for j in range(len(kept)):
+        kept[j] = offered[kept[j]]
+    return kept
 
 
-def _best(
-    parent: Parent, sensitivities: np.ndarray, atoms: np.ndarray, most: int
-) -> Iterator[tuple[int, int, float]]:
-    """The likeliest sites, atoms and coefficients: one a kind, and few from any one site."""
-    dictionary, noise, used = parent.dictionary, parent.judge.noise, parent.used
-    shares, coefficients = screen(
-        sensitivities.astype(np.float32),
-        dictionary.values,
-        atoms,
-        parent.seen.basis.astype(np.float32),
-        noise.filter,
-        _is_thorough(parent)[atoms],
-    )
-    known, inputs = int(used.sum()), dictionary.inputs[atoms]
-    newcomer = TUNING.inputs_price(known + 1, len(used)) - TUNING.inputs_price(known, len(used))
-    # The test cannot see what fitting a shape will add, so let near misses through by lot.
-    lots = 1 - 0.3 / 255 * np.frombuffer(parent.random.randbytes(len(atoms)), np.uint8)
-    gains = noise.rows * shares * lots - dictionary.prices[atoms] - newcomer * ~used[inputs]
-    gains = np.where(shares > 0, gains, -np.inf).ravel()
-    leaders = np.argpartition(-gains, min(8 * most, len(gains) - 1))[: 8 * most]
-    taken: set[tuple[int, int]] = set()
-    crowding: Counter[tuple[int, int]] = Counter()
-    for leader in leaders[np.argsort(-gains[leaders])].tolist():
-        site, column = divmod(leader, len(atoms))
-        atom = int(atoms[column])
-        kind, spot = (site, dictionary.kinds[atom]), (site, inputs[column])
-        if gains[leader] == -np.inf or len(taken) == most:
+@subroutine
+def _inner_sites(parent: Stock, used: Array, may_bracket: bool) -> Array:
+    parts, features = parent.parts, parent.grammar.features
+    odds = np.zeros(len(parts) + len(features))
+    for k in range(len(features)):
+        is_known = len(used) <= 2 * _FEW_INPUTS or used[features[k].input]
+        odds[len(parts) + k] = draw(parent.lots) * (is_known and not features[k].is_log)
+    hosts = leaders(odds, _MOST_HOSTS)
+    for i in range(len(odds)):
+        odds[i] = 0.0
+    for i in hosts:
+        odds[i] = 2.0
+    for i in range(len(parts)):
+        part = parts[i]
+        if part.function == TOP:
+            odds[i] = draw(parent.lots) * (may_bracket and part.terms > 1)
+        elif part.function != NONE or (part.is_term and 0 < part.factors < _MOST_FACTORS):
+            odds[i] = draw(parent.lots)
+    return leaders(odds, _MOST_SITES + len(hosts))
+
+
+@subroutine
+def _sensitivities(
+    tape: Tape, parts: Array, raw: Array, adjoint: Array, sites: Array, values: Array
+) -> Array:
+    slopes = np.zeros((len(sites), raw.shape[1]))
+    for j in range(len(sites)):
+        site = sites[j]
+        if site >= len(tape):
+            for k in range(raw.shape[1]):
+                slopes[j, k] = adjoint[-1, k] * values[k, site - len(tape)]
+        else:
+            is_sum, value = parts[site].function not in (NONE, TOP), tape[site].value
+            for k in range(raw.shape[1]):
+                slopes[j, k] = adjoint[site, k] * (1.0 if is_sum else value * raw[site, k])
+    return slopes
+
+
+@subroutine
+def _best_scale(sensitivity: Array, values: Array) -> float:
+    """What keeps a term nearest to itself once it is multiplied by these values."""
+    along = size = 0.0
+    for k in range(len(values)):
+        along += sensitivity[k] ** 2 * values[k]
+        size += (sensitivity[k] * values[k]) ** 2
+    return along / size if along else 1.0
+
+
+@subroutine
+def _add_constituent(
+    parent: Stock, new: Tape, index: int, variant: int, children: Children
+) -> None:
+    """Add a term in the input `index`, and try it in the place of a straight line in that too."""
+    tape, parts, features = parent.tape, parent.parts, parent.grammar.features
+    top = len(tape) - 1
+    child = with_term(tape, top, new)
+    if len(new) == 1 and features[new[0].arg].is_centred and parts[top].varying == parts[top].terms:
+        # The feature's centre could otherwise stand in for a constant.
+        child = with_term(child, len(child) - 1, term(single(ONE, 0), 0.0, 0.0))
+    offer(children, child, new, brood.ADDED, variant)
+    for i in range(top):
+        is_line = parts[i].up == top and tape[i].op == COLUMN and not tape[i].pooled
+        if is_line and features[tape[i].arg].input == index:
+            offer(children, spliced(tape, i, i + 1, new), new, brood.BENT, variant)
             return
-        if kind not in taken and crowding[spot] < (3 if len(used) > 2 else 6):
-            taken.add(kind)
-            crowding[spot] += 1
-            yield site, atom, float(coefficients[site, column])
 
 
-def _inner_sites(parent: Parent) -> tuple[list[Site], np.ndarray]:
-    raw, adjoint, top, workspace = (
-        parent.seen.raw,
-        parent.seen.adjoint,
-        parent.top,
-        parent.workspace,
-    )
-    # Each option is a site, then the node of its adjoint, and the node that it multiplies.
-    options: list[tuple[Site, int, int]] = []
-    for place in parent.places:
-        if place.depth:
-            options.append((Site(place), place.ends[0], -1))
-        for position, (term, end) in enumerate(zip(place.terms, place.ends, strict=True)):
-            if 0 < len(term.factors) < _MOST_FACTORS:
-                options.append((Site(place, position), end, end))
-    is_clean = parent.candidate.error < _MOST_ERROR_TO_BRACKET_ALL
-    if is_clean and len(top.terms) > 1 and not (workspace.companions or workspace.needs_bias):
-        options.append((Site(top, -1), len(raw) - 1, len(raw) - 1))
-    options = parent.some(options, _MOST_SITES)
-    sites = [site for site, _, _ in options]
-    rows = [adjoint[a] if b < 0 else adjoint[a] * raw[b] for _, a, b in options]
-    is_narrow = len(parent.used) <= 2 * _FEW_INPUTS
-    hosts = [
-        f for f in workspace.features if f.kind != "log" and (is_narrow or parent.used[f.input])
-    ]
-    for feature in parent.some(hosts, 4):
-        sites.append(Site(top, feature=feature))
-        rows.append(adjoint[-1] * workspace.data.columns[feature.row])
-    return sites, np.array(rows)
+@subroutine
+def _insert(
+    parent: Stock, site: int, factors: Tape, coefficient: float, variant: int, children: Children
+) -> None:
+    tape, (features, _, functions, rules) = parent.tape, parent.grammar
+    if site >= len(tape):
+        new = term(times(single(COLUMN, site - len(tape)), factors), coefficient, rules.stiffness)
+        offer(children, with_term(tape, len(tape) - 1, new), new, brood.ADDED, variant)
+    elif functions[RAISED].allowed or not (
+        parent.parts[site].function == EXP and is_log(factors[-1], features)
+    ):
+        new = term(factors, coefficient, rules.inner_stiffness)
+        offer(children, with_term(tape, site, new), new, brood.INSERTED, variant)
 
 
-def _grow_at(
-    parent: Parent, site: Site, atom: int, coefficient: float, sensitivity: np.ndarray
-) -> Iterator[Proposal]:
-    place, position, factors = site.place, site.position, parent.dictionary.factors(atom)
-    stiffness = TUNING.inner_stiffness if place.depth else TUNING.stiffness
-    variant, move = atom if factors[0].depth else 0, "insert" if place.depth else "add"
-    if position is None:
-        new = Term(coefficient, (site.feature, *factors) if site.feature else factors, stiffness)
-        is_power = place.function == "exp" and is_log_term(new)
-        if not is_power or "power" in parent.workspace.functions:
-            yield parent.child(place.put((*place.terms, new)), move, new, variant)
-        return
-    if position >= 0:
-        term = place.terms[position]
+@subroutine
+def _multiply(
+    parent: Stock,
+    site: int,
+    factors: Tape,
+    shape: tuple[float, float, float],
+    variant: int,
+    children: Children,
+) -> None:
+    """Multiply a term by what is `1 + coefficient · atom` to first order, or by the atom itself
+    and a `scale`, unless that is 0.
+    """
+    tape, part, rules = parent.tape, parent.parts[site], parent.grammar.rules
+    (coefficient, largest, scale), one = shape, term(single(ONE, 0), 1.0, 0.0)
+    if part.function == TOP:
+        tape = _bracketed(parent)
+    host = tape[part.first : site + 1]
+
+    def multiply_by(factor: Tape, scale: float) -> None:
+        grown = times(host, factor)
+        grown[-1].value *= scale
+        offer(
+            children, spliced(tape, part.first, site + 1, grown), factor, brood.MULTIPLIED, variant
+        )
+
+    if part.depth:
+        line = joined(one, term(factors, coefficient, rules.inner_stiffness))
+        multiply_by(applied(BRACKETS, line, 2, 0.0), 1.0)
     else:
-        whole = Apply("linear", tuple(sorted(place.terms, key=lambda t: -abs(t.coefficient))))
-        term = Term(1.0, (whole,), TUNING.stiffness / 4)
-
-    def put(*new: Term) -> Terms:
-        return place.put_term(position, *new) if position >= 0 else new
-
-    if not term.depth:
-        new = Term(coefficient * term.coefficient, (*term.factors, *factors), stiffness)
-        yield parent.child(put(term, new), move, new, variant)
-    for modulation in _modulations(parent, term, atom, coefficient):
-        grown = term.with_factors((*term.factors, modulation))
-        yield parent.child(put(grown), "multiply", modulation, variant)
-    if isinstance(factors[0], Apply) or factors[0].kind in ("raw", "piece"):
-        scaled = sensitivity * parent.dictionary.values[atom]
-        scale = float(scaled @ sensitivity / (scaled @ scaled)) or 1.0
-        grown = term.with_factors((*term.factors, *factors)).times(scale)
-        yield parent.child(put(grown), "multiply", factors[0], variant)
+        is_inner = parent.parts[part.up].function != TOP
+        stiffness = rules.inner_stiffness if is_inner else rules.stiffness
+        new = term(times(host, factors), coefficient * host[-1].value, stiffness)
+        move = brood.INSERTED if is_inner else brood.ADDED
+        offer(children, with_term(tape, part.up, new), new, move, variant)
+    gentle = min(max(coefficient, -0.8 / largest), 0.8 / largest)
+    curve = _curve(parent, site, factors, gentle)
+    if len(curve):
+        multiply_by(curve, 1.0)
+    if scale:
+        multiply_by(factors, scale)
 
 
-def _modulations(parent: Parent, term: Term, atom: int, coefficient: float) -> Iterator[Apply]:
-    """Factors that are `1 + coefficient · atom` to first order."""
-    dictionary, stiffness = parent.dictionary, TUNING.inner_stiffness
-    factors = dictionary.factors(atom)
-    if term.depth:
-        yield Apply("linear", (Term(1.0), Term(coefficient, factors, stiffness)))
-    reach = 0.8 / float(dictionary.largest[atom])
-    gentle = Term(min(max(coefficient, -reach), reach), factors, stiffness)
-    function = "power" if is_log_term(gentle) else parent.random.choice(("exp", "inverse", "power"))
-    if function not in parent.workspace.functions:
-        return
-    if function == "exp" or is_log_term(gentle):
-        if not any(f.depth and f.function == "exp" for f in term.factors):
-            yield Apply("exp", (gentle,))
-    elif term.depth:
-        yield Apply(function, (Term(1.0), gentle.times(-1.0)), -1.0)
+@subroutine
+def _curve(parent: Stock, site: int, factors: Tape, slope: float) -> Tape:
+    """An exponential, inverse or power that starts as `1 + slope · factors`, or an empty tape."""
+    tape, parts, (features, _, functions, rules) = parent.tape, parent.parts, parent.grammar
+    is_power, stiffness = is_log(factors[-1], features), rules.inner_stiffness
+    function = RAISED if is_power else (EXP, INVERSE, RAISED)[int(2.999 * draw(parent.lots))]
+    has_exp = False
+    for i in range(parts[site].first, site + 1):
+        has_exp |= parts[i].term == site and tape[i].op == CALL and tape[i].arg == EXP
+    if functions[function].allowed and (function == EXP or is_power):
+        return tape[:0] if has_exp else applied(EXP, term(factors, slope, stiffness), 1, 0.0)
+    if functions[function].allowed and parts[site].depth:
+        line = joined(term(single(ONE, 0), 1.0, 0.0), term(factors, -slope, stiffness))
+        return applied(function, line, 2, stiffness)
+    return tape[:0]
+
+
+@subroutine
+def _bracketed(parent: Stock) -> Tape:
+    """The whole formula as one term. Its largest coefficient is frozen to set the scale."""
+    tape, top = parent.tape, len(parent.tape) - 1
+    whole, largest = term(tape, 1.0, parent.grammar.rules.stiffness / 4), top - 1
+    for i in range(top):
+        if parent.parts[i].up == top and np.abs(tape[i].value) > np.abs(tape[largest].value):
+            largest = i
+    whole[largest].tie, whole[largest].pooled = FROZEN, False
+    return joined(whole, single(ADD, 1))

@@ -1,8 +1,6 @@
 """Pieces that no single small step leads to: fast cycles, and functions of several inputs."""
 
 from collections.abc import Iterator
-from functools import reduce
-from operator import or_
 
 import numpy as np
 
@@ -10,7 +8,7 @@ from srtool.search.guided.parent import Parent
 from srtool.search.scoring.candidate import Proposal
 from srtool.search.space.features import Feature
 from srtool.search.space.shapes import bends_locally, shapes_for
-from srtool.search.space.structure import Apply, Term, monomial, sine_at
+from srtool.search.space.structure import Apply, Term, Terms, applications, monomial, sine_at
 from srtool.search.tuning import TUNING
 from srtool.spectrum import Periodogram
 
@@ -75,31 +73,30 @@ def merge_patches(parent: Parent) -> Iterator[Proposal]:
 
     The wrong function with its patches beats every single step towards the right one.
     """
-    top, workspace = parent.top, parent.workspace
+    terms, workspace = parent.candidate.terms, parent.workspace
     hosts = [
-        place
-        for place in parent.places
-        if place.depth and len({t.inputs for t in place.terms if t.factors}) > 1
+        host
+        for host in applications(terms)
+        if len({frozenset(term.inputs) for term in host.terms if term.factors}) > 1
     ]
     for host in parent.some(hosts, 3):
-        inputs = reduce(or_, [term.inputs for term in host.terms])
-        patches = [k for k, t in enumerate(top.terms) if t.factors and not t.inputs & ~inputs]
-        values = parent.sum_of(host, range(len(host.terms)))
+        patches = tuple(term for term in terms if term.factors and term.inputs <= host.inputs)
+        values = parent.sum_of(host.terms)
         mean, spread = float(values.mean()), float(values.std())
         if not patches or not 1e-9 * abs(mean) < spread < np.inf:
             continue
         z, weights = (values - mean) / spread, parent.seen.adjoint[-1]
         if not (shapes := shapes_for(z, filter(bends_locally, workspace.functions))):
             return
-        wanted = parent.residual + weights * parent.sum_of(top, patches)
+        wanted = parent.residual + weights * parent.sum_of(patches)
         columns = np.array([shape.values(z) for shape in shapes]) * weights
         means = columns @ weights / (weights @ weights)
         columns -= means[:, None] * weights
         slopes = columns @ wanted / ((columns**2).sum(axis=1) + 1e-12)
         ranked = np.argsort(slopes * (columns @ wanted)).tolist()
         best = {shapes[variant].function: variant for variant in ranked}
-        rest = [term for k, term in enumerate(top.terms) if k not in patches and term.factors]
-        bias = sum(term.coefficient for term in top.terms if not term.factors)
+        rest = [term for term in terms if term.factors and term not in patches]
+        bias = sum(term.coefficient for term in terms if not term.factors)
         bias += wanted @ weights / (weights @ weights)
         for variant in best.values():
             shape = shapes[variant].of(host.terms, mean, spread)
@@ -122,19 +119,18 @@ def monomial_corrections(parent: Parent) -> Iterator[Proposal]:
     If `y = M · f(m)` for products of powers M and m, then log y is linear in the inputs' logs but
     for a curve along m's exponents, which the relative residual reveals.
     """
-    workspace, top, random, logs = (
-        parent.workspace,
-        parent.top,
-        parent.random,
-        parent.workspace.logs,
-    )
-    hosts = [
-        k for k, t in enumerate(top.terms) if any(f.depth and f.is_monomial for f in t.factors)
-    ]
-    if not hosts or not 2 <= len(logs) <= _MOST_INDEX_INPUTS:
+    workspace, random, logs = parent.workspace, parent.random, parent.workspace.logs
+    terms = parent.candidate.terms if 2 <= len(logs) <= _MOST_INDEX_INPUTS else ()
+    hosts = [t for t in terms if any(isinstance(f, Apply) and f.is_monomial for f in t.factors)]
+    if not hosts:
         return
-    position = random.choice(hosts)
-    host, size = top.terms[position], parent.seen.raw[top.ends[position]]
+    host = random.choice(hosts)
+    size = parent.seen.raw[host.end]
+
+    def times(factor: Apply) -> Terms:
+        grown = host._replace(factors=(*host.factors, factor))
+        return tuple([grown if term is host else term for term in terms])
+
     if not size.any():
         return
     size = size / np.abs(size).max()
@@ -157,15 +153,9 @@ def monomial_corrections(parent: Parent) -> Iterator[Proposal]:
         ]
         for option in random.sample(options, 4):
             if option.function in (*workspace.functions, "linear"):
-                grown = host.with_factors((*host.factors, option))
-                yield parent.child(
-                    top.put_term(position, grown), "multiply", option, random.randrange(4)
-                )
+                yield parent.child(times(option), "multiply", option, random.randrange(4))
         spread = float(values.std())
         if "sin" in workspace.functions and spread > 0:
-            for peak in Periodogram(values).tops(relative, most=1):
+            for peak in Periodogram(values, cells=0).tops(relative, most=1):
                 factor = Apply("linear", (Term(1.0), Term(0.5, (sine_at(peak, group),))))
-                grown = host.with_factors((*host.factors, factor))
-                yield parent.child(
-                    top.put_term(position, grown), "multiply", factor, round(peak.frequency)
-                )
+                yield parent.child(times(factor), "multiply", factor, round(peak.frequency))

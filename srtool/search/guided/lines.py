@@ -6,7 +6,7 @@ Each later one starts from the best so far, less some parts, and the search ends
 gaining.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from random import Random
@@ -14,9 +14,11 @@ from random import Random
 import numpy as np
 
 from srtool.fitting.backend import Backend, Schedule
-from srtool.search.guided import edits, growth, leaps
-from srtool.search.guided.dictionary import Dictionary
+from srtool.search.guided import leaps
+from srtool.search.guided.dictionary import dictionary_of
+from srtool.search.guided.edits import Edits
 from srtool.search.guided.parent import Parent
+from srtool.search.guided.screening import Dictionary
 from srtool.search.guided.starts import (
     constant_start,
     earlier_starts,
@@ -24,7 +26,7 @@ from srtool.search.guided.starts import (
     monomial_starts,
     pooled_starts,
 )
-from srtool.search.scoring.candidate import Candidate, Proposal
+from srtool.search.scoring.candidate import Brood, Candidate, Proposal
 from srtool.search.scoring.judge import Judge
 from srtool.search.scoring.score import LOSS_FLOOR
 from srtool.search.settings import Control
@@ -38,22 +40,17 @@ POLISH = Schedule(steps=30, tolerance=1e-5, precise=True)
 _LEAST_GAIN = 1.0
 
 OPENINGS = (earlier_starts, monomial_starts, pooled_starts, linear_starts)
-# Each move takes a parent, and yields proposals.
-SIMPLIFYING = (
-    edits.delete_terms,
-    edits.drop_factors,
-    edits.round_exponents,
-    edits.uncentre,
-    edits.round_periods,
+SIMPLIFYING = Edits(
+    delete_terms=3,
+    delete_frozen_terms=1,
+    drop_factors=2,
+    round_exponents=1,
+    round_periods=1,
+    uncentre=1,
 )
-STEPS = (
-    growth.add_constituents,
-    growth.grow_inside,
-    *SIMPLIFYING,
-    edits.swap_features,
-)
-MOVES = (
-    *STEPS,
+EDITS = SIMPLIFYING._replace(swap_features=2)
+_KNOCK_OUT = Edits(knock_out=2)
+LEAPS = (
     leaps.products_of_pairs,
     leaps.cycles_at_peaks,
     leaps.ridge_functions,
@@ -81,8 +78,8 @@ EFFORTS = {
     "thorough": Effort(beam=5, patience=4, waves=12, idle_waves=4, work=120e6),
 }
 _FIRST_LINES = 3
-# For each place in the beam, so many children get past the heat, and so many are polished.
-_PAST_THE_HEAT, _POLISHED = 6, 2
+# For each place in the beam, so many children are fitted, and so many are polished.
+_FITTED, _POLISHED = 6, 2
 _LAWLIKE, _CLEAN = 0.01, 0.1
 
 
@@ -99,7 +96,7 @@ class GuidedSearch:
 
     @cached_property
     def _dictionary(self) -> Dictionary:
-        return Dictionary(self.workspace)
+        return dictionary_of(self.workspace)
 
     def begin(self) -> None:
         """Run the first wave."""
@@ -128,13 +125,13 @@ class GuidedSearch:
                 or self.control.stop_reason
             ):
                 return
-            parent = Parent(before, judge, self._dictionary, self.random)
-            openers = _knock_out(parent), list(leaps.merge_patches(parent)) or _knock_out(parent)
-            lines = [self._line(before, each) for each in openers]
+            parent = Parent(before, judge, self.random)
+            openers = [], list(leaps.merge_patches(parent))
+            lines = [self._line(before, each or [parent.edited(_KNOCK_OUT)]) for each in openers]
             self._run_wave(wave, lines, before)
             idle = 0 if judge.best.score < before.score - 2 * _LEAST_GAIN else idle + 1
 
-    def _line(self, root: Candidate, openers: list[Proposal]) -> "Line":
+    def _line(self, root: Candidate, openers: Sequence[Brood | Proposal]) -> "Line":
         judge, random = Judge(self.workspace, self.backend), Random(self.random.getrandbits(32))
         return Line(judge, self._dictionary, self.effort, random, root, openers)
 
@@ -173,19 +170,6 @@ def _likelier(judge: Judge, plain: Judge) -> Judge:
     return plain
 
 
-def _knock_out(parent: Parent) -> list[Proposal]:
-    options = [
-        (place, position)
-        for place in parent.places
-        for position, term in enumerate(place.terms)
-        if term.factors and sum(bool(t.factors) for t in place.terms) > bool(place.depth)
-    ]
-    return [
-        parent.child(place.put_term(position), "delete", place.terms[position])
-        for place, position in parent.some(options, 2)
-    ]
-
-
 @dataclass
 class Line:
     judge: Judge
@@ -193,7 +177,7 @@ class Line:
     effort: Effort
     random: Random
     root: Candidate
-    openers: list[Proposal]
+    openers: Sequence[Brood | Proposal]
     learns_noise: bool = True
 
     def run(self, control: Control) -> Judge:
@@ -208,17 +192,20 @@ class Line:
             record = judge.best.score if judge.front else np.inf
             proposals = [child for one in beam for child in self._children(one, one is beam[0])]
             width = effort.beam + (beam[0].error < _LAWLIKE)
-            beam = self._survivors(judge.fit(proposals, TRIAL, _PAST_THE_HEAT * width), width)
+            beam = self._survivors(judge.fit(proposals, TRIAL, _FITTED * width), width)
             idle = 0 if beam and beam[0].score < record - _LEAST_GAIN else idle + 1
         return judge
 
-    def _children(self, candidate: Candidate, is_leader: bool) -> Iterator[Proposal]:
-        parent = Parent(candidate, self.judge, self.dictionary, self.random)
-        # The beam's residuals are much alike, so only its leader's is searched for leaps.
-        moves = MOVES if is_leader else STEPS
-        for move in SIMPLIFYING if candidate.error < LOSS_FLOOR else moves:
-            if move.__name__ not in TUNING.skipped:
-                yield from move(parent)
+    def _children(self, candidate: Candidate, is_leader: bool) -> Iterator[Brood | Proposal]:
+        parent, is_exact = Parent(candidate, self.judge, self.random), candidate.error < LOSS_FLOOR
+        skipped = {name: 0 for name in TUNING.skipped if name in Edits._fields}
+        yield parent.edited((SIMPLIFYING if is_exact else EDITS)._replace(**skipped))
+        if not is_exact:
+            yield parent.grown(self.dictionary)
+            # The beam's residuals are much alike, so only its leader's is searched for leaps.
+            for leap in LEAPS if is_leader else ():
+                if leap.__name__ not in TUNING.skipped:
+                    yield from leap(parent)
 
     def _survivors(self, children: list[Candidate], width: int) -> list[Candidate]:
         """Polish the leading children, and keep the best that differ in structure and in error."""

@@ -1,49 +1,66 @@
-"""A candidate that is about to have children, with what every move needs to know of it."""
+"""A candidate that is about to have children."""
 
-from collections.abc import Sequence
 from random import Random
 from typing import TypeVar
 
 import numpy as np
 
-from srtool.search.guided.dictionary import Dictionary
-from srtool.search.scoring.candidate import Candidate, Proposal
+from srtool.search.guided.edits import Edits, edit
+from srtool.search.guided.growth import grow
+from srtool.search.guided.screening import Dictionary
+from srtool.search.scoring.candidate import Brood, Candidate, Proposal
 from srtool.search.scoring.judge import Judge
-from srtool.search.space.structure import Factor, Place, Term, Terms, places
+from srtool.search.space.structure import Factor, Term, Terms
+from srtool.search.tapes.brood import Stock, outlined
+from srtool.search.tuning import TUNING
 
 Option = TypeVar("Option")
 
+_MOST_ERROR_TO_BRACKET_ALL, _MOST_ERROR_TO_ROUND, _MOST_ERROR_TO_DROP_THE_BIAS = 0.1, 0.1, 0.3
+GROWTH = {"add_constituents": 6, "grow_inside": 10}
+
 
 class Parent:
-    """`places` are its sums, the `top` one first. `factors` lists each factor with its sum, its
-    term's position there, and its own index in the term.
-    """
+    """It calls the moves that are kernels, and has what the others need to know."""
 
-    def __init__(
-        self, candidate: Candidate, judge: Judge, dictionary: Dictionary, random: Random
-    ) -> None:
-        self.candidate, self.judge, self.workspace = candidate, judge, judge.workspace
-        self.dictionary, self.random = dictionary, random
-        self.places, self.seen = places(candidate.terms), judge.examine(candidate)
-        self.top, self.residual = self.places[0], self.seen.basis[-1]
-        self.factors = [
-            (place, position, index, factor)
-            for place in self.places
-            for position, term in enumerate(place.terms)
-            for index, factor in enumerate(term.factors)
-        ]
-        self.used = np.zeros(len(self.workspace.problem.columns), dtype=bool)
-        self.used[[factor.input for *_, factor in self.factors if not factor.depth]] = True
+    def __init__(self, candidate: Candidate, judge: Judge, random: Random) -> None:
+        self.candidate, self.judge, self.random = candidate, judge, random
+        self.workspace, self.seen = judge.workspace, judge.examine(candidate)
+        self.residual = self.seen.basis[-1]
+        tape, grammar = candidate.nodes, self.workspace.grammar
+        lots = np.array([random.getrandbits(60)])
+        self.stock = Stock(tape, outlined(tape, grammar), grammar, lots)
+
+    def grown(self, dictionary: Dictionary) -> Brood:
+        workspace, noise = self.workspace, self.judge.noise
+        is_clean = self.candidate.error < _MOST_ERROR_TO_BRACKET_ALL
+        may_bracket = is_clean and not (workspace.companions or workspace.needs_bias)
+        picks = (most * (name not in TUNING.skipped) for name, most in GROWTH.items())
+        return self._brood(
+            *grow(self.stock, self.seen, dictionary, noise.filter, noise.rows, may_bracket, *picks)
+        )
+
+    def edited(self, edits: Edits, keeps_bias: bool = False) -> Brood:
+        workspace, error = self.workspace, self.candidate.error
+        if error >= _MOST_ERROR_TO_ROUND:
+            edits = edits._replace(round_exponents=0, uncentre=0)
+        # Only a law can show that its bias is zero.
+        keeps_bias |= workspace.needs_bias or error > _MOST_ERROR_TO_DROP_THE_BIAS
+        columns = workspace.data.columns
+        return self._brood(*edit(self.stock, edits, self.seen.worth, columns, keeps_bias))
+
+    def _brood(self, nodes: np.ndarray, labels: np.ndarray) -> Brood:
+        return Brood(nodes.tobytes(), labels.tobytes(), (self.candidate,))
 
     def child(self, terms: Terms, move: str, piece: Term | Factor, variant: int = 0) -> Proposal:
         return Proposal(terms, move, (piece,), (self.candidate,), variant)
 
     def adding(self, new: Term, variant: int = 0) -> Proposal:
-        return self.child((*self.top.terms, new), "add", new, variant)
+        return self.child((*self.candidate.terms, new), "add", new, variant)
 
     def some(self, options: list[Option], most: int) -> list[Option]:
         return options if len(options) <= most else self.random.sample(options, most)
 
-    def sum_of(self, place: Place, positions: Sequence[int]) -> np.ndarray:
-        coefficients = np.array([place.terms[k].coefficient for k in positions])
-        return coefficients @ self.seen.raw[[place.ends[k] for k in positions]]
+    def sum_of(self, terms: Terms) -> np.ndarray:
+        coefficients = np.array([term.coefficient for term in terms])
+        return coefficients @ self.seen.raw[[term.end for term in terms]]

@@ -101,11 +101,7 @@ def monomial_starts(workspace: Workspace, root: Candidate) -> list[Proposal]:
     proposals = []
     for variant, powers in enumerate((exponents, np.rint(exponents))):
         if powers.any() and not (variant and np.abs(powers).max() > _LARGEST_SIMPLE_POWER):
-            factor = monomial(logs, powers)
-            if variant:
-                factor = factor.with_terms(
-                    tuple(Term(t.coefficient, t.factors, frozen=True) for t in factor.terms)
-                )
+            factor = monomial(logs, powers, frozen=bool(variant))
             new = Term(workspace.mean or 1.0, (factor,))
             starts: list[Terms] = [(*root.terms, new)]
             starts += [] if workspace.offset else [(*root.terms[1:], new)]

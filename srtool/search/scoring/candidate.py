@@ -8,9 +8,20 @@ from typing import NamedTuple
 
 import numpy as np
 
-from srtool.search.space.structure import Factor, Term, Terms, with_values
+from srtool.fitting.tape import NODE
+from srtool.search.space.structure import Factor, Term, Terms
+from srtool.search.space.workspace import Workspace
+from srtool.search.tapes.brood import LABEL, MOVES
 
 by_score = attrgetter("score")
+
+
+class Brood(NamedTuple):
+    """Children of the same `parents`, as the bytes of their nodes and labels; see `tapes.brood`."""
+
+    nodes: bytes
+    labels: bytes
+    parents: tuple["Candidate", ...]
 
 
 class Proposal(NamedTuple):
@@ -25,23 +36,42 @@ class Proposal(NamedTuple):
     parents: tuple["Candidate", ...] = ()
     variant: int = 0
 
+    def brood(self, workspace: Workspace) -> Brood:
+        tape = workspace.whole_code(self.terms)
+        piece = workspace.code(p if isinstance(p, Term) else Term(1.0, (p,)) for p in self.pieces)
+        lengths = len(tape) // NODE.itemsize, len(piece) // NODE.itemsize
+        label = np.array((*lengths, MOVES.index(self.move), self.variant), LABEL)
+        return Brood(tape + piece, label.tobytes(), self.parents)
+
 
 @dataclass(eq=False)
 class Candidate:
-    """A fitted proposal. `error` is its deviance over a constant's.
+    """A fitted child, with its `brood.ENTRY` and the code of the `piece` that its move changed.
 
-    `size` counts its free constants, and `inputs` the inputs that it singles out.
+    `size` counts its free constants, and `error` is its deviance over a constant's.
     """
 
-    proposal: Proposal
-    key: int
-    price: float
-    size: int
-    inputs: int
+    workspace: Workspace
     nodes: np.ndarray
+    entry: bytes
+    key: int
+    size: int
+    price: float
+    move: str
+    piece: bytes
+    parents: tuple["Candidate", ...]
     error: float = inf
     score: float = inf
 
     @cached_property
     def terms(self) -> Terms:
-        return with_values(self.proposal.terms, self.nodes["value"].tolist())
+        return self.workspace.terms(self.nodes[:-1])
+
+    @property
+    def pieces(self) -> Terms:
+        return self.workspace.terms(np.frombuffer(self.piece, NODE))
+
+    def on(self, nodes: np.ndarray) -> "Candidate":
+        """The same structure on another tape, not yet scored."""
+        own = self.entry, self.key, self.size, self.price, self.move, self.piece, self.parents
+        return Candidate(self.workspace, nodes, *own)

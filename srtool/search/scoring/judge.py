@@ -1,44 +1,26 @@
 """Fit proposed structures on a back end, score them, and keep the best of each size."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import replace
+from itertools import accumulate
 from math import inf
-from typing import NamedTuple
 
 import numpy as np
 
 from srtool.fitting.backend import Backend, Schedule
-from srtool.fitting.cpu import trace
-from srtool.fitting.tape import ADD, FROZEN, Batch, pack
+from srtool.fitting.tape import NODE, Batch
 from srtool.search.constraints import unmet
-from srtool.search.scoring.candidate import Candidate, Proposal, by_score
-from srtool.search.scoring.kernels import MEASURES, examine, measure
+from srtool.search.scoring.candidate import Brood, Candidate, Proposal, by_score
+from srtool.search.scoring.kernels import Examination, examine
 from srtool.search.scoring.noise import NO_FILTER, Noise, estimate_noise
-from srtool.search.scoring.score import misfit, scores
+from srtool.search.scoring.score import scores
 from srtool.search.space.rescaling import in_user_units
-from srtool.search.space.structure import Terms, summarise, unbracketed
 from srtool.search.space.workspace import Workspace
+from srtool.search.tapes.brood import ENTRY, LABEL, MOVES, sift, taken
 from srtool.search.tuning import TUNING
 
-_MOST_DEPTH = 3
-_MOST_SIZE = 48
-_HEAT_STEPS = 2
+_REMEMBERED = 2**14
 # About what the score's measures charge for a constant.
 _ROUGH_CONSTANT = 3.5
-
-
-class Examination(NamedTuple):
-    """See `kernels.examine`. The last row of `basis` is the filtered residual."""
-
-    raw: np.ndarray
-    adjoint: np.ndarray
-    basis: np.ndarray
-    worth: np.ndarray
-
-
-def _pool_sizes(terms: Terms) -> list[int]:
-    sums = [terms, *[f.terms for term in terms if term.depth for f in term.factors if f.depth]]
-    return list(filter(None, [sum([term.pooled for term in terms]) for terms in sums]))
 
 
 class Judge:
@@ -50,15 +32,14 @@ class Judge:
 
     def __init__(self, workspace: Workspace, backend: Backend) -> None:
         self.workspace, self.backend = workspace, backend
-        self.noise = Noise(NO_FILTER, workspace.rows)
+        self.noise = Noise(NO_FILTER, float(workspace.rows))
         self.front: dict[int, Candidate] = {}
         self.kept: list[Candidate] = []
         self.work = 0
         self._slack = TUNING.logit if workspace.family.link == "logit" else 1.0
-        self._seen: set[tuple[int, int]] = set()
+        self._seen = np.zeros(_REMEMBERED, np.int64)
         wanted = workspace.settings.constraints
         self._is_free = not (wanted.required or wanted.periods or wanted.admits)
-        self._most_size = min(_MOST_SIZE, max(2, (workspace.rows - workspace.companions + 1) // 2))
 
     @property
     def best(self) -> Candidate:
@@ -68,63 +49,47 @@ class Judge:
         return max(candidate.error, self.workspace.least_dispersion)
 
     def fit(
-        self, proposals: Iterable[Proposal], schedule: Schedule, most: int | None = None
+        self, offspring: Iterable[Brood | Proposal], schedule: Schedule, most: int | None = None
     ) -> list[Candidate]:
-        """Fit the proposals that are new and within the limits. Returns them best first.
+        """Fit the children that are new and within the limits. Returns them best first.
 
-        With `most`, only that many of those that lead after a short heat are fitted further.
+        With `most`, only that many are fitted: those whose first step promises the best scores.
         """
-        workspace, most_terms = self.workspace, self.workspace.settings.max_terms
-        accepted, tapes, dispersions = [], [], []
-        for proposal in proposals:
-            terms = proposal.terms
-            code, key, price, size, inputs, depth = summarise(terms)
-            if (key, proposal.variant) in self._seen or depth > _MOST_DEPTH or not terms:
-                continue
-            if size > self._most_size and size - sum(t.pooled for t in terms) > self._most_size:
-                continue
-            if most_terms and sum(bool(t.factors) for t in unbracketed(terms)) > most_terms:
-                continue
-            self._seen.add((key, proposal.variant))
-            price += TUNING.inputs_price(inputs.bit_count(), len(workspace.problem.columns))
-            price += TUNING.pools_price(_pool_sizes(terms), len(workspace.poolable))
-            accepted.append((proposal, key, price, size, inputs.bit_count()))
-            root = pack(ADD, len(terms) + workspace.companions, FROZEN, 1.0, 0.0)
-            tapes.append(code + workspace.companion_code + root)
-            dispersions.append(self.dispersion(proposal.parents[0]) if proposal.parents else 0.5)
-        if not tapes:
+        workspace = self.workspace
+        broods = [b.brood(workspace) if isinstance(b, Proposal) else b for b in offspring]
+        if not broods:
             return []
-        batch = Batch.of(tapes)
-        batch.nodes["penalty"] *= np.repeat(dispersions, np.diff(batch.starts)) * self._slack
-        # A heat knows neither the filter nor the constraints.
-        if most and len(batch) > most and self.noise.filter is NO_FILTER and self._is_free:
-            heat = replace(schedule, steps=_HEAT_STEPS)
-            losses = self.backend.fit(batch, workspace.data, heat) / workspace.rows
-            costs = [price + _ROUGH_CONSTANT * size for _, _, price, size, _ in accepted]
-            self.work += len(batch.nodes)
-            with np.errstate(all="ignore"):
-                leaders = np.argsort(misfit(losses, workspace.rows, workspace) + costs)[:most]
-            batch = Batch.of([batch[k].tobytes() for k in leaders])
-            accepted = [accepted[k] for k in leaders]
-            schedule = replace(schedule, steps=schedule.steps - heat.steps)
-            self.work -= len(batch.nodes)
-        candidates = [Candidate(*fields, batch[k]) for k, fields in enumerate(accepted)]
+        nodes = bytearray().join([brood.nodes for brood in broods])
+        labels = bytearray().join([brood.labels for brood in broods])
+        *tapes, entries = sift(
+            np.frombuffer(nodes, NODE),
+            np.frombuffer(labels, LABEL),
+            np.array([*accumulate([len(brood.labels) // LABEL.itemsize for brood in broods])]),
+            np.array([self._ridge(*brood.parents[:1]) for brood in broods]),
+            workspace.grammar,
+            self._seen,
+        )
+        batch = Batch(*tapes)
+        self.work += len(batch.nodes)
+        # The promise knows nothing of the constraints.
+        if most and len(batch) > most and self._is_free:
+            promises = self._scores(batch, entries, foretells=True)[1]
+            leaders = (promises + _ROUGH_CONSTANT * entries["size"]).argsort()[:most]
+            batch, entries = Batch(*taken(*tapes, leaders)), entries.take(leaders)
+        candidates = []
+        for k, (brood, start, stop, move, key, size, _, price) in enumerate(entries.tolist()):
+            piece = bytes(nodes[start * NODE.itemsize : stop * NODE.itemsize])
+            own = entries[k : k + 1].tobytes(), key, size, price, MOVES[move], piece
+            candidates.append(Candidate(workspace, batch[k], *own, broods[brood].parents))
         return self._run(candidates, batch, schedule)
 
     def polish(self, candidates: Sequence[Candidate], schedule: Schedule) -> list[Candidate]:
         """Fit further, with the ridge scaled to each candidate's own noise. Best first."""
-        if not candidates:
-            return []
         batch = Batch.of([candidate.nodes.tobytes() for candidate in candidates])
-        polished = []
-        for index, candidate in enumerate(candidates):
-            nodes, proposal = batch[index], candidate.proposal
-            priors = np.frombuffer(b"".join([term.code for term in proposal.terms]), nodes.dtype)
-            nodes["penalty"][: len(priors)] = (
-                priors["penalty"] * self.dispersion(candidate) * self._slack
-            )
-            fields = candidate.key, candidate.price, candidate.size, candidate.inputs
-            polished.append(Candidate(proposal, *fields, nodes))
+        self.work += len(batch.nodes)
+        polished = [candidate.on(batch[k]) for k, candidate in enumerate(candidates)]
+        for old, new in zip(candidates, polished, strict=True):
+            new.nodes["penalty"] = new.nodes["stiffness"] * self._ridge(old)
         return self._run(polished, batch, schedule)
 
     def admits(self, candidate: Candidate) -> bool:
@@ -169,13 +134,15 @@ class Judge:
 
     def examine(self, candidate: Candidate, filter_: np.ndarray | None = None) -> Examination:
         filter_ = self.noise.filter if filter_ is None else filter_
-        unused = np.zeros(1, MEASURES)
-        return Examination(*examine(candidate.nodes, self.workspace.arrays, filter_, unused))
+        nodes, data = candidate.nodes, self.workspace.arrays
+        batch, places = self.workspace.written_out(Batch(nodes, np.array([0, len(nodes)])))
+        raw, adjoint, basis, worth = examine(batch.nodes, batch.starts, data, filter_, False)[1]
+        return Examination(raw[places], adjoint[places], basis, worth[places])
 
     def predictions(self, candidate: Candidate) -> np.ndarray:
         """On the workspace's rows, in the target's units."""
         workspace = self.workspace
-        output = trace(candidate.nodes, workspace.data.columns)[0][-1]
+        output = workspace.trace(candidate.nodes)[-1]
         return workspace.family.mean_of(output) * workspace.unit + workspace.offset
 
     def rescore(self, candidates: Iterable[Candidate]) -> None:
@@ -188,18 +155,28 @@ class Judge:
             if holder is None or candidate.score < holder.score:
                 self.front[candidate.size] = candidate
 
+    def _ridge(self, parent: Candidate | None = None) -> float:
+        return self._slack * (self.dispersion(parent) if parent else 0.5)
+
     def _run(self, candidates: list[Candidate], batch: Batch, plan: Schedule) -> list[Candidate]:
-        self.backend.fit(batch, self.workspace.data, plan)
-        self.work += len(batch.nodes)
-        self._score(candidates, batch)
+        if candidates:
+            self.workspace.fit(batch, self.backend, plan)
+            self._score(candidates, batch)
         return sorted([c for c in candidates if c.score < inf], key=by_score)
 
-    @np.errstate(all="ignore")
     def _score(self, candidates: list[Candidate], batch: Batch) -> None:
-        measures = np.zeros(len(candidates), MEASURES)
-        measure(batch.nodes, batch.starts, self.workspace.arrays, self.noise.filter, measures)
-        prices, inputs = np.array([(c.price, c.inputs) for c in candidates]).T
-        totals = scores(measures, prices, inputs, self.noise.rows, self.workspace).tolist()
-        errors = measures["error"].tolist()
-        for candidate, error, score in zip(candidates, errors, totals, strict=True):
+        entries = np.frombuffer(bytearray().join([c.entry for c in candidates]), ENTRY)
+        errors, totals = self._scores(batch, entries, foretells=False)
+        for candidate, error, score in zip(
+            candidates, errors.tolist(), totals.tolist(), strict=True
+        ):
             candidate.error, candidate.score = error, score
+
+    def _scores(
+        self, batch: Batch, entries: np.ndarray, foretells: bool
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Each tape's error and score."""
+        workspace, noise = self.workspace, self.noise
+        batch = workspace.written_out(batch)[0]
+        measures = examine(batch.nodes, batch.starts, workspace.arrays, noise.filter, foretells)[0]
+        return measures["error"], scores(measures, entries, noise.rows, workspace.grammar.rules)

@@ -1,18 +1,19 @@
-"""Kernels that score fitted tapes, and screen the pieces that could be added to one.
+"""Kernels that measure fitted tapes, and foretell how well others would fit.
 
 Both work on the tape's linearisation, with the working residual r and weight w of
 `fitting.response`. Q is an orthonormal basis of the Jacobian (shortened by the ridge), and the
 leverage of a row is `h = Σ Q²`. Had the row been left out, its output would be lower by about
-`h / (1 - h) · r / w`. Adding a column u would remove `(r·u)² / (‖u‖² - ‖Q·u‖²)` of the loss: the
-score test. If rows are not independent, r, Q and u first pass through one whitening filter.
+`h / (1 - h) · r / w`. If rows are not independent, r and Q first pass through a whitening filter.
 """
+
+from typing import NamedTuple
 
 import numpy as np
 
 from srtool.fitting.compiling import kernel, subroutine
 from srtool.fitting.descent import linearise
 from srtool.fitting.interpreter import link
-from srtool.fitting.linear_algebra import add_gram, cholesky
+from srtool.fitting.linear_algebra import add_gram, cholesky, whiten
 from srtool.fitting.response import OUTPUT, RESIDUAL, WEIGHT, Rows, respond
 from srtool.fitting.tape import CALL, FREE, ONE
 from srtool.formula.functions import FUNCTIONS
@@ -41,18 +42,19 @@ _LEAST_LEFT_BY_A_STEP = 0.95
 _RUNAWAY = 1e10
 
 
-@subroutine
-def _whiten(vector: Array, filter_: Array) -> None:
-    """Replace each value by its surprise given the earlier ones; see `noise.py`."""
-    level = 0.0
-    for k in range(filter_.shape[1]):
-        surprise = vector[k] - level
-        vector[k] = surprise * filter_[0, k]
-        level = filter_[2, k] * (level + filter_[1, k] * surprise)
+class Examination(NamedTuple):
+    """A tape's raw results and adjoints, Q with the filtered residual as its last row, and the loss
+    that zeroing each node's value would add.
+    """
+
+    raw: Array
+    adjoint: Array
+    basis: Array
+    worth: Array
 
 
 @subroutine
-def _measure_calls(nodes: Array, raw: Array, result: Array) -> None:
+def _measure_calls(nodes: Array, raw: Array, measures: np.record) -> None:
     """A pole among the rows makes the error infinite.
 
     `sharpness` is the log of how many different shapes the constants inside waves and peaks could
@@ -60,7 +62,7 @@ def _measure_calls(nodes: Array, raw: Array, result: Array) -> None:
     it can move them in about s distinguishable ways. `arcs` counts the waves of a fitted
     frequency that the rows do not go round twice.
     """
-    first, measures = link(nodes)[0], result[0]
+    first = link(nodes)[0]
     for i in range(len(nodes)):
         code = nodes[i].arg
         if nodes[i].op == CALL and (_IS_SHARP[code] or _HAS_POLE[code]):
@@ -78,159 +80,152 @@ def _measure_calls(nodes: Array, raw: Array, result: Array) -> None:
 
 
 @kernel
-def examine(nodes: Array, data: Rows, filter_: Array, result: Array) -> tuple[Array, ...]:
-    """A tape's raw results, adjoints, Q with the residual as its last row, and the loss that
-    zeroing each node's value would add. Its `MEASURES` are added to the zeros in `result[0]`.
+def examine(
+    nodes: Array, starts: Array, data: Rows, filter_: Array, foretells: bool
+) -> tuple[Array, tuple[Array, ...]]:
+    """The `MEASURES` of each tape of a batch, and the `Examination` of the last.
+
+    If it only `foretells`, both losses are what a Gauss–Newton step promises, and that is all.
     """
-    raw, adjoint, basis, response, loss = linearise(nodes, data)
-    count, rows, measures = len(basis) - 4, raw.shape[1], result[0]
-    residual, leverage = basis[count], basis[count + 1]
+    results, rows = np.zeros(len(starts) - 1, MEASURES), len(data[1])
+    raw, adjoint, basis, worth, count = data[0], data[0], data[0], data[1], 0
+    for t in range(len(results)):
+        tape, measures = nodes[starts[t] : starts[t + 1]], results[t]
+        raw, adjoint, basis, response, loss = linearise(tape, data)
+        count = len(basis) - 4
+        lower, pull, kept, left = _project(tape, basis, response[RESIDUAL], filter_)
+        if foretells:
+            measures.error = measures.left_out = loss / rows * left
+            continue
+        share = _leave_out(basis, lower, pull, response, filter_.shape[1] > 0, kept, measures)
+        measures.left_out = respond(data, 0, rows, response, basis[count + 2 :]) / rows * share
+        measures.error = loss / rows if loss < np.inf and measures.left_out < np.inf else np.inf
+        _measure_calls(tape, raw, measures)
+        worth = _measure_constants(tape, lower, loss / rows, measures)
+    return results, (raw, adjoint, basis[: count + 1], worth)
+
+
+@subroutine
+def _project(
+    nodes: Array, basis: Array, residual: Array, filter_: Array
+) -> tuple[Array, Array, float, float]:
+    """Put the residual after the Jacobian in `basis`, and filter both.
+
+    Returns the Cholesky factor that turns the Jacobian into Q, the residual along Q, its squared
+    length, and the share of its unfiltered one that a full step would leave.
+    """
+    count, rows, before = len(basis) - 4, len(residual), 1e-300
     for k in range(rows):
-        residual[k] = response[RESIDUAL, k]
-    for a in range(count + 1):
-        _whiten(basis[a], filter_)
-    squares, vectors = np.zeros((2, count + 4, count + 4)), np.zeros((3, count))
-    gram, lower, ridge, pull, column = squares[0], squares[1], vectors[0], vectors[1], vectors[2]
-    owner = np.empty(count, np.int64)
-    a = 0
-    for i in range(len(nodes)):
-        if nodes[i].tie == FREE:
-            owner[a] = i
-            a += 1
+        basis[count, k] = residual[k]
+        before += residual[k] ** 2
+    for a in range(0, count + 1, 4):
+        whiten(basis, a, filter_)
+    squares, vectors = np.zeros((2, count + 4, count + 4)), np.zeros((2, count))
+    gram, lower, ridge, pull = squares[0], squares[1], vectors[0], vectors[1]
     add_gram(basis, count + 1, rows, gram)
-    for a in range(count):
-        ridge[a] = nodes[owner[a]].penalty + 1e-13 * gram[a, a]
-        pull[a] = gram[count, a] - nodes[owner[a]].penalty * nodes[owner[a]].value
+    a, left = 0, gram[count, count]
+    for node in nodes:
+        if node.tie == FREE:
+            ridge[a] = node.penalty + 1e-13 * gram[a, a]
+            pull[a] = gram[count, a] - node.penalty * node.value
+            left += node.penalty * node.value**2
+            a += 1
     cholesky(gram, ridge, lower)
     for a in range(count):
         for b in range(a):
+            pull[a] -= lower[a, b] * pull[b]
+        pull[a] /= lower[a, a]
+        left -= pull[a] ** 2
+    return lower[:count], pull, gram[count, count], max(left / before, 1e-10)
+
+
+@subroutine
+def _leave_out(
+    basis: Array,
+    lower: Array,
+    pull: Array,
+    response: Array,
+    is_filtered: bool,
+    kept: float,
+    measures: np.record,
+) -> float:
+    """Turn the Jacobian into Q, and each row's output into what it would be had it been left out.
+
+    Returns the share of the squared residual that the filter leaves, and so of the deviance.
+    """
+    count, rows = len(pull), basis.shape[1]
+    residual, leverage = basis[count], basis[count + 1]
+    for a in range(count):
+        for b in range(a):
             share = lower[a, b]
-            pull[a] -= share * pull[b]
             for k in range(rows):
                 basis[a, k] -= share * basis[b, k]
-        share = 1 / lower[a, a]
-        pull[a] *= share
+        # The constants were fitted to unfiltered rows; judge what the filtered fit would give.
+        share, step = 1 / lower[a, a], pull[a] * is_filtered
         for k in range(rows):
             basis[a, k] *= share
             leverage[k] += basis[a, k] ** 2
-        if filter_.shape[1]:
-            # The constants were fitted to unfiltered rows; judge what the filtered fit would give.
-            share = pull[a]
-            for k in range(rows):
-                residual[k] -= share * basis[a, k]
-
+        for k in range(rows * is_filtered):
+            residual[k] -= step * basis[a, k]
     freedom = reliance = before = after = stepped = 0.0
     for k in range(rows):
         h, r, w = min(leverage[k], _MOST_LEVERAGE), response[RESIDUAL, k], response[WEIGHT, k]
-        response[OUTPUT, k] -= h / (1 - h) * r * w / (w * w + 1e-300)
+        lift = 1 / (1 - h)
+        response[OUTPUT, k] -= h * lift * r * w / (w * w + 1e-300)
         freedom += h
-        reliance += h * h / max(1 - h, _LEAST_SLACK)
-        before += (r / (1 - h)) ** 2
-        after += (residual[k] / (1 - h)) ** 2
+        reliance += h * h * min(lift, 1 / _LEAST_SLACK)
+        before += (r * lift) ** 2
+        after += (residual[k] * lift) ** 2
         stepped += residual[k] ** 2
-    # A larger gain is no refinement: the constants are far from a fit, and may never reach one.
-    after *= max(_LEAST_LEFT_BY_A_STEP * gram[count, count] / (stepped + 1e-300), 1.0)
-    left_out = respond(data, np.int64(0), rows, response, basis[count + 2 :])
-    # The filter lowers the deviance by as much as it does the squared residual.
-    measures.left_out = left_out / rows * (after / before if before > 0 else 1.0)
-    measures.error = loss / rows if loss < np.inf and measures.left_out < np.inf else np.inf
     measures.freedom, measures.reliance = freedom, reliance
-    _measure_calls(nodes, raw, result)
+    # A larger gain is no refinement: the constants are far from a fit, and may never reach one.
+    after *= max(_LEAST_LEFT_BY_A_STEP * kept / (stepped + 1e-300), 1.0)
+    return after / before if before > 0 else 1.0
 
-    worth = np.zeros(len(nodes))
-    for a in range(count):
-        variance = 1e-300
-        for b in range(a, count):
+
+@subroutine
+def _measure_constants(nodes: Array, lower: Array, error: float, measures: np.record) -> Array:
+    """Add their `precision`, and return each node's worth."""
+    worth, column, a = np.zeros(len(nodes)), np.zeros(len(lower)), 0
+    for i in range(len(nodes)):
+        node, variance = nodes[i], 1e-300
+        if node.tie != FREE:
+            continue
+        for b in range(a, len(lower)):
             column[b] = 1.0 if b == a else 0.0
             for c in range(a, b):
                 column[b] -= lower[b, c] * column[c]
             column[b] /= lower[b, b]
             variance += column[b] ** 2
         if lower[a, a] < np.inf:
-            prior = max(nodes[owner[a]].penalty, 0.5 * loss / rows + 1e-13)
+            prior = max(node.penalty, 0.5 * error + 1e-13)
             measures.precision += np.log(max(lower[a, a] ** 2 / prior, 1.0))
-        if np.abs(nodes[owner[a]].value) > _RUNAWAY:
+        if np.abs(node.value) > _RUNAWAY:
             measures.error = np.inf
-        worth[owner[a]] = nodes[owner[a]].value ** 2 / variance if variance > 1e-300 else 0.0
-    return raw, adjoint, basis[: count + 1], worth
-
-
-@kernel
-def measure(nodes: Array, starts: Array, data: Rows, filter_: Array, results: Array) -> None:
-    """Add the `MEASURES` of each tape of a batch to the zeros in `results`."""
-    for t in range(len(results)):
-        examine(nodes[starts[t] : starts[t + 1]], data, filter_, results[t : t + 1])
-
-
-@kernel
-def screen(
-    sensitivities: Array,
-    atoms: Array,
-    offered: Array,
-    basis: Array,
-    filter_: Array,
-    thorough: Array,
-) -> tuple[Array, Array]:
-    """For each site's sensitivity g and each `offered` atom d: the share of the squared error that
-    adding `c · g · d` would remove, and that c. Both are sites by offered atoms.
-
-    An atom that is not `thorough` is only projected if it looks promising without.
-    """
-    count, rows = len(basis) - 1, basis.shape[1]
-    results = np.zeros((2, len(sensitivities), len(offered)))
-    shares, coefficients = results[0], results[1]
-    column = np.empty(rows, np.float32)
-    error = 1e-30
-    for k in range(rows):
-        error += basis[count, k] ** 2
-    for site in range(len(sensitivities)):
-        for j in range(len(offered)):
-            atom = offered[j]
-            for k in range(rows):
-                column[k] = sensitivities[site, k] * atoms[atom, k]
-            _whiten(column, filter_)
-            along = size = np.float32(0)
-            for k in range(rows):
-                along += column[k] * basis[count, k]
-                size += column[k] * column[k]
-            if not (0 < size < np.inf) or not (thorough[j] or along**2 * rows > 2 * size * error):
-                continue
-            novelty = size * 1.0001
-            # Four products share each load. Those past the basis are not counted.
-            for a in range(0, count, 4):
-                b, c, d = min(a + 1, count), min(a + 2, count), min(a + 3, count)
-                s0 = s1 = s2 = s3 = np.float32(0)
-                for k in range(rows):
-                    s0 += column[k] * basis[a, k]
-                    s1 += column[k] * basis[b, k]
-                    s2 += column[k] * basis[c, k]
-                    s3 += column[k] * basis[d, k]
-                novelty -= s0**2 + s1**2 * (b < count) + s2**2 * (c < count) + s3**2 * (d < count)
-            novelty = max(novelty, 1e-4 * size)
-            shares[site, j] = min(along**2 / (novelty * error), 0.999)
-            coefficients[site, j] = along / novelty
-    return shares, coefficients
+        worth[i] = node.value**2 / variance if variance > 1e-300 else 0.0
+        a += 1
+    return worth
 
 
 @kernel
 def filter_for(decays: Array, lasting: float, fleeting: float) -> Array:
     """The Kalman filter for noise that is a decaying level of variance `lasting`, plus independent
-    noise of variance `fleeting`: one over each row's surprise's spread, its gain, and its decay.
+    noise of variance `fleeting`, as `whiten` takes it.
     """
     filter_ = np.empty((3, len(decays)))
     doubt = lasting
     for k in range(len(decays)):
         gain = doubt / (doubt + fleeting)
-        filter_[0, k], filter_[1, k] = 1 / np.sqrt(doubt + fleeting), gain
-        filter_[2, k] = decays[k]
-        doubt = decays[k] ** 2 * doubt * (1 - gain) + (1 - decays[k] ** 2) * lasting
+        filter_[0, k] = 1 / np.sqrt(doubt + fleeting)
+        filter_[1, k], filter_[2, k] = decays[k] * (1 - gain), decays[k] * gain
+        doubt = decays[k] ** 2 * fleeting * gain + (1 - decays[k] ** 2) * lasting
     return filter_
 
 
 @kernel
 def whitened(vector: Array, filter_: Array) -> Array:
-    result = np.empty(len(vector))
+    result = np.zeros((4, len(vector)))
     for k in range(len(vector)):
-        result[k] = vector[k]
-    _whiten(result, filter_)
-    return result
+        result[0, k] = vector[k]
+    whiten(result, 0, filter_)
+    return result[0]

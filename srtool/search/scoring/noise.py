@@ -66,7 +66,7 @@ def estimate_noise(residual: np.ndarray, gaps: np.ndarray) -> Noise:
     """
     rows, variance = len(residual), float(np.mean(residual**2))
     if variance < 1e-20:
-        return Noise(NO_FILTER, rows)
+        return Noise(NO_FILTER, float(rows))
     steps = gaps[np.isfinite(gaps) & (gaps > 0)]
     memories = np.geomspace(np.median(steps), steps.sum() / 8, 10) if len(steps) else np.ones(1)
     best, least = None, rows * np.log(variance) - _LEAST_EVIDENCE
@@ -79,10 +79,10 @@ def estimate_noise(residual: np.ndarray, gaps: np.ndarray) -> Noise:
             if misfit < least:
                 best, least = (memory, share), misfit
     if best is None:
-        return Noise(NO_FILTER, rows)
+        return Noise(NO_FILTER, float(rows))
     memory, share = best
     filter_ = filter_for(np.exp(-gaps / memory), share, 1.0)
     surprises = whitened(residual, filter_)
-    worth = max(float(surprises @ surprises) / variance, min(_LEAST_EFFECTIVE_ROWS, rows))
+    worth = max(float(surprises @ surprises) / variance, min(_LEAST_EFFECTIVE_ROWS, float(rows)))
     gain = rows * np.log(variance) - least
     return Noise(filter_, worth, float(memory) if len(steps) else 0.0, float(gain))

@@ -8,7 +8,6 @@ from typing import Literal
 
 import numpy as np
 
-from srtool.fitting.tape import COLUMN, FROZEN, pack
 from srtool.formula.expression import Call, Input, Number, Sum
 from srtool.formula.formula import Formula
 from srtool.search.tuning import TUNING
@@ -50,18 +49,15 @@ class Feature:
     lumpy: bool = False
     wave_price: float = 0.0
     orders_rows: bool = False
-
-    # What a term needs of each of its factors; see `structure.Term`.
-    head, op, size, depth = b"", COLUMN, 0, 0
+    row: int = -1
 
     @property
     def is_time(self) -> bool:
         return self.hours > 0
 
-    def put_at(self, row: int) -> None:
-        self.row = self.arg = self.key = row
-        self.code = pack(COLUMN, row, FROZEN, 1.0, 0.0)
-        self.inputs = sum(1 << index for index in {self.input, *self.formula.inputs})
+    @property
+    def inputs(self) -> set[int]:
+        return {self.input, *self.formula.inputs} if self.kind == "piece" else {self.input}
 
     def values(self, x: np.ndarray) -> np.ndarray:
         column = x[:, self.input]

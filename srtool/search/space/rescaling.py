@@ -34,12 +34,11 @@ from srtool.search.space.structure import (
     Factor,
     Term,
     Terms,
-    degree_of,
     is_log_term,
     is_scale_free,
-    unbracketed,
 )
 from srtool.search.space.workspace import Workspace
+from srtool.search.tapes.grammar import DEGREES
 
 # Numbers that would move out of an exponential stay inside it beyond e to this power.
 _LARGEST_LOG = 150.0
@@ -59,7 +58,7 @@ def in_user_units(terms: Terms, workspace: Workspace) -> Formula:
     """The formula of `terms`, after the base formula if one is being extended."""
     base, link = workspace.settings.base, INVERSE_LINKS.get(workspace.family.link)
     writer = _Writer(workspace, list(base.constants) if base else [])
-    bias, parts = writer.parts(unbracketed(terms), 1.0 if link else workspace.unit)
+    bias, parts = writer.parts(terms, 1.0 if link else workspace.unit)
     if shift := log(workspace.unit) if link and not base else workspace.offset:
         bias = (bias or 0.0) + shift
     nodes = [writer.scaled(part) for part in parts]
@@ -287,4 +286,4 @@ class _Writer:
             argument = Power(argument, Number(-1.0))
         elif function != "linear":
             argument = Call(function, argument)
-        return _Part(size ** degree_of(function), [argument])
+        return _Part(size ** DEGREES[function], [argument])

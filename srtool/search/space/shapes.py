@@ -42,7 +42,7 @@ class Shape(NamedTuple):
         # Of a scale-free function's terms, the first is the one that gets frozen.
         if is_scale_free(self.function) and not bends_locally(self.function):
             return Apply(self.function, (Term(bias), *inner), self.exponent)
-        return Apply(self.function, (*inner, Term(bias)))
+        return Apply(self.function, (*inner, *[Term(bias)] * (self.function != "exp")))
 
 
 def bends_locally(function: str) -> bool:

@@ -1,27 +1,31 @@
 """The rows that a search works on, standardised once and shared by all its lines."""
 
+from collections.abc import Iterable
 from functools import cached_property
 from math import inf
 
 import numpy as np
 
-from srtool.fitting.backend import Data
-from srtool.fitting.cpu import rows_of
+from srtool.fitting.backend import Backend, Data, Schedule
+from srtool.fitting.cpu import rows_of, trace
 from srtool.fitting.dependence import time_input
 from srtool.fitting.problem import Problem
 from srtool.fitting.refit import jacobian
-from srtool.fitting.tape import COLUMN, FREE, FROZEN, pack
+from srtool.fitting.tape import ADD, COLUMN, FREE, FROZEN, Batch, pack
 from srtool.formula.expression import ByLevel, Level
 from srtool.formula.formula import Formula
 from srtool.search.settings import Settings
 from srtool.search.space.calendar import YEAR
-from srtool.search.space.defined import Defined
+from srtool.search.space.defined import Defined, written_out
 from srtool.search.space.earlier import earlier_features
 from srtool.search.space.features import Feature, is_heavy_tailed, spread_of, views_of
 from srtool.search.space.levels import level_features
 from srtool.search.space.ridge import is_diffuse
 from srtool.search.space.steps import step_features
+from srtool.search.space.structure import Term, Terms, code_of, terms_of
 from srtool.search.space.ties import has_ties, inflation
+from srtool.search.tapes.brood import appraised, outlined
+from srtool.search.tapes.grammar import NAMES, Grammar, grammar_of
 from srtool.search.tuning import TUNING
 from srtool.spectrum import Periodogram
 
@@ -32,6 +36,7 @@ _WIDEST_TABLE_TO_POOL = 128
 _COPY = 0.9999
 _WIDEST_TABLE_FOR_STEPS = 40
 _ROWS_FOR_PIECES = 50_000
+_MOST_SIZE = 48
 
 
 class Workspace:
@@ -57,7 +62,10 @@ class Workspace:
         keys = [key for key in (self._along(problem), problem.groups) if key is not None]
         self.problem = problem = problem.take(np.lexsort(keys)) if keys else problem
         self.family, self.rows, y = problem.family, len(problem.y), problem.y
-        self.functions = (*settings.constraints.functions, *map(Defined, settings.defined))
+        self._defined = tuple(map(Defined, settings.defined))
+        self.functions = (*settings.constraints.functions, *self._defined)
+        self._names = (*NAMES, *self._defined)
+        self._codes = {name: code for code, name in enumerate(self._names)}
 
         weights, is_normal = problem.weights, self.family.name == "normal"
         mean = float(np.average(y, weights=weights))
@@ -78,11 +86,10 @@ class Workspace:
         self.earlier = earlier_features(settings.warm, problem)
         self.features += [feature for features in self.earlier for feature in features]
         for row, feature in enumerate(self.features):
-            feature.put_at(row)
-            feature.orders_rows = feature.input == order
+            feature.row, feature.orders_rows = row, feature.input == order
         companions = self._companions()
         self.companions = len(companions)
-        self.companion_code = b"".join(
+        self._companion_code = b"".join(
             pack(COLUMN, len(self.features) + k, FREE if k else FROZEN, float(not k), 0.0)
             for k in range(self.companions)
         )
@@ -92,6 +99,54 @@ class Workspace:
         )
         self.arrays = rows_of(self.data)
         self._periodograms: dict[int, Periodogram] = {}
+
+    @cached_property
+    def grammar(self) -> Grammar:
+        return grammar_of(
+            self.features,
+            self.functions,
+            [function.record for function in self._defined],
+            rows=self.rows,
+            tail_weight=self.tails,
+            least_dispersion=self.least_dispersion,
+            is_sparse=self.is_sparse,
+            inputs=len(self.problem.columns),
+            poolable=len(self.poolable),
+            most_size=min(_MOST_SIZE, max(2, (self.rows - self.companions + 1) // 2)),
+            most_terms=self.settings.max_terms or np.iinfo(int).max,
+        )
+
+    def code(self, terms: Iterable[Term]) -> bytes:
+        return code_of(terms, self._codes)
+
+    def whole_code(self, terms: Terms) -> bytes:
+        """The tape of a whole formula."""
+        root = pack(ADD, len(terms) + self.companions, FROZEN, 1.0, 0.0)
+        return self.code(terms) + self._companion_code + root
+
+    def terms(self, tape: np.ndarray) -> Terms:
+        return terms_of(tape, self.features, self._names)
+
+    def appraised(self, terms: Iterable[Term]) -> tuple[np.ndarray, np.ndarray]:
+        """The tidy tape of terms that are not summed, and its outline with prices."""
+        return appraised(Batch.of([self.code(terms)]).nodes, self.grammar)
+
+    def written_out(self, batch: Batch) -> tuple[Batch, np.ndarray | slice]:
+        """The batch as a back end can run it, and where each of its nodes is there."""
+        if not self._defined:
+            return batch, slice(None)
+        return written_out(batch, outlined(batch.nodes, self.grammar)["first"], self._defined)
+
+    def fit(self, batch: Batch, backend: Backend, schedule: Schedule) -> None:
+        plain, places = self.written_out(batch)
+        backend.fit(plain, self.data, schedule)
+        if plain is not batch:
+            batch.nodes["value"] = plain.nodes["value"][places]
+
+    def trace(self, tape: np.ndarray) -> np.ndarray:
+        """Each node's raw result on the rows."""
+        plain, places = self.written_out(Batch(tape, np.array([0, len(tape)])))
+        return trace(plain.nodes, self.data.columns)[0][places]
 
     def working(self, problem: Problem) -> np.ndarray:
         """A centred stand-in for the target on the link's scale, for first straight lines."""
@@ -236,8 +291,11 @@ class Workspace:
         return rows[:-1], rows[-1]
 
     def centred(self, features: list[Feature]) -> np.ndarray:
-        z = self.data.columns[[feature.row for feature in features]]
-        return z - z.mean(axis=1, keepdims=True)
+        return self._centred[[feature.row for feature in features]]
+
+    @cached_property
+    def _centred(self) -> np.ndarray:
+        return self.data.columns - self.data.columns.mean(axis=1, keepdims=True)
 
     @cached_property
     def continuous(self) -> list[Feature]:
