@@ -14,7 +14,8 @@ from srtool.fitting.tape import FREE, FROZEN, Batch
 from srtool.formula.functions import FUNCTIONS
 from srtool.search.scoring.candidate import Candidate
 from srtool.search.scoring.judge import Judge
-from srtool.search.space.structure import Apply, applications
+from srtool.search.space.features import Feature
+from srtool.search.space.structure import Apply, Term, applications
 from srtool.search.tapes.brood import appraised
 from srtool.search.tuning import LEAVING_ONE_OUT, TUNING
 
@@ -46,7 +47,7 @@ def shrunk(candidate: Candidate, judge: Judge) -> Candidate:
         if term.factors and not (term.pooled or term.frozen) and term.coefficient**2 > 0:
             price = max(parts["price"][end], 0.0) + LEAVING_ONE_OUT
             pull = TUNING.pull * price / (1 + (gains[end] / (_FADE * price)) ** 2)
-            if parts["depth"][end] or len(term.factors) > 1:
+            if not _is_a_line(term):
                 effect = term.coefficient * seen.adjoint[end] * seen.raw[end]
                 pull += (
                     gains[end]
@@ -57,6 +58,12 @@ def shrunk(candidate: Candidate, judge: Judge) -> Candidate:
     judge.workspace.fit(batch, CpuBackend(), _CONVERGE)
     judge.rescore([trial])
     return replace(trial, score=candidate.score) if trial.error < np.inf else candidate
+
+
+def _is_a_line(term: Term) -> bool:
+    """Whether it is one input or level alone, with nothing that could be bent or moved."""
+    factor, *others = term.factors
+    return not others and isinstance(factor, Feature) and (factor.kind != "piece" or factor.coarse)
 
 
 def _support(effect: np.ndarray, residual: np.ndarray) -> float:

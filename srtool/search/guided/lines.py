@@ -62,7 +62,8 @@ LEAPS = (
 class Effort:
     """`work` caps a line, in nodes fitted times rows. `patience` is in rounds.
 
-    The `beam` is one wider once little is left to explain: noise hides what a wider one would find.
+    The `beam` and the `patience` are one more once little is left to explain: noise hides what
+    more would find.
     """
 
     beam: int
@@ -73,11 +74,11 @@ class Effort:
 
 
 EFFORTS = {
-    "quick": Effort(beam=2, patience=2, waves=1, idle_waves=1, work=8e6),
-    "normal": Effort(beam=2, patience=2, waves=4, idle_waves=1, work=20e6),
-    "thorough": Effort(beam=5, patience=4, waves=12, idle_waves=4, work=120e6),
+    "quick": Effort(beam=2, patience=1, waves=1, idle_waves=1, work=8e6),
+    "normal": Effort(beam=2, patience=1, waves=4, idle_waves=1, work=20e6),
+    "thorough": Effort(beam=5, patience=3, waves=12, idle_waves=4, work=120e6),
 }
-_FIRST_LINES = 3
+_FIRST_LINES = 2
 # For each place in the beam, so many children are fitted, and so many are polished.
 _FITTED, _POLISHED = 6, 2
 _LAWLIKE, _CLEAN = 0.01, 0.1
@@ -186,12 +187,15 @@ class Line:
         beam = opened or judge.polish([self.root], POLISH)
         judge.keep([] if opened else beam)
         idle, work = 0, effort.work / (judge.workspace.rows + 250)
-        while beam and idle < effort.patience and judge.work < work and not control.stop_reason:
+        while beam and judge.work < work and not control.stop_reason:
+            is_lawlike = beam[0].error < _LAWLIKE
+            if idle >= effort.patience + is_lawlike:
+                break
             if self.learns_noise and judge.front and not idle:
                 judge.learn_noise(judge.best, beam)
             record = judge.best.score if judge.front else np.inf
             proposals = [child for one in beam for child in self._children(one, one is beam[0])]
-            width = effort.beam + (beam[0].error < _LAWLIKE)
+            width = effort.beam + is_lawlike
             beam = self._survivors(judge.fit(proposals, TRIAL, _FITTED * width), width)
             idle = 0 if beam and beam[0].score < record - _LEAST_GAIN else idle + 1
         return judge
