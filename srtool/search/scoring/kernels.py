@@ -93,9 +93,9 @@ def examine(
         tape, measures = nodes[starts[t] : starts[t + 1]], results[t]
         raw, adjoint, basis, response, loss = linearise(tape, data)
         count = len(basis) - 4
-        lower, pull, kept, left = _project(tape, basis, response[RESIDUAL], filter_)
+        lower, pull, kept, left = _project(tape, basis, response[RESIDUAL], filter_, loss)
         if foretells:
-            measures.error = measures.left_out = loss / rows * left
+            measures.error = measures.left_out = left / rows
             continue
         share = _leave_out(basis, lower, pull, response, filter_.shape[1] > 0, kept, measures)
         measures.left_out = respond(data, 0, rows, response, basis[count + 2 :]) / rows * share
@@ -107,12 +107,12 @@ def examine(
 
 @subroutine
 def _project(
-    nodes: Array, basis: Array, residual: Array, filter_: Array
+    nodes: Array, basis: Array, residual: Array, filter_: Array, loss: float
 ) -> tuple[Array, Array, float, float]:
     """Put the residual after the Jacobian in `basis`, and filter both.
 
     Returns the Cholesky factor that turns the Jacobian into Q, the residual along Q, its squared
-    length, and the share of its unfiltered one that a full step would leave.
+    length, and what the filter and a full step would leave of the deviance, `loss`.
     """
     count, rows, before = len(basis) - 4, len(residual), 1e-300
     for k in range(rows):
@@ -123,20 +123,22 @@ def _project(
     squares, vectors = np.zeros((2, count + 4, count + 4)), np.zeros((2, count))
     gram, lower, ridge, pull = squares[0], squares[1], vectors[0], vectors[1]
     add_gram(basis, count + 1, rows, gram)
-    a, left = 0, gram[count, count]
+    a, kept, gain = 0, gram[count, count], 0.0
     for node in nodes:
         if node.tie == FREE:
             ridge[a] = node.penalty + 1e-13 * gram[a, a]
             pull[a] = gram[count, a] - node.penalty * node.value
-            left += node.penalty * node.value**2
+            gain -= node.penalty * node.value**2
             a += 1
     cholesky(gram, ridge, lower)
     for a in range(count):
         for b in range(a):
             pull[a] -= lower[a, b] * pull[b]
         pull[a] /= lower[a, a]
-        left -= pull[a] ** 2
-    return lower[:count], pull, gram[count, count], max(left / before, 1e-10)
+        gain += pull[a] ** 2
+    # Far from a fit, a step can promise more than the whole deviance, but not the squared residual.
+    left = max(loss * kept / before - gain, loss * max(0.7 * (kept - gain) / before, 1e-10))
+    return lower[:count], pull, kept, left
 
 
 @subroutine
