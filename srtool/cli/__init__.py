@@ -1,5 +1,6 @@
 """The `srtool` command. Each subcommand's module imports its heavy libraries when it runs."""
 
+import gc
 import io
 import sys
 
@@ -28,6 +29,8 @@ app.add_typer(study.app, name="study")
 def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):  # a name may lie outside the output's encoding
         sys.stdout.reconfigure(errors="backslashreplace")
+    # Importing the libraries makes many objects and hardly any garbage.
+    gc.set_threshold(100_000)
     try:
         app()
     except SrtoolError as error:
@@ -35,3 +38,5 @@ def main() -> None:
     except OSError as error:
         place = f"{error.filename}: " if error.filename else ""
         sys.exit(f"error: {place}{error.strerror or error}")
+    finally:
+        gc.freeze()  # or the exit would look through them all once more

@@ -1,6 +1,5 @@
 """One run of `srtool fit`: what it says and writes, in order."""
 
-import gc
 import json
 import shutil
 import sys
@@ -60,8 +59,6 @@ def run(request: Request, context: typer.Context) -> None:
     task = _settled_task(request, table, earlier)
     say(*column_lines(task), *task.notices)
     backend = start_engine(task, say)
-    # The collector need not look through the libraries' objects again and again.
-    gc.freeze()
     if request.options.backend != "cpu":
         say(f"Device: {backend.device}")
 

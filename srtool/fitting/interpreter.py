@@ -5,24 +5,33 @@ sensitivity of the weighted output to that node's result. The backward pass find
 a free value's row of the Jacobian is its node's adjoint times `raw`.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from functools import cache
 from typing import Any
 
 import numpy as np
 
 from srtool.fitting import vector_math
 from srtool.fitting.compiling import inlined, scalar, subroutine
-from srtool.fitting.tape import ADD, CALL, COLUMN, FREE, MAXIMUM, MULTIPLY, ONE, POWER
+from srtool.fitting.tape import (
+    ADD,
+    CALL,
+    COLUMN,
+    FREE,
+    FUNCTION_CODES,
+    MAXIMUM,
+    MULTIPLY,
+    ONE,
+    POWER,
+)
 from srtool.formula.functions import FUNCTIONS
 
 Array = np.ndarray
 
 
-def _dispatch_from(code: int) -> Callable[..., None]:
-    """Compile `if code == 0: ... elif code == 1: ...` over the one table of functions."""
-    name, record = list(FUNCTIONS.items())[code]
-    function = scalar(record.definition)
-    later = _dispatch_from(code + 1) if code + 1 < len(FUNCTIONS) else _no_function
+@cache
+def _loop_of(name: str) -> Callable[..., None]:
+    function = scalar(FUNCTIONS[name].definition)
 
     def call(scale: float, raw: Array, slope: Array, i: int, rows: int) -> None:
         for k in range(rows):
@@ -30,23 +39,29 @@ def _dispatch_from(code: int) -> Callable[..., None]:
 
     # Compiled symbols are named after the function, so each closure needs its own name.
     call.__qualname__ = f"call_{name}"
-    own = subroutine(call)
+    return subroutine(call)
 
-    def choose(wanted: int, scale: float, raw: Array, slope: Array, i: int, rows: int) -> None:
-        if wanted == code:
-            own(scale, raw, slope, i, rows)
+
+def caller_of(names: Iterable[str]) -> Callable[..., None]:
+    """Compile a choice among these functions by their code, as nested `if code < ...`."""
+    listed = sorted(names, key=FUNCTION_CODES.__getitem__)
+    if len(listed) == 1:
+        loop = _loop_of(listed[0])
+        return inlined(lambda code, scale, raw, slope, i, rows: loop(scale, raw, slope, i, rows))
+    half = len(listed) // 2
+    low, high = caller_of(listed[:half]), caller_of(listed[half:])
+    middle = FUNCTION_CODES[listed[half]]
+
+    def choose(code: int, scale: float, raw: Array, slope: Array, i: int, rows: int) -> None:
+        if code < middle:
+            low(code, scale, raw, slope, i, rows)
         else:
-            later(wanted, scale, raw, slope, i, rows)
+            high(code, scale, raw, slope, i, rows)
 
     return inlined(choose)
 
 
-@inlined
-def _no_function(wanted: int, scale: float, raw: Array, slope: Array, i: int, rows: int) -> None:
-    return
-
-
-call_function: Any = _dispatch_from(0)
+_call_function: Any = caller_of(FUNCTIONS)
 
 
 @scalar
@@ -93,7 +108,7 @@ def forward(
                     raw[i, k] += scale * raw[child, k]
                 child = first[child] - 1
         elif op == CALL:
-            call_function(nodes[i].arg, nodes[i - 1].value, raw, slope, i, rows)
+            _call_function(nodes[i].arg, nodes[i - 1].value, raw, slope, i, rows)
         else:
             left, right = first[i - 1] - 1, i - 1
             a, b = nodes[left].value, nodes[right].value

@@ -50,6 +50,11 @@ class Problem:
         return self.take(np.sort(np.random.default_rng(seed).choice(len(self.y), most, False)))
 
     def take(self, rows: np.ndarray) -> "Problem":
-        arrays = ("x", "y", "counts", "sigma", "groups", "position")
+        arrays = ("y", "counts", "sigma", "groups", "position")
         taken = {name: a[rows] for name in arrays if (a := getattr(self, name)) is not None}
-        return replace(self, **taken)
+        return replace(self, x=take_rows(self.x, rows), **taken)
+
+
+def take_rows(x: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    """`x[rows]`, with each column in one piece, as formulas read them."""
+    return x.T.take(np.arange(len(x))[rows], axis=1).T

@@ -13,7 +13,7 @@ import numpy as np
 from srtool.family import INVERSE_LINKS, VARIANCES, Family
 from srtool.fitting import vector_math
 from srtool.fitting.compiling import scalar, subroutine
-from srtool.fitting.interpreter import call_function
+from srtool.fitting.interpreter import caller_of
 from srtool.fitting.tape import FUNCTION_CODES
 
 Array = np.ndarray
@@ -58,6 +58,7 @@ def _no_variance(
 
 
 _weigh: Any = _dispatch_from(0)
+_call_link: Any = caller_of(INVERSE_LINKS.values())
 
 
 @subroutine
@@ -68,5 +69,5 @@ def respond(data: Rows, offset: int, rows: int, response: Array, slope: Array) -
         for k in range(rows):
             response[MEAN, k], slope[MEAN, k] = response[OUTPUT, k], 1.0
     else:
-        call_function(link, 1.0, response, slope, MEAN, rows)
+        _call_link(link, 1.0, response, slope, MEAN, rows)
     return _weigh(variance, target[offset : offset + rows], weights[offset:], response, slope)

@@ -116,7 +116,10 @@ class Formula:
 
     def with_values(self, values: Iterable[float]) -> "Formula":
         pairs = zip(self.constants, values, strict=True)
-        return Formula(self.expression, tuple([Constant(float(v), c.name, c.frozen, c.standard_error) for c, v in pairs]))
+        return Formula(
+            self.expression,
+            tuple([Constant(float(v), c.name, c.frozen, c.standard_error) for c, v in pairs]),
+        )
 
     def wrap(self, body: Node) -> Node:
         """Another sum of terms, inside this formula's link and the guards on its prediction."""

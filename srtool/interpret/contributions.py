@@ -19,7 +19,7 @@ LEVELS = (0.5, 0.8, 0.95)
 FIGURES = ("effect", "share", "mean", "percent")
 # A percentage of the mean prediction needs a mean of at least this many standard deviations.
 LEAST_MEAN = 0.5
-ROWS = 20_000
+ROWS_FOR_ERRORS, ROWS_FOR_SPREADS = 5000, 200_000
 
 
 def contributions(sample: Sample) -> pd.DataFrame:
@@ -34,7 +34,7 @@ def contributions(sample: Sample) -> pd.DataFrame:
     figures = _figures(formula, sample)
     errors = np.full_like(figures, np.nan)
     if sample.uncertainty:
-        some = sample.at_most(ROWS)
+        some = sample.at_most(ROWS_FOR_ERRORS)
         errors = sample.uncertainty.propagate(lambda changed: _figures(changed, some))
     if not has_percentages(sample):
         figures[:, -1] = errors[:, -1] = np.nan
@@ -63,7 +63,7 @@ def spreads(sample: Sample, levels: Sequence[float] = LEVELS) -> pd.DataFrame:
     `low` and `high` are in the target's units, and the others are percentages of the mean
     prediction.
     """
-    sample = sample.at_most(10 * ROWS)
+    sample = sample.at_most(ROWS_FOR_SPREADS)
     formula, rows = sample.model.formula, []
     percent = np.nan
     if has_percentages(sample):

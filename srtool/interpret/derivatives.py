@@ -57,7 +57,7 @@ def compare_slopes(sample: Sample) -> list[Comparison]:
     if some.y is not None and None in reasons.values():
         coordinates = _coordinates(sample, some)
         smoother = Smoother(coordinates, some.x, some.y, some.weights, some.prediction)
-    found, rows = [], some.at_most(COMPARED_ROWS).x
+    found, rows, many = [], some.at_most(COMPARED_ROWS).x, sample.at_most(MEAN_ROWS)
     for index, reason in reasons.items():
         # At its ends the data sees a slope from one side only.
         low, high = np.quantile(rows[:, index], [0.02, 0.98])
@@ -78,7 +78,7 @@ def compare_slopes(sample: Sample) -> list[Comparison]:
             else:
                 data, error = estimate, deviation
         parts = {n: p for n, p in enumerate(formula.constituents, 1) if index in inputs_of(p)}
-        means = {n: _mean_slope(sample, index, part) for n, part in [(None, None), *parts.items()]}
+        means = {n: _mean_slope(many, index, part) for n, part in [(None, None), *parts.items()]}
         slopes = {number: _slope(formula, x, index, part) for number, part in parts.items()}
         periods = [c.scale for c in coordinates if c.index == index and c.kind == "cycle"]
         period = periods[0] if periods else None
@@ -98,10 +98,9 @@ def _slope(formula: Formula, x: np.ndarray, index: int, part: Node | None) -> np
     return slope(formula, x, formula.body) * slope(formula, x, Input(index), part)
 
 
-def _mean_slope(sample: Sample, index: int, part: Node | None) -> float:
+def _mean_slope(rows: Sample, index: int, part: Node | None) -> float:
     """A cycle's slopes nearly cancel, so a few hundred rows cannot give their mean."""
-    rows = sample.at_most(MEAN_ROWS)
-    slopes = _slope(sample.model.formula, rows.x, index, part)
+    slopes = _slope(rows.model.formula, rows.x, index, part)
     known = np.isfinite(slopes)
     return float(np.average(slopes[known], weights=rows.counts[known])) if known.any() else np.nan
 

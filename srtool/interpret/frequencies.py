@@ -18,7 +18,8 @@ from srtool.model.model import Model
 from srtool.spectrum import FALSE_ALARMS, LEAST_REPEATS, Peak, Periodogram
 
 ROWS = 20_000
-MOST_SCANNED = 6
+# Where the rows are no series, so many inputs are scanned for cycles, on so many rows.
+MOST_SCANNED, SCANNED_ROWS = 6, 10_000
 LEAST_POSITIONS = 16
 # The share of the rows of a series that are alone at their position.
 LEAST_DISTINCT = 0.7
@@ -124,6 +125,7 @@ def missed_peaks(sample: Sample, fitted: pd.DataFrame) -> pd.DataFrame:
     rows = []
     if sample.y is not None and not sample.has_softmax and _has_residual(sample, sample.y):
         series = series_inputs(sample)
+        sample = sample if series else sample.at_most(SCANNED_ROWS)
         # Beside a series, another input would only echo the cycles that it shares with it.
         for index in series or _other_inputs(sample):
             column, positions = sample.axis(index)

@@ -11,7 +11,7 @@ from srtool.columns import Column, encode
 from srtool.errors import SrtoolError
 from srtool.family import r_squared
 from srtool.fitting.dependence import with_dependence
-from srtool.fitting.problem import Problem
+from srtool.fitting.problem import Problem, take_rows
 from srtool.fitting.uncertainty import Uncertainty, uncertainty_on
 from srtool.formula.expression import Node
 from srtool.interpret.fingerprint import fitted_rows
@@ -132,11 +132,11 @@ class Sample:
     def take(self, rows: np.ndarray) -> "Sample":
         if rows.dtype == bool and rows.all():
             return self
-        arrays = ("rows", "x", "y", "counts", "sigma", "weights", "groups")
+        arrays = ("rows", "y", "counts", "sigma", "weights", "groups")
         taken = {name: a[rows] for name in arrays if (a := getattr(self, name)) is not None}
         for name in ("hours", "labels"):
             taken[name] = {key: values[rows] for key, values in getattr(self, name).items()}
-        return replace(self, **taken)
+        return replace(self, x=take_rows(self.x, rows), **taken)
 
     def at_most(self, rows: int) -> "Sample":
         """A fixed random choice of the rows, in their order."""

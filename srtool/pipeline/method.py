@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from math import nan
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from srtool.errors import SrtoolError
 from srtool.family import r_squared
@@ -69,19 +69,15 @@ class Method:
         return found
 
     def repeat(
-        self,
-        work: Callable[["Method", Problem, Item], Result],
-        problem: Problem,
-        items: Sequence[Item],
-        report: Callable[[float], None],
-    ) -> list[Result]:
-        """`work` on each item, side by side and in order. `report` hears the share that is done."""
+        self, works: Sequence[Callable[[], Any]], report: Callable[[float], None]
+    ) -> list[Any]:
+        """Their results, made side by side. `report` hears the share that is done."""
 
-        def attempt(item: Item) -> Result:
+        def attempt(work: Callable[[], Any]) -> Any:
             stop_if_asked(self.control)
-            return work(self, problem, item)
+            return work()
 
-        return _side_by_side(attempt, items, self.options.jobs, self.control, report)
+        return _side_by_side(attempt, works, self.options.jobs, self.control, report)
 
     def _find(self, problem: Problem, seed: int, jobs: int, control: Control) -> Found:
         options = self.options

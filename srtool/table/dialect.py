@@ -20,8 +20,6 @@ def split_aligned(line: str) -> list[str]:
 
 def sniff_delimiter(lines: list[str], unusual: str | None = None) -> str:
     """`unusual` is the delimiter that the user gave for an earlier file."""
-    import clevercsv  # slow to import, and not needed for workbooks
-
     if lines and (hint := re.fullmatch(rf'"?sep=([{_MARKS}])"?\s*', lines[0])):
         return hint[1]
     lines = [_QUOTED.sub(_stand_in, line).rstrip("\n") for line in lines if line.strip()]
@@ -36,11 +34,17 @@ def sniff_delimiter(lines: list[str], unusual: str | None = None) -> str:
     # Decimal commas are as regular as delimiters, but a header has none of them.
     in_header = [mark for mark in marks if _has_header(lines, mark)]
     marks = in_header or marks or [","]
-    dialect = clevercsv.Detector().detect("\n".join(sample), marks, method="consistency")
-    mark = (dialect and dialect.delimiter) or marks[-1]
+    mark = _likeliest(sample, marks) if len(marks) > 1 else marks[0]
     rows = sample[len(sample) // 2 :]
     is_aligned = _share_of_values(rows, ALIGNED) > _share_of_values(rows, mark)
     return ALIGNED if is_aligned and not in_header else mark
+
+
+def _likeliest(sample: list[str], marks: list[str]) -> str:
+    import clevercsv  # slow to import, and most files leave no choice
+
+    dialect = clevercsv.Detector().detect("\n".join(sample), marks, method="consistency")
+    return (dialect and dialect.delimiter) or marks[-1]
 
 
 def _stand_in(quoted: re.Match[str]) -> str:

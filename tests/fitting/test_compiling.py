@@ -8,7 +8,7 @@ import srtool
 
 SCRIPT = """
 import numpy, srtool
-from srtool.search.scoring.kernels import filter_for
+from srtool.search.scoring.noise import filter_for
 print(srtool.__file__, filter_for(numpy.zeros(1), 1.0, 3.0)[0, 0])
 """
 

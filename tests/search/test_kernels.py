@@ -9,8 +9,14 @@ from srtool.fitting.backend import Data, Schedule
 from srtool.fitting.cpu import CpuBackend, rows_of
 from srtool.fitting.tape import ADD, COLUMN, FREE, FROZEN, Batch, pack
 from srtool.search.guided.screening import screen
-from srtool.search.scoring.kernels import examine, filter_for, whitened
-from srtool.search.scoring.noise import NO_FILTER, estimate_noise
+from srtool.search.scoring.kernels import examine
+from srtool.search.scoring.noise import (
+    NO_FILTER,
+    estimate_noise,
+    filter_for,
+    noise_misfits,
+    whitened,
+)
 
 ROWS = 120
 GLMS = {
@@ -115,6 +121,15 @@ def test_screening_gives_the_gain_and_coefficient_of_refitting_with_each_atom(la
     unfitted["value"][:-1] = 1.0
     promise = examined(data, unfitted, filter_, foretells=True)[2]["left_out"]
     assert promise == pytest.approx(refitted([0, 1, 2, 3])[1][0] / ROWS)
+
+
+def test_a_noise_models_misfit_is_its_gaussian_likelihood():
+    gaps, residual = np.random.default_rng(0).exponential(0.3, (2, 150))
+    shares = np.array([0.3, 0.999])
+    for share, misfit in zip(shares, noise_misfits(residual, np.exp(-gaps), shares), strict=True):
+        matrix = covariance(gaps, share, 1 - share)
+        scale = residual @ np.linalg.solve(matrix, residual) / 150
+        assert misfit == pytest.approx(np.linalg.slogdet(scale * matrix)[1])
 
 
 def test_the_noise_model_finds_a_memory_only_where_there_is_one():

@@ -7,6 +7,7 @@ leave-one-out loss that the search selects by.
 import math
 from collections import Counter
 from collections.abc import Callable, Sequence
+from functools import partial
 
 import numpy as np
 
@@ -98,13 +99,13 @@ def measure_stability(
     if units.count * (1 - SHARE_OF_UNITS) < 1:
         raise SrtoolError(f"there are too few {units.kind} to resample")
 
-    def resampled(method: Method, problem: Problem, number: int) -> Formula:
+    def resampled(number: int) -> Formula:
         rng = np.random.default_rng([method.options.random_state, number])
         rows = subsample(units, SHARE_OF_UNITS, rng)
         again = method.rerun(problem.take(rows), seed=int(rng.integers(2**31)))
         return again.front[again.chosen].formula
 
-    formulas = method.repeat(resampled, problem, range(REPEATS), report)
+    formulas = method.repeat([partial(resampled, number) for number in range(REPEATS)], report)
 
     def shares(parts_of: Callable[[Formula], list[str]]) -> dict[str, float]:
         own = parts_of(chosen)

@@ -14,7 +14,7 @@ from srtool.formula.bounds import value_range
 from srtool.formula.formula import Formula
 from srtool.model.records import Scores
 from srtool.pipeline.method import Method
-from srtool.pipeline.stopping import CutShort, stop_if_asked
+from srtool.pipeline.stopping import CutShort
 from srtool.pipeline.validation.baselines import predict_baselines
 from srtool.pipeline.validation.folds import Fold
 from srtool.pipeline.validation.horizon import ending_at
@@ -89,8 +89,11 @@ def run_trial(
 ) -> Trial:
     """With an `order`, the held-out rows are the end of the record along it."""
     folds = [without_wild(fold, found) for fold in folds]
-    work = partial(_refit_with_baselines, found=found, order=order)
-    owns, baselines = zip(*method.repeat(work, problem, folds, report), strict=True)
+    refit = partial(refit_front, method, problem, found=found, order=order)
+    scored, seed = replace(problem, family=found.family), method.options.random_state
+    works = refit, partial(predict_baselines, scored, seed=seed)
+    done = method.repeat([partial(work, fold) for fold in folds for work in works], report)
+    owns, baselines = done[::2], done[1::2]
     rows = np.concatenate([fold.test for fold in folds])
     held = replace(problem.take(rows), family=found.family)
     formulas = [entry.formula for entry in found.front]
@@ -149,8 +152,9 @@ def find_peers(
     The chosen formula's peers are the folds' own choices, and any other's are the nearest in size.
     """
     folds = [fold for trial in trials for fold in trial.folds]
+    works = [partial(_peers_in_fold, method, problem, fold, found) for fold in folds]
     try:
-        reruns = iter(method.repeat(partial(_peers_in_fold, found=found), problem, folds, report))
+        reruns = iter(method.repeat(works, report))
     except CutShort as stop:
         return [str(stop)] * len(trials)
     return [_pooled([next(reruns) for _ in trial.folds]) for trial in trials]
@@ -200,15 +204,6 @@ def _rerun(method: Method, problem: Problem, fold: Fold) -> Found:
         return method.rerun(problem.take(fold.train))
     except SrtoolError as error:
         raise SrtoolError(f"with rows held out, {error}") from None
-
-
-def _refit_with_baselines(
-    method: Method, problem: Problem, fold: Fold, found: Found, order: int | None
-) -> tuple[list[np.ndarray], Baselines]:
-    own = refit_front(method, problem, fold, found, order)
-    stop_if_asked(method.control)
-    scored = replace(problem, family=found.family)
-    return own, predict_baselines(scored, fold, method.options.random_state)
 
 
 def _refitted(

@@ -14,8 +14,7 @@ import numpy as np
 from srtool.search.evolution.constituents import Constituents, values_of
 from srtool.search.scoring.candidate import Candidate, Proposal
 from srtool.search.scoring.judge import Judge
-from srtool.search.scoring.kernels import whitened
-from srtool.search.scoring.noise import NO_FILTER
+from srtool.search.scoring.noise import NO_FILTER, whitened
 from srtool.search.space.structure import Term, Terms
 
 # Constituents of one structure whose values are at least this correlated are duplicates.

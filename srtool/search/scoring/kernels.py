@@ -207,27 +207,3 @@ def _measure_constants(nodes: Array, lower: Array, error: float, measures: np.re
         worth[i] = node.value**2 / variance if variance > 1e-300 else 0.0
         a += 1
     return worth
-
-
-@kernel
-def filter_for(decays: Array, lasting: float, fleeting: float) -> Array:
-    """The Kalman filter for noise that is a decaying level of variance `lasting`, plus independent
-    noise of variance `fleeting`, as `whiten` takes it.
-    """
-    filter_ = np.empty((3, len(decays)))
-    doubt = lasting
-    for k in range(len(decays)):
-        gain = doubt / (doubt + fleeting)
-        filter_[0, k] = 1 / np.sqrt(doubt + fleeting)
-        filter_[1, k], filter_[2, k] = decays[k] * (1 - gain), decays[k] * gain
-        doubt = decays[k] ** 2 * fleeting * gain + (1 - decays[k] ** 2) * lasting
-    return filter_
-
-
-@kernel
-def whitened(vector: Array, filter_: Array) -> Array:
-    result = np.zeros((4, len(vector)))
-    for k in range(len(vector)):
-        result[0, k] = vector[k]
-    whiten(result, 0, filter_)
-    return result[0]

@@ -14,15 +14,18 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from srtool.fitting.compiling import kernel
+from srtool.fitting.linear_algebra import whiten
 from srtool.fitting.problem import Problem
-from srtool.search.scoring.kernels import filter_for, whitened
+
+Array = np.ndarray
 
 NO_FILTER = np.empty((3, 0))
 _LEAST_ROWS = 40
 # Twice the log-likelihood by which shared noise must beat independent noise.
 _LEAST_EVIDENCE = 16.0
 _LEAST_EFFECTIVE_ROWS = 25.0
-_LASTING_SHARES = (0.3, 0.6, 0.85, 0.97, 0.999)
+_LASTING_SHARES = np.array([0.3, 0.6, 0.85, 0.97, 0.999])
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,13 +74,9 @@ def estimate_noise(residual: np.ndarray, gaps: np.ndarray) -> Noise:
     memories = np.geomspace(np.median(steps), steps.sum() / 8, 10) if len(steps) else np.ones(1)
     best, least = None, rows * np.log(variance) - _LEAST_EVIDENCE
     for memory in memories:
-        decays = np.exp(-gaps / memory)
-        for share in _LASTING_SHARES:
-            filter_ = filter_for(decays, share, 1 - share)
-            surprises = whitened(residual, filter_)
-            misfit = rows * np.log(surprises @ surprises / rows) - 2 * np.log(filter_[0]).sum()
-            if misfit < least:
-                best, least = (memory, share), misfit
+        misfits = noise_misfits(residual, np.exp(-gaps / memory), _LASTING_SHARES)
+        if misfits.min() < least:
+            best, least = (memory, _LASTING_SHARES[misfits.argmin()]), misfits.min()
     if best is None:
         return Noise(NO_FILTER, float(rows))
     memory, share = best
@@ -86,3 +85,53 @@ def estimate_noise(residual: np.ndarray, gaps: np.ndarray) -> Noise:
     worth = max(float(surprises @ surprises) / variance, min(_LEAST_EFFECTIVE_ROWS, float(rows)))
     gain = rows * np.log(variance) - least
     return Noise(filter_, worth, float(memory) if len(steps) else 0.0, float(gain))
+
+
+@kernel
+def noise_misfits(residual: Array, decays: Array, shares: Array) -> Array:
+    """Minus twice the log-likelihood of the residual, for each share of the variance that lasts.
+
+    It is the filter of `filter_for`. A logarithm is slow, so it is taken of many rows' product.
+    """
+    state = np.zeros((5, len(shares)))
+    doubts, levels, squares, products, logs = state[0], state[1], state[2], state[3], state[4]
+    for j in range(len(shares)):
+        doubts[j], products[j] = shares[j], 1.0
+    for k in range(len(residual)):
+        decay = decays[k]
+        for j in range(len(shares)):
+            variance, surprise = doubts[j] + 1 - shares[j], residual[k] - levels[j]
+            gain = doubts[j] / variance
+            squares[j] += surprise**2 / variance
+            products[j] *= variance
+            levels[j] = decay * (levels[j] + gain * surprise)
+            doubts[j] = decay**2 * (1 - shares[j]) * gain + (1 - decay**2) * shares[j]
+            if k % 64 == 63:
+                logs[j], products[j] = logs[j] + np.log(products[j]), 1.0
+    for j in range(len(shares)):
+        logs[j] += np.log(products[j]) + len(residual) * np.log(squares[j] / len(residual))
+    return logs
+
+
+@kernel
+def filter_for(decays: Array, lasting: float, fleeting: float) -> Array:
+    """The Kalman filter for noise that is a decaying level of variance `lasting`, plus independent
+    noise of variance `fleeting`, as `whiten` takes it.
+    """
+    filter_ = np.empty((3, len(decays)))
+    doubt = lasting
+    for k in range(len(decays)):
+        gain = doubt / (doubt + fleeting)
+        filter_[0, k] = 1 / np.sqrt(doubt + fleeting)
+        filter_[1, k], filter_[2, k] = decays[k] * (1 - gain), decays[k] * gain
+        doubt = decays[k] ** 2 * fleeting * gain + (1 - decays[k] ** 2) * lasting
+    return filter_
+
+
+@kernel
+def whitened(vector: Array, filter_: Array) -> Array:
+    result = np.zeros((4, len(vector)))
+    for k in range(len(vector)):
+        result[0, k] = vector[k]
+    whiten(result, 0, filter_)
+    return result[0]

@@ -46,25 +46,33 @@ class _Scan:
     """The gain of a step in each gap of one input, beyond that of a cubic in its ranks."""
 
     def __init__(self, values: np.ndarray) -> None:
-        self._order = np.argsort(values, kind="stable")
+        self._order = np.argsort(values)
         self._sorted = values[self._order]
-        ranks = np.searchsorted(self._sorted, self._sorted) / len(values)
-        self._basis = np.linalg.qr(np.vander(2 * ranks - 1, 4))[0]
-        self._gaps = np.flatnonzero(np.diff(self._sorted) > 0)
-        sides = np.minimum(self._gaps + 1, len(values) - self._gaps - 1)
-        self._gaps = self._gaps[sides >= _FEWEST_ROWS_A_SIDE]
+        is_new = np.append(True, np.diff(self._sorted) > 0)
+        ranks = 2 * np.maximum.accumulate(is_new * np.arange(len(values))) / len(values) - 1
+        gaps = np.flatnonzero(is_new[1:])
+        self._gaps = gaps[np.minimum(gaps + 1, len(values) - gaps - 1) >= _FEWEST_ROWS_A_SIDE]
+        # An orthonormal basis, and the squared length of what it leaves of each step.
+        self._basis, self._sizes = np.empty((0, len(values))), self._gaps + 1.0
+        for vector in (np.ones(len(values)), ranks, ranks**2, ranks**2 * ranks):
+            self._extend(vector)
 
     def allow_for(self, values: np.ndarray) -> None:
-        self._basis = np.linalg.qr(np.column_stack([self._basis, values[self._order]]))[0]
+        self._extend(values[self._order])
+
+    def _extend(self, vector: np.ndarray) -> None:
+        vector = vector - self._basis @ vector @ self._basis
+        vector /= np.linalg.norm(vector) + 1e-9
+        self._basis = np.vstack([self._basis, vector])
+        self._sizes -= vector.cumsum()[self._gaps] ** 2
 
     def best(self, residual: np.ndarray) -> tuple[float, float]:
         """The share of the residual that the best step explains, and a short number in its gap."""
-        basis, gaps, left = self._basis, self._gaps, residual[self._order]
-        left = left - basis @ (left @ basis)
+        gaps, left = self._gaps, residual[self._order]
+        left = left - self._basis @ left @ self._basis
         if not len(gaps) or not left.any():
             return 0.0, 0.0
-        sizes = gaps + 1 - (np.cumsum(basis, axis=0)[gaps] ** 2).sum(axis=1)
-        shares = np.cumsum(left)[gaps] ** 2 / np.maximum(sizes, 1e-6) / (left @ left)
+        shares = left.cumsum()[gaps] ** 2 / np.maximum(self._sizes, 1e-6) / (left @ left)
         low, high = self._sorted[gaps[shares.argmax()] :][:2].tolist()
         place = 0.0 if low < 0 < high else round_to((low + high) / 2, (high - low) / 2)
         return float(shares.max()), place if low < place < high else low
