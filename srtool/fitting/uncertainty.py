@@ -22,7 +22,7 @@ from srtool.fitting.dependence import USER_GROUPS, neighbours_agree, shared_vari
 from srtool.fitting.problem import Problem
 from srtool.formula.expression import Ref
 from srtool.formula.formula import Formula
-from srtool.formula.slopes import slope
+from srtool.formula.slopes import slopes
 
 RANK_TOLERANCE = 1e-11
 # With more groups than this, no one of them pulls the fit enough to need a correction.
@@ -117,13 +117,11 @@ def estimate_uncertainty(
     variance = np.maximum(family.variance(mean), np.finfo(float).tiny)
     root_weights = np.sqrt(1.0 if weights is None else weights) / np.sqrt(variance)
     residual = (y - mean) * root_weights
-    jacobian = np.empty((len(y), len(formula.free)), order="F")
-    scales = np.empty(len(formula.free))
-    for column, index in enumerate(formula.free):
-        slopes = slope(formula, x, Ref(index)) * root_weights
-        slopes[~np.isfinite(slopes)] = 0.0
-        scales[column] = np.abs(slopes).max() or 1.0
-        jacobian[:, column] = slopes / scales[column]
+    jacobian = slopes(formula, x, [Ref(index) for index in formula.free])
+    jacobian *= root_weights[:, None]
+    jacobian[~np.isfinite(jacobian)] = 0.0
+    scales = np.array([np.abs(column).max() or 1.0 for column in jacobian.T])
+    jacobian /= scales
     basis, triangle = linalg.qr(jacobian, mode="economic", overwrite_a=True, check_finite=False)
     left, singular, right = np.linalg.svd(triangle)
     rank = int((singular > RANK_TOLERANCE * singular[0]).sum())

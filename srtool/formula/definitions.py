@@ -28,6 +28,8 @@ class Definition:
 
     def arguments_in(self, node: Node) -> Sequence[Node] | None:
         """The arguments for which `of` gives this node, if there are any."""
+        if type(self.body) not in (type(node), Input):
+            return None
         found: dict[int, Node] = {}
 
         def fits(pattern: Node, part: Node) -> bool:

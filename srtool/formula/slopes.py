@@ -1,6 +1,7 @@
 """Exact slopes of a formula on rows, with respect to any of its nodes."""
 
-from functools import reduce
+from collections.abc import Callable, Sequence
+from functools import cache, partial, reduce
 
 import numpy as np
 
@@ -20,16 +21,32 @@ from srtool.formula.expression import (
 from srtool.formula.formula import Formula
 from srtool.formula.functions import FUNCTIONS
 
+_ROWS_AT_ONCE = 20_000
+
 
 def slope(formula: Formula, x: np.ndarray, along: Node, node: Node | None = None) -> np.ndarray:
     """The partial derivative of the formula, or of one `node`, with respect to the node `along`.
 
     A guard sits exactly on the outermost training rows, so there the slope is the inner one.
     """
+    return slopes(formula, x, [along], node)[:, 0]
 
-    def value(part: Node) -> np.ndarray:
-        return formula.evaluate(x, part)
 
+def slopes(
+    formula: Formula, x: np.ndarray, alongs: Sequence[Node], node: Node | None = None
+) -> np.ndarray:
+    """Rows by `alongs`. These share the values of the formula's parts."""
+    found = np.empty((len(x), len(alongs)), order="F")
+    with np.errstate(all="ignore"):
+        for start in range(0, len(x), _ROWS_AT_ONCE):
+            rows = slice(start, start + _ROWS_AT_ONCE)
+            value = cache(partial(formula.evaluate, x[rows]))
+            for column, along in enumerate(alongs):
+                found[rows, column] = _derived(node or formula.expression, along, value)
+    return found
+
+
+def _derived(whole: Node, along: Node, value: Callable[[Node], np.ndarray]) -> np.ndarray | float:
     def depends(part: Node) -> bool:
         return along in walk(part)
 
@@ -59,12 +76,11 @@ def slope(formula: Formula, x: np.ndarray, along: Node, node: Node | None = None
                 u = value(argument)
                 return np.where(np.clip(u, low, high) == u, derive(argument), 0.0)
             case ByLevel():
-                slopes = [Number(float(np.ravel(derive(child))[0])) for child in children(part)]
-                return value(with_children(part, tuple(slopes)))
+                own = [Number(float(np.ravel(derive(child))[0])) for child in children(part)]
+                return value(with_children(part, tuple(own)))
         raise TypeError(part)
 
-    with np.errstate(all="ignore"):
-        return derive(formula.expression if node is None else node) + np.zeros(len(x))
+    return derive(whole)
 
 
 def _chain(outer: np.ndarray, inner: np.ndarray | float) -> np.ndarray:

@@ -27,16 +27,19 @@ def write_report(
 
     `notices` say how the table was read, where the model's own notices do not.
     """
+    from threadpoolctl import threadpool_limits
+
     from srtool.interpret.explanation import Explanation
     from srtool.report.page import render_page
     from srtool.report.record import report_record
 
     check_folder(out_dir)
-    explanation = Explanation(model, frame)
-    page = render_page(explanation, notices=notices)
-    record = json.dumps(
-        report_record(explanation, notices), indent=1, ensure_ascii=False, allow_nan=False
-    )
+    # On matrices this small, a BLAS's threads only get in each other's way.
+    with threadpool_limits(1, "blas"):
+        explanation = Explanation(model, frame)
+        page = render_page(explanation, notices=notices)
+        numbers = report_record(explanation, notices)
+    record = json.dumps(numbers, indent=1, ensure_ascii=False, allow_nan=False)
     write_text(Path(out_dir, NUMBERS), record + "\n")
     write_text(path := Path(out_dir, PAGE), page)
     return path

@@ -147,7 +147,7 @@ def _choose_pieces(pieces: np.ndarray, sizes: np.ndarray) -> tuple[list[int], np
     weights, loss = _fit_log_scale(design, sizes)
     while len(chosen) < min(MOST_PIECES, len(sizes) // ROWS_PER_PIECE):
         ratios = sizes * np.exp(-design @ weights)
-        fresh = pieces - design @ np.linalg.lstsq(design, pieces)[0]
+        fresh = pieces - design @ (np.linalg.pinv(design) @ pieces)
         best = int(np.argmax(((ratios - 1) @ fresh) ** 2 / ((fresh**2).sum(axis=0) + 1e-2)))
         wider = np.column_stack([design, pieces[:, best]])
         wider_weights, wider_loss = _fit_log_scale(wider, sizes)
