@@ -43,17 +43,22 @@ def _once_for_all_values(compiled: Any) -> Any:
     return compiled
 
 
-def kernel(function: Callable[..., Any]) -> Any:
+def kernel(function: Callable[..., Any], nogil: bool = True) -> Any:
     """Compile a function that Python calls."""
     function.__qualname__ += f"_{_digest(function.__module__.split('.')[1])}"
     compiled = njit(
-        function, nogil=True, fastmath=_REORDER, error_model="numpy", no_cfunc_wrapper=True
+        function, nogil=nogil, fastmath=_REORDER, error_model="numpy", no_cfunc_wrapper=True
     )
     # With nowhere of the user's own to write, each run compiles. A shared folder is no way out:
     # numba runs what it finds in its cache.
     with suppress(RuntimeError):
         compiled.enable_caching()
     return _once_for_all_values(compiled)
+
+
+def brief_kernel(function: Callable[..., Any]) -> Any:
+    """One that is done sooner than the GIL could pass to another thread and back."""
+    return kernel(function, nogil=False)
 
 
 def subroutine(function: Callable[..., Any]) -> Any:
@@ -69,9 +74,7 @@ def subroutine(function: Callable[..., Any]) -> Any:
 
 
 def inlined(function: Callable[..., Any]) -> Any:
-    """Make a function part of its caller. As a subroutine, all that it calls would be optimised
-    once more, which is most of the time that compiling takes.
-    """
+    """Make a function part of its one caller. As a subroutine, it would be optimised twice."""
     return njit(function, inline="always")
 
 

@@ -301,5 +301,7 @@ def _codes(*columns: np.ndarray) -> np.ndarray:
     """A number from 0 for each distinct row of the columns, rising with the first."""
     codes = np.unique(columns[0], return_inverse=True)[1]
     for values in columns[1:]:
+        if codes.max() == len(codes) - 1:
+            break
         codes = _codes(codes * len(values) + _codes(values))
     return codes

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from srtool.search.evolution.constituents import Constituents, values_of
+from srtool.search.evolution.constituents import Constituents
 from srtool.search.scoring.candidate import Candidate, Proposal
 from srtool.search.scoring.judge import Judge
 from srtool.search.scoring.noise import NO_FILTER, whitened
@@ -42,7 +42,7 @@ class Breeder:
         # Under a link, one step of Fisher scoring from the root gives the multipliers.
         seen = judge.examine(root, NO_FILTER)
         self.weights = seen.adjoint[-1]
-        own = sum(term.coefficient * values_of(term, self.workspace) for term in root.terms)
+        own = self.workspace.values_of(root.terms)
         self.target = whitened(seen.basis[-1] + self.weights * own, self.filter)
         self._parts: dict[Candidate, list[_Part]] = {}
 
@@ -81,7 +81,7 @@ class Breeder:
         return whitened(values * self.weights, self.filter)
 
     def _part(self, term: Term) -> _Part:
-        values = self._filtered(values_of(term, self.workspace))
+        values = self._filtered(self.workspace.values_of((term._replace(coefficient=1.0),)))
         key = self.workspace.appraised([term])[1][-1]["key"]
         with np.errstate(all="ignore"):
             centred = values - values.mean()

@@ -4,7 +4,6 @@ from random import Random
 
 import numpy as np
 
-from srtool.fitting.tape import Batch
 from srtool.search.space.features import Feature
 from srtool.search.space.shapes import Shape, shapes_for
 from srtool.search.space.structure import Factor, Term, Terms, sine_at
@@ -24,11 +23,6 @@ _FORMS = {
 }
 # The chance that an input is drawn from those that the formula has already.
 _REUSE = 0.35
-
-
-def values_of(term: Term, workspace: Workspace) -> np.ndarray:
-    """A term without its coefficient, on the workspace's rows."""
-    return workspace.trace(Batch.of([workspace.code([term])]).nodes)[-1]
 
 
 class Constituents:
@@ -86,7 +80,7 @@ class Constituents:
 
     def _function_of_sum(self, terms: Terms) -> tuple[Factor, ...]:
         workspace, random = self.workspace, self.random
-        values = np.sum([term.coefficient * values_of(term, workspace) for term in terms], axis=0)
+        values = workspace.values_of(terms)
         mean, spread = float(values.mean()), float(values.std())
         bends = ((values > values.min()) & (values < values.max())).any()
         if not (workspace.functions and bends and 1e-6 < spread < 1e6):

@@ -48,17 +48,17 @@ def dictionary_of(workspace: Workspace) -> Dictionary:
             listed += _fast_cycles(workspace, feature)
 
     atoms, kinds = np.zeros(len(listed), ATOM), dict[object, int]()
-    values, tapes = np.empty((workspace.rows, len(listed)), np.float32), []
+    values, code = np.empty((workspace.rows, len(listed)), np.float32), bytearray()
     for start in range(0, len(listed), _ATOMS_AT_ONCE):
         some = slice(start, start + _ATOMS_AT_ONCE)
         tape, parts = workspace.appraised([Term(1.0, a.factors, frozen=True) for a in listed[some]])
         ends, own = np.flatnonzero(parts["up"] == NONE), atoms[some]
         values[:, some], roots = workspace.trace(tape)[ends].T, parts.take(ends)
-        before = sum(map(len, tapes))
+        before = len(code) // NODE.itemsize
         own["start"], own["stop"] = before + roots["first"], before + ends + 1
         own["price"] = roots["price"] + roots["size"] - TUNING.inner - TUNING.term
         own["depth"] = roots["depth"]
-        tapes.append(tape)
+        code += tape.tobytes()
     prices = np.array([atom.price for atom in listed])
     atoms["price"] = np.where(np.isnan(prices), atoms["price"], prices)
     atoms["price"] += TUNING.constant + LEAVING_ONE_OUT
@@ -66,7 +66,7 @@ def dictionary_of(workspace: Workspace) -> Dictionary:
     atoms["kind"] = [kinds.setdefault(atom[:2], len(kinds)) for atom in listed]
     atoms["multiplies"] = atoms["depth"] | [a.feature.kind in ("raw", "piece") for a in listed]
     atoms["largest"] = np.abs(values).max(axis=0)
-    return Dictionary(atoms, np.frombuffer(bytearray().join(tapes), NODE), values)
+    return Dictionary(atoms, np.frombuffer(code, NODE), values)
 
 
 def _shapes(workspace: Workspace, feature: Feature, fine: bool) -> Iterator[_Atom]:

@@ -5,17 +5,29 @@ from typing import NamedTuple
 
 import numpy as np
 
-from srtool.fitting.compiling import kernel, subroutine
-from srtool.fitting.tape import COLUMN, FREE, FROZEN, MULTIPLY
+from srtool.fitting.compiling import brief_kernel, inlined, subroutine
+from srtool.fitting.tape import ADD, CALL, COLUMN, FREE, FROZEN, MULTIPLY, ONE
+from srtool.search.scoring.kernels import Examination
 from srtool.search.space.calendar import CALENDAR
 from srtool.search.tapes import brood
 from srtool.search.tapes.brood import Children, Stock, draw, leaders, offer
 from srtool.search.tapes.grammar import EXP, SIN, TOP
 from srtool.search.tapes.outline import NONE, mixed
 from srtool.search.tapes.prices import is_log
-from srtool.search.tapes.splicing import copied, joined, without_factor, without_term
+from srtool.search.tapes.splicing import (
+    copied,
+    hand_over,
+    joined,
+    single,
+    spliced,
+    term,
+    without_factor,
+    without_term,
+)
 
 Array = np.ndarray
+
+_NEARLY_STRAIGHT = 0.9
 
 
 class Edits(NamedTuple):
@@ -25,28 +37,32 @@ class Edits(NamedTuple):
     delete_frozen_terms: int = 0
     knock_out: int = 0
     drop_factors: int = 0
+    straighten: int = 0
     swap_features: int = 0
     round_exponents: int = 0
     round_periods: int = 0
     uncentre: int = 0
 
 
-@kernel
+@brief_kernel
 def edit(
-    parent: Stock, edits: Edits, worth: Array, columns: Array, keeps_bias: bool
+    parent: Stock, edits: Edits, seen: Examination, columns: Array, keeps_bias: bool
 ) -> tuple[Array, Array]:
-    """The brood of the edits. `worth` is the loss that deleting each free term would add."""
+    """The brood of the edits. Free terms are deleted in the order of their worth."""
     tape, parts, children = parent.tape, parent.parts, brood.no_children(parent.tape)
-    odds = np.zeros((5, len(tape)))
-    weak, frozen, varying, factors, features = odds[0], odds[1], odds[2], odds[3], odds[4]
+    odds = np.zeros((6, len(tape)))
+    weak, frozen, varying = odds[0], odds[1], odds[2]
+    factors, features, straight = odds[3], odds[4], odds[5]
     for i in range(len(tape)):
         node, part, lot = tape[i], parts[i], draw(parent.lots)
         if part.is_term and _is_removable(parent, i, keeps_bias):
-            weak[i] = (node.tie == FREE) / (worth[i] + 1e-300)
+            weak[i] = (node.tie == FREE) / (seen.worth[i] + 1e-300)
             frozen[i], varying[i] = lot * (node.tie == FROZEN), lot * (part.factors > 0)
         if part.up != NONE:
             factors[i] = lot * (tape[part.up].op == MULTIPLY and node.op != MULTIPLY)
             features[i] = draw(parent.lots) * (node.op == COLUMN)
+        if node.op == CALL:
+            straight[i] = _line_through(seen.raw[i - 1], seen.raw[i])[2] - _NEARLY_STRAIGHT
         if part.function == EXP and edits.round_exponents:
             _round_exponents(parent, i, 1.0, children)
             _round_exponents(parent, i, 0.5, children)
@@ -65,12 +81,14 @@ def edit(
     for i in leaders(factors, edits.drop_factors):
         piece = tape[parts[i].first : i + 1]
         offer(children, without_factor(tape, parts, i), piece, brood.DROPPED, 0)
+    for i in leaders(straight, edits.straighten):
+        _straighten(parent, i, seen.raw, children)
     for i in leaders(features, edits.swap_features):
         _swap_feature(parent, i, columns, children)
     return brood.end_to_end(children)
 
 
-@subroutine
+@inlined
 def _is_removable(parent: Stock, end: int, keeps_bias: bool) -> bool:
     """Whether the formula is still whole without this term."""
     tape, parts = parent.tape, parent.parts
@@ -83,6 +101,29 @@ def _is_removable(parent: Stock, end: int, keeps_bias: bool) -> bool:
             # The feature's centre would stand in for the bias.
             return False
     return not (keeps_bias and total.function == TOP)
+
+
+@subroutine
+def _line_through(x: Array, y: Array) -> tuple[float, float, float]:
+    """Its intercept, slope and R²."""
+    mean_x = mean_y = xx = xy = yy = 0.0
+    for k in range(len(x)):
+        mean_x, mean_y = mean_x + x[k] / len(x), mean_y + y[k] / len(x)
+    for k in range(len(x)):
+        u, v = x[k] - mean_x, y[k] - mean_y
+        xx, xy, yy = xx + u * u, xy + u * v, yy + v * v
+    return mean_y - xy / xx * mean_x, xy / xx, xy * xy / (xx * yy)
+
+
+@inlined
+def _straighten(parent: Stock, call: int, raw: Array, children: Children) -> None:
+    """Replace a function that hardly bends over the rows by a straight line in its argument."""
+    tape, first = parent.tape, parent.parts[call].first
+    intercept, slope, _ = _line_through(raw[call - 1], raw[call])
+    terms = joined(term(single(ONE, 0), intercept, 0.0), term(tape[first:call], slope, 0.0))
+    line = joined(terms, single(ADD, 2))
+    hand_over(tape[call], line[-1])
+    offer(children, spliced(tape, first, call + 1, line), line, brood.SWAPPED, 0)
 
 
 @subroutine
@@ -103,7 +144,7 @@ def _round_exponents(parent: Stock, total: int, step: float, children: Children)
         offer(children, child, child[parts[total].first : total + 2], brood.ROUNDED, variant)
 
 
-@subroutine
+@inlined
 def _round_period(parent: Stock, end: int, children: Children) -> None:
     """Freeze a cycle in time at a calendar period that the record can hardly tell from it."""
     node, total = parent.tape[end], parent.parts[end].up
@@ -120,7 +161,7 @@ def _round_period(parent: Stock, end: int, children: Children) -> None:
         offer(children, child, piece, brood.ROUNDED, int(1e3 * nearest))
 
 
-@subroutine
+@inlined
 def _uncentre(parent: Stock, total: int, children: Children) -> None:
     """Give a sum's products their inputs' own origins, as a law would have them."""
     child, parts, features = copied(parent.tape), parent.parts, parent.grammar.features
@@ -136,7 +177,7 @@ def _uncentre(parent: Stock, total: int, children: Children) -> None:
         offer(children, child, changed, brood.SWAPPED, 0)
 
 
-@subroutine
+@inlined
 def _swap_feature(parent: Stock, leaf: int, columns: Array, children: Children) -> None:
     """Try another view of the same input, or another input that moves with it."""
     tape, parts, (features, _, functions, _) = parent.tape, parent.parts, parent.grammar

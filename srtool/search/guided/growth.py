@@ -7,7 +7,7 @@ the atom is added. A site's *sensitivity* is how the output answers to a change 
 
 import numpy as np
 
-from srtool.fitting.compiling import kernel, subroutine
+from srtool.fitting.compiling import inlined, kernel, subroutine
 from srtool.fitting.tape import ADD, CALL, COLUMN, FROZEN, ONE
 from srtool.search.guided.screening import Dictionary, columns_of, likeliest, screen
 from srtool.search.scoring.kernels import Examination
@@ -78,7 +78,7 @@ def grow(
     return brood.end_to_end(children)
 
 
-@subroutine
+@inlined
 def _used_inputs(parent: Stock) -> Array:
     used = np.zeros(parent.grammar.rules.inputs, np.int64)
     for i in range(len(parent.tape)):
@@ -87,7 +87,7 @@ def _used_inputs(parent: Stock) -> Array:
     return used
 
 
-@subroutine
+@inlined
 def _inner_atoms(parent: Stock, atoms: Array, used: Array) -> Array:
     """Every feature, and shapes drawn by lot."""
     features, is_narrow = len(parent.grammar.features), len(used) <= _FEW_INPUTS
@@ -101,7 +101,7 @@ def _inner_atoms(parent: Stock, atoms: Array, used: Array) -> Array:
     return offered[:count]
 
 
-@subroutine
+@inlined
 def _with_few_strangers(offered: Array, shares: Array, atoms: Array, used: Array) -> Array:
     """Of the atoms of unused inputs, keep those with the largest shares at any site."""
     odds, count = np.zeros(len(offered)), 0
@@ -116,7 +116,7 @@ def _with_few_strangers(offered: Array, shares: Array, atoms: Array, used: Array
     return kept
 
 
-@subroutine
+@inlined
 def _inner_sites(parent: Stock, used: Array, may_bracket: bool) -> Array:
     parts, features = parent.parts, parent.grammar.features
     odds = np.zeros(len(parts) + len(features))
@@ -137,7 +137,7 @@ def _inner_sites(parent: Stock, used: Array, may_bracket: bool) -> Array:
     return leaders(odds, _MOST_SITES + len(hosts))
 
 
-@subroutine
+@inlined
 def _sensitivities(
     tape: Tape, parts: Array, raw: Array, adjoint: Array, sites: Array, values: Array
 ) -> Array:
@@ -154,7 +154,7 @@ def _sensitivities(
     return slopes
 
 
-@subroutine
+@inlined
 def _best_scale(sensitivity: Array, values: Array) -> float:
     """What keeps a term nearest to itself once it is multiplied by these values."""
     along = size = 0.0
@@ -164,7 +164,7 @@ def _best_scale(sensitivity: Array, values: Array) -> float:
     return along / size if along else 1.0
 
 
-@subroutine
+@inlined
 def _add_constituent(
     parent: Stock, new: Tape, index: int, variant: int, children: Children
 ) -> None:
@@ -183,7 +183,7 @@ def _add_constituent(
             return
 
 
-@subroutine
+@inlined
 def _insert(
     parent: Stock, site: int, factors: Tape, coefficient: float, variant: int, children: Children
 ) -> None:
@@ -240,7 +240,7 @@ def _multiply(
         multiply_by(factors, scale)
 
 
-@subroutine
+@inlined
 def _curve(parent: Stock, site: int, factors: Tape, slope: float) -> Tape:
     """An exponential, inverse or power that starts as `1 + slope · factors`, or an empty tape."""
     tape, parts, (features, _, functions, rules) = parent.tape, parent.parts, parent.grammar
@@ -257,7 +257,7 @@ def _curve(parent: Stock, site: int, factors: Tape, slope: float) -> Tape:
     return tape[:0]
 
 
-@subroutine
+@inlined
 def _bracketed(parent: Stock) -> Tape:
     """The whole formula as one term. Its largest coefficient is frozen to set the scale."""
     tape, top = parent.tape, len(parent.tape) - 1

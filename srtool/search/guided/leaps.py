@@ -69,7 +69,8 @@ def ridge_functions(parent: Parent) -> Iterator[Proposal]:
 
 
 def merge_patches(parent: Parent) -> Iterator[Proposal]:
-    """Replace a function of several inputs, and the terms that patch it, by one better function.
+    """Replace a function or a product of several inputs, and the terms that patch it, by one better
+    function.
 
     The wrong function with its patches beats every single step towards the right one.
     """
@@ -79,16 +80,24 @@ def merge_patches(parent: Parent) -> Iterator[Proposal]:
         for host in applications(terms)
         if len({frozenset(term.inputs) for term in host.terms if term.factors}) > 1
     ]
-    for host in parent.some(hosts, 3):
+    # An input that is not centred has its own origin already.
+    own = {f.input: f for f in workspace.numeric if f.kind in ("plain", "raw") and not f.centre}
+    pairs = sorted({(*sorted(t.inputs),) for t in terms if t.inputs <= own.keys()})
+    products = [
+        Apply("linear", (Term(1.0, (own[pair[0]], own[pair[1]])),))
+        for pair in pairs
+        if len(pair) == 2
+    ]
+    for host in parent.some(hosts, 3) + parent.some(products, 1):
         patches = tuple(term for term in terms if term.factors and term.inputs <= host.inputs)
-        values = parent.sum_of(host.terms)
+        values = workspace.values_of(host.terms)
         mean, spread = float(values.mean()), float(values.std())
         if not patches or not 1e-9 * abs(mean) < spread < np.inf:
             continue
         z, weights = (values - mean) / spread, parent.seen.adjoint[-1]
         if not (shapes := shapes_for(z, filter(bends_locally, workspace.functions))):
             return
-        wanted = parent.residual + weights * parent.sum_of(patches)
+        wanted = parent.residual + weights * workspace.values_of(patches)
         columns = np.array([shape.values(z) for shape in shapes]) * weights
         means = columns @ weights / (weights @ weights)
         columns -= means[:, None] * weights

@@ -44,6 +44,7 @@ SIMPLIFYING = Edits(
     delete_terms=3,
     delete_frozen_terms=1,
     drop_factors=2,
+    straighten=1,
     round_exponents=1,
     round_periods=1,
     uncentre=1,
@@ -127,8 +128,9 @@ class GuidedSearch:
             ):
                 return
             parent = Parent(before, judge, self.random)
-            openers = [], list(leaps.merge_patches(parent))
-            lines = [self._line(before, each or [parent.edited(_KNOCK_OUT)]) for each in openers]
+            merged: list[Brood | Proposal] = [*leaps.merge_patches(parent)]
+            openers = [parent.edited(_KNOCK_OUT)], merged or [parent.edited(_KNOCK_OUT)]
+            lines = [self._line(before, each) for each in openers]
             self._run_wave(wave, lines, before)
             idle = 0 if judge.best.score < before.score - 2 * _LEAST_GAIN else idle + 1
 

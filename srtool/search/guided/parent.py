@@ -47,7 +47,7 @@ class Parent:
         # Only a law can show that its bias is zero.
         keeps_bias |= workspace.needs_bias or error > _MOST_ERROR_TO_DROP_THE_BIAS
         columns = workspace.data.columns
-        return self._brood(*edit(self.stock, edits, self.seen.worth, columns, keeps_bias))
+        return self._brood(*edit(self.stock, edits, self.seen, columns, keeps_bias))
 
     def _brood(self, nodes: np.ndarray, labels: np.ndarray) -> Brood:
         return Brood(nodes.tobytes(), labels.tobytes(), (self.candidate,))
@@ -60,7 +60,3 @@ class Parent:
 
     def some(self, options: list[Option], most: int) -> list[Option]:
         return options if len(options) <= most else self.random.sample(options, most)
-
-    def sum_of(self, terms: Terms) -> np.ndarray:
-        coefficients = np.array([term.coefficient for term in terms])
-        return coefficients @ self.seen.raw[[term.end for term in terms]]

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from srtool.fitting.compiling import kernel, subroutine
+from srtool.fitting.compiling import inlined, kernel, subroutine
 from srtool.search.tapes.brood import Stock, draw
 from srtool.search.tapes.prices import inputs_price
 
@@ -59,7 +59,7 @@ def screen(sensitivities: Array, atoms: Array, basis: Array, filter_: Array) -> 
     return results
 
 
-@subroutine
+@inlined
 def _unfiltered(basis: Array, filter_: Array) -> Array:
     """Vectors whose products with a column are those of the basis with that column, filtered."""
     if not filter_.shape[1]:
@@ -73,7 +73,7 @@ def _unfiltered(basis: Array, filter_: Array) -> Array:
     return result
 
 
-@subroutine
+@inlined
 def _sizes(sensitivity: Array, atoms: Array, filter_: Array) -> Array:
     """The squared length of each filtered column `g · d`: `whiten`, with the atoms side by side."""
     sizes, levels = np.zeros(atoms.shape[1], np.float32), np.zeros(atoms.shape[1], np.float32)

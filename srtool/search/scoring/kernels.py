@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from srtool.fitting.compiling import kernel, subroutine
+from srtool.fitting.compiling import inlined, kernel
 from srtool.fitting.descent import linearise
 from srtool.fitting.interpreter import link
 from srtool.fitting.linear_algebra import add_gram, cholesky, whiten
@@ -53,7 +53,7 @@ class Examination(NamedTuple):
     worth: Array
 
 
-@subroutine
+@inlined
 def _measure_calls(nodes: Array, raw: Array, measures: np.record) -> None:
     """A pole among the rows makes the error infinite.
 
@@ -105,7 +105,7 @@ def examine(
     return results, (raw, adjoint, basis[: count + 1], worth)
 
 
-@subroutine
+@inlined
 def _project(
     nodes: Array, basis: Array, residual: Array, filter_: Array, loss: float
 ) -> tuple[Array, Array, float, float]:
@@ -141,7 +141,7 @@ def _project(
     return lower[:count], pull, kept, left
 
 
-@subroutine
+@inlined
 def _leave_out(
     basis: Array,
     lower: Array,
@@ -185,7 +185,7 @@ def _leave_out(
     return after / before if before > 0 else 1.0
 
 
-@subroutine
+@inlined
 def _measure_constants(nodes: Array, lower: Array, error: float, measures: np.record) -> Array:
     """Add their `precision`, and return each node's worth."""
     worth, column, a = np.zeros(len(nodes)), np.zeros(len(lower)), 0

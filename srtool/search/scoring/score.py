@@ -7,7 +7,7 @@ The loss has a floor, so that exact fits tie and the cheaper one wins.
 
 import numpy as np
 
-from srtool.fitting.compiling import kernel
+from srtool.fitting.compiling import brief_kernel
 from srtool.search.tuning import LEAVING_ONE_OUT
 
 Array = np.ndarray
@@ -18,7 +18,7 @@ LOSS_FLOOR = 1e-13
 _NEGLIGIBLE, _FINE_ROWS = 1e-4, 60.0
 
 
-@kernel
+@brief_kernel
 def misfit(loss: float, rows: float, rules: np.record) -> float:
     """`rows` is how many independent rows the workspace's are worth."""
     fine, dispersion = min(rows, _FINE_ROWS), max(loss, rules.least_dispersion)
@@ -30,7 +30,7 @@ def misfit(loss: float, rows: float, rules: np.record) -> float:
     ) / rules.tail_weight
 
 
-@kernel
+@brief_kernel
 def scores(measures: Array, entries: Array, rows: float, rules: np.record) -> Array:
     """Of candidates with these `kernels.MEASURES` and `brood.ENTRY` records."""
     totals = np.empty(len(measures))

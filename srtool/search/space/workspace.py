@@ -148,6 +148,11 @@ class Workspace:
         plain, places = self.written_out(Batch(tape, np.array([0, len(tape)])))
         return trace(plain.nodes, self.data.columns)[0][places]
 
+    def values_of(self, terms: Terms) -> np.ndarray:
+        """Their sum on the rows."""
+        code = self.code(terms) + pack(ADD, len(terms), FROZEN, 1.0, 0.0)
+        return self.trace(Batch.of([code]).nodes)[-1]
+
     def working(self, problem: Problem) -> np.ndarray:
         """A centred stand-in for the target on the link's scale, for first straight lines."""
         y, mean = problem.y / self.unit, np.average(problem.y, weights=problem.weights) / self.unit

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from srtool.fitting.compiling import kernel, subroutine
+from srtool.fitting.compiling import brief_kernel, inlined, kernel, subroutine
 from srtool.fitting.tape import COLUMN, FREE, NODE
 from srtool.search.tapes.grammar import Grammar
 from srtool.search.tapes.outline import mixed, outline
@@ -93,7 +93,7 @@ def end_to_end(children: Children) -> tuple[Array, Array]:
     return nodes, labels
 
 
-@kernel
+@brief_kernel
 def appraised(tape: Tape, grammar: Grammar) -> tuple[Tape, Array]:
     """The tape made tidy, and its outline with prices."""
     tape, parts = tidied(tape, grammar)
@@ -101,7 +101,7 @@ def appraised(tape: Tape, grammar: Grammar) -> tuple[Tape, Array]:
     return tape, parts
 
 
-@kernel
+@brief_kernel
 def outlined(tape: Tape, grammar: Grammar) -> Array:
     return outline(tape, len(grammar.features))
 
@@ -142,7 +142,7 @@ def sift(
     return batch[: starts[count]], starts[: count + 1], entries[:count]
 
 
-@subroutine
+@inlined
 def _is_allowed(tape: Tape, parts: Array, rules: np.record) -> bool:
     whole, pooled = parts[-1], 0
     for i in range(len(tape)):
@@ -151,7 +151,7 @@ def _is_allowed(tape: Tape, parts: Array, rules: np.record) -> bool:
     return is_small and whole.terms > 0 and whole.depth <= _MOST_DEPTH + 1 and whole.price < np.inf
 
 
-@kernel
+@brief_kernel
 def taken(nodes: Array, starts: Array, chosen: Array) -> tuple[Array, Array]:
     """The nodes and starts of some of a batch's tapes."""
     batch, ends = np.empty(len(nodes), NODE), np.zeros(len(chosen) + 1, np.int64)

@@ -42,14 +42,14 @@ class Grammar(NamedTuple):
     features: np.ndarray
     reads: np.ndarray
     functions: np.ndarray
-    rules: np.void
+    rules: np.record
 
 
 def grammar_of(
     features: Sequence[Feature], allowed: Collection[str], defined: Sequence[Function], **own: float
 ) -> Grammar:
     power, brackets = FUNCTIONS["sqrt"].price, TUNING.bracket
-    functions = [
+    functions: list[tuple[float, ...]] = [
         (f.price, f.local, f.periodic, name in DEGREES, name in allowed)
         for name, f in FUNCTIONS.items()
     ]

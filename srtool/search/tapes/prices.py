@@ -4,7 +4,7 @@ from math import lgamma
 
 import numpy as np
 
-from srtool.fitting.compiling import subroutine
+from srtool.fitting.compiling import inlined, subroutine
 from srtool.fitting.tape import ADD, COLUMN, FREE, MULTIPLY
 from srtool.search.tapes.grammar import EXP, TOP, Grammar
 from srtool.search.tapes.outline import NONE
@@ -70,7 +70,7 @@ def add_prices(tape: Tape, parts: Array, grammar: Grammar) -> None:
             parts[part.up].price += part.price
 
 
-@subroutine
+@inlined
 def _pool_price(tape: Tape, parts: Array, total: int, rules: np.record) -> float:
     """A pool of all the inputs is no choice, but a pool of some is."""
     size = 0
@@ -81,7 +81,7 @@ def _pool_price(tape: Tape, parts: Array, total: int, rules: np.record) -> float
     return _log_choices(rules.poolable, min(size, rules.poolable))
 
 
-@subroutine
+@inlined
 def _term_price(tape: Tape, parts: Array, end: int, grammar: Grammar) -> float:
     """What a term costs for the features that it holds, given the function around it."""
     node, part, rules = tape[end], parts[end], grammar.rules

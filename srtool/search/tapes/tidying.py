@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from srtool.fitting.compiling import inlined, subroutine
+from srtool.fitting.compiling import inlined
 from srtool.fitting.tape import FREE, FROZEN, ONE
 from srtool.search.tapes.grammar import BRACKETS, EXP, TOP, Grammar
 from srtool.search.tapes.outline import NONE, outline
@@ -36,12 +36,12 @@ def tidied(tape: Tape, grammar: Grammar) -> tuple[Tape, Array]:
     return tape, parts
 
 
-@subroutine
+@inlined
 def _lacks_a_scale(total: np.record, functions: Array) -> bool:
     return functions[total.function].scale_free and not total.frozen
 
 
-@subroutine
+@inlined
 def _earlier_like(parts: Array, i: int) -> int:
     """A term of the same sum that differs only in its coefficient."""
     if parts[i].is_term and not parts[i].depth:
@@ -51,7 +51,7 @@ def _earlier_like(parts: Array, i: int) -> int:
     return NONE
 
 
-@subroutine
+@inlined
 def _opened(tape: Tape, parts: Array, bracket: int, rules: np.record) -> Tape:
     """Without brackets that hold a single term, or that nothing else multiplies."""
     part = parts[bracket]
