@@ -181,3 +181,11 @@ def test_a_step_along_a_series_is_not_taken_for_noise_with_a_memory():
     x = uniform("ab", 400).assign(t=np.arange(400.0))
     truth = 3 * (x.t > 170) + x.a
     assert fit(x, truth + 0.5 * noise(400), effort="quick").score(x, truth) > 0.98
+
+
+def test_a_function_of_a_product_replaces_the_terms_that_patch_it():
+    x = uniform("abc", 1000, low=0, high=2)
+    y = 3 * np.tanh(1.2 * x.a * x.b) + np.cos(3 * x.c)
+    regressor = fit(x, y + 0.25 * noise(1000))
+    assert regressor.score(x, y) > 0.998
+    assert regressor.model_.n_constants <= 8

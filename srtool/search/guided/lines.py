@@ -64,7 +64,7 @@ class Effort:
     """`work` caps a line, in nodes fitted times rows. `patience` is in rounds.
 
     The `beam` and the `patience` are one more once little is left to explain: noise hides what
-    more would find.
+    more would find. A small formula gets that patience too, as a first step may show nothing.
     """
 
     beam: int
@@ -82,7 +82,7 @@ EFFORTS = {
 _FIRST_LINES = 2
 # For each place in the beam, so many children are fitted, and so many are polished.
 _FITTED, _POLISHED = 6, 2
-_LAWLIKE, _CLEAN = 0.01, 0.1
+_LAWLIKE, _CLEAN, _SMALL = 0.01, 0.1, 5
 
 
 class GuidedSearch:
@@ -191,7 +191,7 @@ class Line:
         idle, work = 0, effort.work / (judge.workspace.rows + 250)
         while beam and judge.work < work and not control.stop_reason:
             is_lawlike = beam[0].error < _LAWLIKE
-            if idle >= effort.patience + is_lawlike:
+            if idle >= effort.patience + (is_lawlike or beam[0].size <= _SMALL):
                 break
             if self.learns_noise and judge.front and not idle:
                 judge.learn_noise(judge.best, beam)

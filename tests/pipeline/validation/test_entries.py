@@ -41,8 +41,8 @@ class Scripted:
         self.reruns.append(len(problem.y))
         return front_of(self.search(problem), problem)
 
-    def repeat(self, work, problem, items, report):
-        return [work(self, problem, item) for item in items]
+    def repeat(self, works, report):
+        return [work() for work in works]
 
 
 def validated(problem, found, search):
