@@ -21,7 +21,7 @@ _SHARED_SOURCES = {
     "pipeline": (),
     "search": (
         *_FITTING,
-        *("search/tapes/*.py", "search/guided/screening.py"),
+        *("search/tapes/*.py", "search/guided/screening.py", "search/guided/sites.py"),
         *("search/tuning.py", "search/space/calendar.py"),
     ),
 }

@@ -253,8 +253,8 @@ def _drifts(problem: Problem) -> bool:
         return values - (np.bincount(runs, values) / np.bincount(runs))[runs]
 
     centred = np.column_stack([np.zeros(len(y)), *map(within, x.T)])
-    wandering = (values for values in x.T if _wanders(values) and not _holds_settings(values))
-    if not any(_correlation(within(values)) > ALIKE for values in wandering):
+    alike = (values for values in x.T if _correlation(within(values)) > ALIKE)
+    if not any(_wanders(values) and not _holds_settings(values) for values in alike):
         return False
     left = _left_by_a_line(within(y), centred)
     return left.std() > 1e-6 and _correlation(left) > ALIKE

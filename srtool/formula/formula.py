@@ -33,6 +33,9 @@ if TYPE_CHECKING:
 else:  # msgspec has no unions of dataclasses, so the model file converts the tree itself
     Expression = object
 
+# Their definitions would also work out a slope that costs as much again.
+_WAVES = {"sin": np.sin, "cos": np.cos}
+
 
 @dataclass(frozen=True, slots=True)
 class Constant:
@@ -165,7 +168,9 @@ def _evaluate(node: Node, values: Sequence[float], x: np.ndarray) -> np.ndarray 
         case Power():
             return np.power(_evaluate(node.base, values, x), _evaluate(node.exponent, values, x))
         case Call():
-            return FUNCTIONS[node.function](np, _evaluate(node.argument, values, x))[0]
+            argument = _evaluate(node.argument, values, x)
+            wave = _WAVES.get(node.function)
+            return wave(argument) if wave else FUNCTIONS[node.function](np, argument)[0]
         case Level(index, code, share):
             codes = x[:, index]
             return np.where(codes >= 0, codes == code, np.where(codes == UNSEEN, share, np.nan))

@@ -1,18 +1,21 @@
-"""Moves that add to a formula what its residual asks for, ranked by `screening`.
-
-A *site* is somewhere that an atom can go. It is the node of a sum to add it to, or of a term to
-multiply. The last node is the whole formula, and past it come the features: a product of one with
-the atom is added. A site's *sensitivity* is how the output answers to a change there.
-"""
+"""Moves that add to a formula what its residual asks for, ranked by `screening` at `sites`."""
 
 import numpy as np
 
 from srtool.fitting.compiling import inlined, kernel, subroutine
 from srtool.fitting.tape import ADD, CALL, COLUMN, FROZEN, ONE
 from srtool.search.guided.screening import Dictionary, columns_of, likeliest, screen
+from srtool.search.guided.sites import (
+    CROWD,
+    inner_atoms,
+    inner_sites,
+    sensitivities,
+    used_inputs,
+    with_few_strangers,
+)
 from srtool.search.scoring.kernels import Examination
 from srtool.search.tapes import brood
-from srtool.search.tapes.brood import Children, Stock, draw, leaders, offer
+from srtool.search.tapes.brood import Children, Stock, draw, offer
 from srtool.search.tapes.grammar import BRACKETS, EXP, INVERSE, RAISED, TOP
 from srtool.search.tapes.outline import NONE
 from srtool.search.tapes.prices import is_log
@@ -29,13 +32,6 @@ from srtool.search.tapes.splicing import (
 
 Array = np.ndarray
 
-_MOST_FACTORS = 4
-# Inner sites are offered so many shapes, and then so many features of unused inputs.
-_MOST_SHAPES, _MOST_STRANGERS = 64, 24
-_MOST_SITES, _MOST_HOSTS = 20, 4
-# In a wider table, an unused input's shapes are only tried at the top.
-_FEW_INPUTS = 6
-
 
 @kernel
 def grow(
@@ -50,20 +46,20 @@ def grow(
 ) -> tuple[Array, Array]:
     """The brood of so many picks `at_top` and `inside`. The noise has a filter, and its `rows`."""
     children, (atoms, nodes, values) = brood.no_children(parent.tape), dictionary
-    used = _used_inputs(parent)
+    used = used_inputs(parent)
     screened = screen(seen.adjoint[-1:], values, seen.basis, filter_)
     for pick in likeliest(parent, atoms, np.arange(len(atoms)), screened, used, rows, at_top):
         atom = atoms[pick.atom]
         new = term(nodes[atom.start : atom.stop], pick.coefficient, parent.grammar.rules.stiffness)
         _add_constituent(parent, new, atom.input, pick.atom * atom.depth, children)
 
-    sites = _inner_sites(parent, used, may_bracket)
-    slopes = _sensitivities(parent.tape, parent.parts, seen.raw, seen.adjoint, sites, values)
-    offered = _inner_atoms(parent, atoms, used)
+    sites = inner_sites(parent, used, may_bracket)
+    slopes = sensitivities(parent.tape, parent.parts, seen.raw, seen.adjoint, sites, values)
+    offered = inner_atoms(parent, atoms, used)
     columns = columns_of(values, offered)
-    if len(offered) > _MOST_SHAPES + 2 * _MOST_STRANGERS:
+    if len(offered) > CROWD:
         rough = screen(slopes, columns, seen.basis[-1:], filter_)[0]
-        offered = _with_few_strangers(offered, rough, atoms, used)
+        offered = with_few_strangers(offered, rough, atoms, used)
         columns = columns_of(values, offered)
     screened = screen(slopes, columns, seen.basis, filter_)
     for pick in likeliest(parent, atoms, offered, screened, used, rows, inside):
@@ -76,82 +72,6 @@ def grow(
             shape = pick.coefficient, atom.largest, scale
             _multiply(parent, site, factors, shape, variant, children)
     return brood.end_to_end(children)
-
-
-@inlined
-def _used_inputs(parent: Stock) -> Array:
-    used = np.zeros(parent.grammar.rules.inputs, np.int64)
-    for i in range(len(parent.tape)):
-        if parent.tape[i].op == COLUMN and parent.parts[i].up != NONE:
-            used[parent.grammar.features[parent.tape[i].arg].input] = 1
-    return used
-
-
-@inlined
-def _inner_atoms(parent: Stock, atoms: Array, used: Array) -> Array:
-    """Every feature, and shapes drawn by lot."""
-    features, is_narrow = len(parent.grammar.features), len(used) <= _FEW_INPUTS
-    offered, count, shapes = np.zeros(len(atoms), np.int64), 0, 0
-    for k in range(features, len(atoms)):
-        shapes += is_narrow or used[atoms[k].input]
-    for k in range(len(atoms)):
-        is_drawn = draw(parent.lots) * shapes < _MOST_SHAPES
-        offered[count] = k
-        count += k < features or (is_drawn and (is_narrow or used[atoms[k].input] > 0))
-    return offered[:count]
-
-
-@inlined
-def _with_few_strangers(offered: Array, shares: Array, atoms: Array, used: Array) -> Array:
-    """Of the atoms of unused inputs, keep those with the largest shares at any site."""
-    odds, count = np.zeros(len(offered)), 0
-    for j in range(len(offered)):
-        if used[atoms[offered[j]].input]:
-            odds[j], count = 1.0, count + 1
-        for site in range(len(shares)):
-            odds[j] = max(odds[j], shares[site, j])
-    kept = leaders(odds, count + _MOST_STRANGERS)
-    for j in range(len(kept)):
-        kept[j] = offered[kept[j]]
-    return kept
-
-
-@inlined
-def _inner_sites(parent: Stock, used: Array, may_bracket: bool) -> Array:
-    parts, features = parent.parts, parent.grammar.features
-    odds = np.zeros(len(parts) + len(features))
-    for k in range(len(features)):
-        is_known = len(used) <= 2 * _FEW_INPUTS or used[features[k].input]
-        odds[len(parts) + k] = draw(parent.lots) * (is_known and not features[k].is_log)
-    hosts = leaders(odds, _MOST_HOSTS)
-    for i in range(len(odds)):
-        odds[i] = 0.0
-    for i in hosts:
-        odds[i] = 2.0
-    for i in range(len(parts)):
-        part = parts[i]
-        if part.function == TOP:
-            odds[i] = draw(parent.lots) * (may_bracket and part.terms > 1)
-        elif part.function != NONE or (part.is_term and 0 < part.factors < _MOST_FACTORS):
-            odds[i] = draw(parent.lots)
-    return leaders(odds, _MOST_SITES + len(hosts))
-
-
-@inlined
-def _sensitivities(
-    tape: Tape, parts: Array, raw: Array, adjoint: Array, sites: Array, values: Array
-) -> Array:
-    slopes = np.zeros((len(sites), raw.shape[1]))
-    for j in range(len(sites)):
-        site = sites[j]
-        if site >= len(tape):
-            for k in range(raw.shape[1]):
-                slopes[j, k] = adjoint[-1, k] * values[k, site - len(tape)]
-        else:
-            is_sum, value = parts[site].function not in (NONE, TOP), tape[site].value
-            for k in range(raw.shape[1]):
-                slopes[j, k] = adjoint[site, k] * (1.0 if is_sum else value * raw[site, k])
-    return slopes
 
 
 @inlined
@@ -219,9 +139,8 @@ def _multiply(
     def multiply_by(factor: Tape, scale: float) -> None:
         grown = times(host, factor)
         grown[-1].value *= scale
-        offer(
-            children, spliced(tape, part.first, site + 1, grown), factor, brood.MULTIPLIED, variant
-        )
+        child = spliced(tape, part.first, site + 1, grown)
+        offer(children, child, factor, brood.MULTIPLIED, variant)
 
     if part.depth:
         line = joined(one, term(factors, coefficient, rules.inner_stiffness))

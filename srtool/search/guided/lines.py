@@ -61,7 +61,7 @@ LEAPS = (
 
 @dataclass(frozen=True)
 class Effort:
-    """`work` caps a line, in nodes fitted times rows. `patience` is in rounds.
+    """`work` caps a line, in nodes tried times rows. `patience` is in rounds.
 
     The `beam` and the `patience` are one more once little is left to explain: noise hides what
     more would find. A small formula gets that patience too, as a first step may show nothing.
@@ -197,6 +197,8 @@ class Line:
                 judge.learn_noise(judge.best, beam)
             record = judge.best.score if judge.front else np.inf
             proposals = [child for one in beam for child in self._children(one, one is beam[0])]
+            if control.stop_reason:
+                break
             width = effort.beam + is_lawlike
             beam = self._survivors(judge.fit(proposals, TRIAL, _FITTED * width), width)
             idle = 0 if beam and beam[0].score < record - _LEAST_GAIN else idle + 1

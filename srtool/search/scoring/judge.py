@@ -27,7 +27,7 @@ class Judge:
     """One line of search's referee. It is not shared between threads.
 
     `front` has the best candidate of each size, and `kept` those that were offered to it.
-    `work` counts the nodes of all the tapes that were fitted.
+    `work` counts the nodes of all the tapes that were tried.
     """
 
     def __init__(self, workspace: Workspace, backend: Backend) -> None:
@@ -166,10 +166,8 @@ class Judge:
 
     def _score(self, candidates: list[Candidate], batch: Batch) -> None:
         entries = np.frombuffer(bytearray().join([c.entry for c in candidates]), ENTRY)
-        errors, totals = self._scores(batch, entries, foretells=False)
-        for candidate, error, score in zip(
-            candidates, errors.tolist(), totals.tolist(), strict=True
-        ):
+        errors, totals = (a.tolist() for a in self._scores(batch, entries, foretells=False))
+        for candidate, error, score in zip(candidates, errors, totals, strict=True):
             candidate.error, candidate.score = error, score
 
     def _scores(

@@ -20,12 +20,13 @@ from srtool.search.space.defined import Defined, written_out
 from srtool.search.space.earlier import earlier_features
 from srtool.search.space.features import Feature, is_heavy_tailed, spread_of, views_of
 from srtool.search.space.levels import level_features
+from srtool.search.space.records import grammar_of
 from srtool.search.space.ridge import is_diffuse
 from srtool.search.space.steps import step_features
 from srtool.search.space.structure import Term, Terms, code_of, terms_of
 from srtool.search.space.ties import has_ties, inflation
 from srtool.search.tapes.brood import appraised, outlined
-from srtool.search.tapes.grammar import NAMES, Grammar, grammar_of
+from srtool.search.tapes.grammar import NAMES, Grammar
 from srtool.search.tuning import TUNING
 from srtool.spectrum import Periodogram
 
@@ -241,12 +242,6 @@ class Workspace:
     @cached_property
     def logs(self) -> list[Feature]:
         return [feature for feature in self.numeric if feature.kind == "log"]
-
-    @cached_property
-    def uncentred(self) -> dict[Feature, Feature]:
-        """Each centred plain feature's raw twin, if it has one."""
-        raw = {feature.input: feature for feature in self.numeric if feature.kind == "raw"}
-        return {feature: raw[feature.input] for feature in self.plain if feature.input in raw}
 
     @cached_property
     def _tamed(self) -> list[Feature]:
