@@ -63,8 +63,7 @@ LEAPS = (
 class Effort:
     """`work` caps a line, in nodes tried times rows. `patience` is in rounds.
 
-    The `beam` and the `patience` are one more once little is left to explain: noise hides what
-    more would find. A small formula gets that patience too, as a first step may show nothing.
+    The `beam` is one wider once little is left to explain: noise hides what a wider one would find.
     """
 
     beam: int
@@ -82,7 +81,7 @@ EFFORTS = {
 _FIRST_LINES = 2
 # For each place in the beam, so many children are fitted, and so many are polished.
 _FITTED, _POLISHED = 6, 2
-_LAWLIKE, _CLEAN, _SMALL = 0.01, 0.1, 5
+_LAWLIKE, _CLEAN, _WEAK, _SMALL = 0.01, 0.1, 0.35, 5
 
 
 class GuidedSearch:
@@ -173,6 +172,14 @@ def _likelier(judge: Judge, plain: Judge) -> Judge:
     return plain
 
 
+def _may_break_through(leader: Candidate) -> bool:
+    """Whether one more idle round is worth its time: near a law, or while much is left to find.
+
+    Otherwise, two steps that pay only together have mostly fitted noise.
+    """
+    return not _LAWLIKE <= leader.error <= _WEAK or leader.size <= _SMALL
+
+
 @dataclass
 class Line:
     judge: Judge
@@ -190,8 +197,7 @@ class Line:
         judge.keep([] if opened else beam)
         idle, work = 0, effort.work / (judge.workspace.rows + 250)
         while beam and judge.work < work and not control.stop_reason:
-            is_lawlike = beam[0].error < _LAWLIKE
-            if idle >= effort.patience + (is_lawlike or beam[0].size <= _SMALL):
+            if idle >= effort.patience + _may_break_through(beam[0]):
                 break
             if self.learns_noise and judge.front and not idle:
                 judge.learn_noise(judge.best, beam)
@@ -199,7 +205,7 @@ class Line:
             proposals = [child for one in beam for child in self._children(one, one is beam[0])]
             if control.stop_reason:
                 break
-            width = effort.beam + is_lawlike
+            width = effort.beam + (beam[0].error < _LAWLIKE)
             beam = self._survivors(judge.fit(proposals, TRIAL, _FITTED * width), width)
             idle = 0 if beam and beam[0].score < record - _LEAST_GAIN else idle + 1
         return judge

@@ -137,7 +137,7 @@ def _project(
         pull[a] /= lower[a, a]
         gain += pull[a] ** 2
     # Far from a fit, a step can promise more than the whole deviance, but not the squared residual.
-    left = max(loss * kept / before - gain, loss * max(0.7 * (kept - gain) / before, 1e-10))
+    left = max(loss * kept / before - gain, loss * max(0.7 * (kept - gain) / before, 1e-14))
     return lower[:count], pull, kept, left
 
 
