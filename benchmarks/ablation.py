@@ -23,10 +23,10 @@ from srtool import SymbolicRegressor
 from srtool.search import warm_up
 from srtool.search.guided.lines import EDITS, LEAPS, OPENINGS
 from srtool.search.guided.parent import GROWTH
+from srtool.search.tapes.grammar import PRICES
 from srtool.search.tuning import TUNING, Tuning
 
 SPLIT = 10
-PRICES = [name for name in asdict(TUNING) if name != "skipped"]
 STEPS = [*GROWTH, *(name for name, most in EDITS._asdict().items() if most)]
 STEPS += [step.__name__ for step in (*OPENINGS, *LEAPS)]
 

@@ -252,11 +252,11 @@ def _drifts(problem: Problem) -> bool:
     def within(values: np.ndarray) -> np.ndarray:
         return values - (np.bincount(runs, values) / np.bincount(runs))[runs]
 
-    centred = np.column_stack([np.zeros(len(y)), *map(within, x.T)])
-    alike = (values for values in x.T if _correlation(within(values)) > ALIKE)
+    centred = list(map(within, x.T))
+    alike = (values for values, own in zip(x.T, centred, strict=True) if _correlation(own) > ALIKE)
     if not any(_wanders(values) and not _holds_settings(values) for values in alike):
         return False
-    left = _left_by_a_line(within(y), centred)
+    left = _left_by_a_line(within(y), np.column_stack([np.zeros(len(y)), *centred]))
     return left.std() > 1e-6 and _correlation(left) > ALIKE
 
 

@@ -142,13 +142,11 @@ def _best_cut(sums: Array, starts: Array, fewest: int) -> tuple[int, int]:
     for place in range(starts[1]):
         pull, weight, count = pull + sums[place, 0], weight + sums[place, 1], count + sums[place, 2]
     best, best_input, best_cut = pull * pull / (weight + _RIDGE), 0, 255
-    for index in range((len(starts) - 1) * (count >= 2 * fewest)):
-        own, left, left_weight, left_count = (
-            sums[starts[index] : starts[index + 1]],
-            0.0,
-            _RIDGE,
-            0.0,
-        )
+    if count < 2 * fewest:
+        return best_input, best_cut
+    for index in range(len(starts) - 1):
+        own = sums[starts[index] : starts[index + 1]]
+        left, left_weight, left_count = 0.0, _RIDGE, 0.0
         for cut in range(len(own) - 1):
             left, left_weight = left + own[cut, 0], left_weight + own[cut, 1]
             left_count += own[cut, 2]

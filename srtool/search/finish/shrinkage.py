@@ -31,7 +31,7 @@ _CONVERGE = Schedule(steps=20, tolerance=1e-6)
 def shrunk(candidate: Candidate, judge: Judge) -> Candidate:
     """The candidate with its doubtful terms shrunk. It keeps its score."""
     batch = Batch.of([candidate.nodes.tobytes()])
-    nodes, trial = batch[0], candidate.on(batch[0])
+    nodes, trial = batch[0], replace(candidate, nodes=batch[0])
     inner = filter(_holds_strengths, applications(candidate.terms))
     terms = [*candidate.terms, *(term for factor in inner for term in factor.terms)]
     parts = appraised(nodes, judge.workspace.grammar)[1]
@@ -63,7 +63,9 @@ def shrunk(candidate: Candidate, judge: Judge) -> Candidate:
 def _is_a_line(term: Term) -> bool:
     """Whether it is one input or level alone, with nothing that could be bent or moved."""
     factor, *others = term.factors
-    return not others and isinstance(factor, Feature) and (factor.kind != "piece" or factor.coarse)
+    return (
+        not others and isinstance(factor, Feature) and (factor.kind != "piece" or factor.is_level)
+    )
 
 
 def _support(effect: np.ndarray, residual: np.ndarray) -> float:

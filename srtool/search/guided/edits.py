@@ -6,15 +6,16 @@ from typing import NamedTuple
 import numpy as np
 
 from srtool.fitting.compiling import brief_kernel, inlined, subroutine
-from srtool.fitting.tape import ADD, CALL, COLUMN, FREE, FROZEN, MULTIPLY, ONE
+from srtool.fitting.tape import CALL, COLUMN, FREE, FROZEN, MULTIPLY, ONE
 from srtool.search.scoring.kernels import Examination
 from srtool.search.space.calendar import CALENDAR
 from srtool.search.tapes import brood
 from srtool.search.tapes.brood import Children, Stock, draw, leaders, offer
-from srtool.search.tapes.grammar import EXP, SIN, TOP
+from srtool.search.tapes.grammar import BRACKETS, EXP, SIN, TOP
 from srtool.search.tapes.outline import NONE, mixed
 from srtool.search.tapes.prices import is_log
 from srtool.search.tapes.splicing import (
+    applied,
     copied,
     hand_over,
     joined,
@@ -61,7 +62,7 @@ def edit(
         if part.up != NONE:
             factors[i] = lot * (tape[part.up].op == MULTIPLY and node.op != MULTIPLY)
             features[i] = draw(parent.lots) * (node.op == COLUMN)
-        if node.op == CALL:
+        if node.op == CALL and edits.straighten:
             straight[i] = _line_through(seen.raw[i - 1], seen.raw[i])[2] - _NEARLY_STRAIGHT
         if part.function == EXP and edits.round_exponents:
             _round_exponents(parent, i, 1.0, children)
@@ -121,7 +122,7 @@ def _straighten(parent: Stock, call: int, raw: Array, children: Children) -> Non
     tape, first = parent.tape, parent.parts[call].first
     intercept, slope, _ = _line_through(raw[call - 1], raw[call])
     terms = joined(term(single(ONE, 0), intercept, 0.0), term(tape[first:call], slope, 0.0))
-    line = joined(terms, single(ADD, 2))
+    line = applied(BRACKETS, terms, 2, 0.0)
     hand_over(tape[call], line[-1])
     offer(children, spliced(tape, first, call + 1, line), line, brood.SWAPPED, 0)
 

@@ -46,16 +46,17 @@ class Proposal(NamedTuple):
 
 @dataclass(eq=False)
 class Candidate:
-    """A fitted child, with its `brood.ENTRY` and the code of the `piece` that its move changed.
+    """A fitted child, with the code of the `piece` that its move changed.
 
-    `size` counts its free constants, and `error` is its deviance over a constant's.
+    `size` counts its free constants, and `inputs` the inputs that it singles out. `error` is its
+    deviance over a constant's.
     """
 
     workspace: Workspace
     nodes: np.ndarray
-    entry: bytes
     key: int
     size: int
+    inputs: int
     price: float
     move: str
     piece: bytes
@@ -70,8 +71,3 @@ class Candidate:
     @property
     def pieces(self) -> Terms:
         return self.workspace.terms(np.frombuffer(self.piece, NODE))
-
-    def on(self, nodes: np.ndarray) -> "Candidate":
-        """The same structure on another tape, not yet scored."""
-        own = self.entry, self.key, self.size, self.price, self.move, self.piece, self.parents
-        return Candidate(self.workspace, nodes, *own)

@@ -1,6 +1,7 @@
 """Fit proposed structures on a back end, score them, and keep the best of each size."""
 
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from itertools import accumulate
 from math import inf
 
@@ -15,7 +16,7 @@ from srtool.search.scoring.noise import NO_FILTER, Noise, estimate_noise
 from srtool.search.scoring.score import scores
 from srtool.search.space.rescaling import in_user_units
 from srtool.search.space.workspace import Workspace
-from srtool.search.tapes.brood import ENTRY, LABEL, MOVES, sift, taken
+from srtool.search.tapes.brood import LABEL, MOVES, sift, taken
 from srtool.search.tuning import TUNING
 
 _REMEMBERED = 2**14
@@ -73,13 +74,14 @@ class Judge:
         self.work += len(batch.nodes)
         # The promise knows nothing of the constraints.
         if most and len(batch) > most and self._is_free:
-            promises = self._scores(batch, entries, foretells=True)[1]
+            costs = np.column_stack([entries["price"], entries["inputs"]])
+            promises = self._scores(batch, costs, foretells=True)[1]
             leaders = (promises + _ROUGH_CONSTANT * entries["size"]).argsort()[:most]
             batch, entries = Batch(*taken(*tapes, leaders)), entries.take(leaders)
         candidates = []
-        for k, (brood, start, stop, move, key, size, _, price) in enumerate(entries.tolist()):
+        for k, (brood, start, stop, move, key, size, inputs, price) in enumerate(entries.tolist()):
             piece = bytes(nodes[start * NODE.itemsize : stop * NODE.itemsize])
-            own = entries[k : k + 1].tobytes(), key, size, price, MOVES[move], piece
+            own = key, size, inputs, price, MOVES[move], piece
             candidates.append(Candidate(workspace, batch[k], *own, broods[brood].parents))
         return self._run(candidates, batch, schedule)
 
@@ -87,9 +89,9 @@ class Judge:
         """Fit further, with the ridge scaled to each candidate's own noise. Best first."""
         batch = Batch.of([candidate.nodes.tobytes() for candidate in candidates])
         self.work += len(batch.nodes)
-        polished = [candidate.on(batch[k]) for k, candidate in enumerate(candidates)]
-        for old, new in zip(candidates, polished, strict=True):
-            new.nodes["penalty"] = new.nodes["stiffness"] * self._ridge(old)
+        polished = [replace(candidate, nodes=batch[k]) for k, candidate in enumerate(candidates)]
+        for candidate in polished:
+            candidate.nodes["penalty"] = candidate.nodes["stiffness"] * self._ridge(candidate)
         return self._run(polished, batch, schedule)
 
     def admits(self, candidate: Candidate) -> bool:
@@ -134,8 +136,8 @@ class Judge:
 
     def examine(self, candidate: Candidate, filter_: np.ndarray | None = None) -> Examination:
         filter_ = self.noise.filter if filter_ is None else filter_
-        nodes, data = candidate.nodes, self.workspace.arrays
-        batch, places = self.workspace.written_out(Batch(nodes, np.array([0, len(nodes)])))
+        batch, places = self.workspace.written_out(Batch.of([candidate.nodes.tobytes()]))
+        data = self.workspace.arrays
         raw, adjoint, basis, worth = examine(batch.nodes, batch.starts, data, filter_, False)[1]
         return Examination(raw[places], adjoint[places], basis, worth[places])
 
@@ -165,16 +167,16 @@ class Judge:
         return sorted([c for c in candidates if c.score < inf], key=by_score)
 
     def _score(self, candidates: list[Candidate], batch: Batch) -> None:
-        entries = np.frombuffer(bytearray().join([c.entry for c in candidates]), ENTRY)
-        errors, totals = (a.tolist() for a in self._scores(batch, entries, foretells=False))
+        costs = np.array([(c.price, c.inputs) for c in candidates])
+        errors, totals = (a.tolist() for a in self._scores(batch, costs, foretells=False))
         for candidate, error, score in zip(candidates, errors, totals, strict=True):
             candidate.error, candidate.score = error, score
 
     def _scores(
-        self, batch: Batch, entries: np.ndarray, foretells: bool
+        self, batch: Batch, costs: np.ndarray, foretells: bool
     ) -> tuple[np.ndarray, np.ndarray]:
         """Each tape's error and score."""
         workspace, noise = self.workspace, self.noise
         batch = workspace.written_out(batch)[0]
         measures = examine(batch.nodes, batch.starts, workspace.arrays, noise.filter, foretells)[0]
-        return measures["error"], scores(measures, entries, noise.rows, workspace.grammar.rules)
+        return measures["error"], scores(measures, costs, noise.rows, workspace.grammar.rules)

@@ -162,13 +162,15 @@ def _leave_out(
             share = lower[a, b]
             for k in range(rows):
                 basis[a, k] -= share * basis[b, k]
-        # The constants were fitted to unfiltered rows; judge what the filtered fit would give.
-        share, step = 1 / lower[a, a], pull[a] * is_filtered
+        share = 1 / lower[a, a]
         for k in range(rows):
             basis[a, k] *= share
             leverage[k] += basis[a, k] ** 2
-        for k in range(rows * is_filtered):
-            residual[k] -= step * basis[a, k]
+        if is_filtered:
+            # The constants were fitted to unfiltered rows; judge what the filtered fit would give.
+            step = pull[a]
+            for k in range(rows):
+                residual[k] -= step * basis[a, k]
     freedom = reliance = before = after = stepped = 0.0
     for k in range(rows):
         h, r, w = min(leverage[k], _MOST_LEVERAGE), response[RESIDUAL, k], response[WEIGHT, k]

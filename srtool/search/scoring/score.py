@@ -31,19 +31,19 @@ def misfit(loss: float, rows: float, rules: np.record) -> float:
 
 
 @brief_kernel
-def scores(measures: Array, entries: Array, rows: float, rules: np.record) -> Array:
-    """Of candidates with these `kernels.MEASURES` and `brood.ENTRY` records."""
+def scores(measures: Array, costs: Array, rows: float, rules: np.record) -> Array:
+    """Of candidates with these `kernels.MEASURES` and `costs`: a price and a count of inputs."""
     totals = np.empty(len(measures))
     for k in range(len(measures)):
-        own, entry = measures[k], entries[k]
+        own, price, inputs = measures[k], costs[k, 0], costs[k, 1]
         # Evenly shared leverage is no fault of the formula, however few the rows are.
         reliance = own.reliance - own.freedom**2 / max(rules.rows - own.freedom, 0.5)
         total = (
             misfit(own.left_out, rows, rules)
-            + entry.price
+            + price
             # Leaving out one row charges too little where its neighbours share its error.
             + LEAVING_ONE_OUT * own.freedom * (1 - rows / rules.rows)
-            + rules.sparse * rules.is_sparse * entry.inputs * max(1 - own.error, 0.0) ** 2
+            + rules.sparse * rules.is_sparse * inputs * max(1 - own.error, 0.0) ** 2
             + rules.reliance * reliance
             + rules.precision * own.precision
             + rules.sharpness * own.sharpness

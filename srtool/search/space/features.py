@@ -56,6 +56,10 @@ class Feature:
         return self.hours > 0
 
     @property
+    def is_level(self) -> bool:
+        return self.kind == "piece" and self.coarse
+
+    @property
     def inputs(self) -> set[int]:
         return {self.input, *self.formula.inputs} if self.kind == "piece" else {self.input}
 

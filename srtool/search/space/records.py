@@ -23,10 +23,10 @@ def grammar_of(
     raw = {feature.input: feature.row for feature in features if feature.kind == "raw"}
     records, reads = [], list[int]()
     for f in features:
-        start, is_piece = len(reads), f.kind == "piece"
+        start = len(reads)
         reads += f.inputs
         places = f.input, start, len(reads), raw.get(f.input, -1) if f.kind == "plain" else -1
-        flags = f.kind == "log", is_piece, is_piece and f.coarse, f.centre != 0, f.orders_rows
+        flags = f.kind == "log", f.kind == "piece", f.is_level, f.centre != 0, f.orders_rows
         records.append((*places, f.price, f.wave_price, f.stiffness, f.scale, f.hours, *flags))
     rules = tuple(own[name] if name in own else getattr(TUNING, name) for name in RULES.names or ())
     return Grammar(

@@ -17,7 +17,7 @@ from srtool.fitting.tape import ADD, CALL, COLUMN, FREE, FROZEN, MULTIPLY, ONE, 
 from srtool.fitting.tape import pack_with_notes as pack
 from srtool.formula.functions import FUNCTIONS
 from srtool.search.space.features import Feature
-from srtool.search.tapes.grammar import DEGREES, NAMES
+from srtool.search.tapes.grammar import DEGREES
 from srtool.search.tuning import TUNING
 from srtool.spectrum import Peak
 
@@ -134,7 +134,7 @@ def _factor_code(factor: Factor, own: tuple[Any, ...], functions: dict[str, int]
     return code + pack(CALL, functions[factor.function], *own)
 
 
-def terms_of(tape: np.ndarray, features: Sequence[Feature], names: Sequence[str] = NAMES) -> Terms:
+def terms_of(tape: np.ndarray, features: Sequence[Feature], names: Sequence[str]) -> Terms:
     """The terms that lie end to end on a tape, but for any companions."""
     stack: list[Term] = []
     for end, (op, arg, tie, value, _, stiffness, pooled) in enumerate(tape.tolist()):

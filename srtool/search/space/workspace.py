@@ -146,7 +146,7 @@ class Workspace:
 
     def trace(self, tape: np.ndarray) -> np.ndarray:
         """Each node's raw result on the rows."""
-        plain, places = self.written_out(Batch(tape, np.array([0, len(tape)])))
+        plain, places = self.written_out(Batch.of([tape.tobytes()]))
         return trace(plain.nodes, self.data.columns)[0][places]
 
     def values_of(self, terms: Terms) -> np.ndarray:
