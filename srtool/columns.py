@@ -17,6 +17,7 @@ from typing import Any, Literal
 import numpy as np
 import pandas as pd
 
+from srtool.censored import censoring, has_limits, parse_limits
 from srtool.clocks import as_stamps, on_clock, summer_changeovers
 from srtool.errors import SrtoolError
 from srtool.units import convert, same_unit
@@ -114,6 +115,7 @@ class Column:
                 f"column {self.reads!r} holds timestamps, but held numbers in the fit"
             )
         try:
+            cells = parse_limits(cells) if has_limits(cells) else cells
             numbers = cells.to_numpy(dtype=float, na_value=np.nan)
         except (TypeError, ValueError):
             raise SrtoolError(
@@ -228,7 +230,11 @@ def level_key(level: str) -> str:
 
 def _factorise(cells: pd.Series) -> tuple[np.ndarray, list[str]]:
     codes, values = pd.factorize(cells)
-    return codes, [level_name(value) for value in values]
+    names = [level_name(value) for value in values]
+    sides = censoring(cells)
+    for code, side in set(zip(codes[sides != 0], sides[sides != 0], strict=True)):
+        names[code] = f"{'<' if side < 0 else '>'}{values[code]:.12g}"
+    return codes, names
 
 
 def with_range(column: Column, frame: pd.DataFrame) -> Column:

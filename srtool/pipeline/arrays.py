@@ -7,6 +7,7 @@ import pandas as pd
 from pandas.api.types import infer_dtype, is_numeric_dtype
 from sklearn.utils import check_array, column_or_1d
 
+from srtool.censored import has_limits, with_limits
 from srtool.clocks import as_stamps
 from srtool.errors import SrtoolError
 from srtool.frames import as_pandas
@@ -22,6 +23,11 @@ def typed_inputs(frame: pd.DataFrame) -> pd.DataFrame:
     if frame.columns.has_duplicates:
         repeated = frame.columns[frame.columns.duplicated()].unique()
         raise SrtoolError(f"more than one column is named {listed(repeated)}")
+    for name in frame.select_dtypes(exclude="number"):
+        cells = frame[name]
+        if (numbers := with_limits(cells)) is not cells:
+            frame[name] = numbers
+            frame.attrs["censored"] = frame.attrs.get("censored", {}) | numbers.attrs["censored"]
     for name in frame.columns[frame.dtypes == "object"]:
         kind = infer_dtype(frame[name], skipna=True)
         if kind in _NUMBERS:
@@ -42,9 +48,9 @@ def table_of_arrays(
     With `labels`, `y` keeps its type, which may be text.
     """
     y, sample_weight, sigma, groups = map(as_pandas, (y, sample_weight, sigma, groups))
-    added: dict[str, np.ndarray] = {}
+    added: dict[str, Any] = {}
 
-    def add(name: str, values: np.ndarray) -> str:
+    def add(name: str, values: Any) -> str:
         if values.shape != (len(inputs),):
             raise SrtoolError(f"X has {len(inputs)} rows, but {name} has the shape {values.shape}")
         while name in inputs.columns or name in added:
@@ -52,21 +58,38 @@ def table_of_arrays(
         added[name] = values
         return name
 
-    label = y.columns[0] if isinstance(y, pd.DataFrame) else getattr(y, "name", None)
-    target = pd.DataFrame({"y": column_or_1d(y if labels else _numbers(y), warn=True)})
+    target = _target(y, labels)
     numeric = inputs.dtypes.map(is_numeric_dtype).astype(bool) & inputs.notna().any()
     roles = Roles(
-        target=add(
-            label if isinstance(label, str) and label else "y", typed_inputs(target)["y"].to_numpy()
-        ),
+        target=add(str(target.name), target.array),
         keep=list(inputs.columns[numeric]),
         weight=None if sample_weight is None else add("sample_weight", _numbers(sample_weight)),
         sigma=None if sigma is None else add("sigma", _numbers(sigma)),
         group=None if groups is None else add("groups", np.asarray(groups)),
     )
     table = pd.concat([inputs, pd.DataFrame(added)], axis="columns")
-    table.attrs = inputs.attrs
+    limits = {roles.target: target.attrs["limits"]} if target.attrs["limits"] else {}
+    table.attrs = {**inputs.attrs, "censored": inputs.attrs.get("censored", {}) | limits}
     return table, roles
+
+
+def _target(y: Any, labels: bool) -> pd.Series:
+    """An ordered category stays one. `attrs["limits"]` has the limits of censored cells."""
+    cells = pd.Series(column_or_1d(y, warn=True))
+    given = y.iloc[:, 0] if isinstance(y, pd.DataFrame) else y
+    label = getattr(given, "name", None)
+    limits = getattr(given, "attrs", {}).get("censored", {}).get(label)
+    if getattr(getattr(given, "dtype", None), "ordered", False):
+        cells = pd.Series(given)
+    elif labels:
+        cells = cells if has_limits(cells) else typed_inputs(cells.to_frame("y"))["y"]
+    else:
+        cells = with_limits(cells)
+        limits = limits or cells.attrs.get("censored", {}).get(None)
+        cells = typed_inputs(pd.DataFrame({"y": _numbers(cells)}))["y"]
+    cells = cells.rename(label if isinstance(label, str) and label else "y")
+    cells.attrs = {"limits": limits}
+    return cells
 
 
 def _numbers(values: Any) -> np.ndarray:

@@ -6,6 +6,7 @@ The steps, in order: `source` opens the bytes, `delimited` and `workbook` cut th
 `selection` picks the target and the inputs.
 """
 
+from srtool.censored import censoring
 from srtool.table.daylight import with_daylight_saving
 from srtool.table.names import find_column, match_column, respelled
 from srtool.table.options import ReadOptions
@@ -19,6 +20,7 @@ __all__ = [
     "Selection",
     "Table",
     "TableStream",
+    "censoring",
     "find_column",
     "load_table",
     "load_tables",

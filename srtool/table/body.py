@@ -124,7 +124,7 @@ class Body:
     def _suspects(self, block: Block) -> np.ndarray:
         first, key = block.columns[0], block.columns[self._key]
         if self._layout.shape[self._key] in VALUES:
-            suspects = ~matches(key, r"^[-+.]?\d|^\w{3,9},? \d")
+            suspects = ~matches(key, r"^[<>]?[-+.]?\d|^\w{3,9},? \d")
         else:
             suspects = as_mask(pc.is_in(key, pa.array(["", *self._names])))
         if self._layout.shape[0] in VALUES:

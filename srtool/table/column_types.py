@@ -13,6 +13,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from srtool.censored import mark_censored
 from srtool.columns import MISSING_MARKS
 from srtool.errors import SrtoolError
 from srtool.table.calendar_columns import are_compact_stamps, names_date, names_time
@@ -23,7 +24,7 @@ from srtool.table.missing_codes import far_codes, table_codes
 from srtool.table.names import counted, listed, match_column
 from srtool.table.numbers import Numbers, parse_numbers
 from srtool.table.options import ReadOptions
-from srtool.table.text import parse_text
+from srtool.table.text import parse_ordered, parse_text
 from srtool.table.time_columns import TimeColumns
 
 # Numbers, or cells that wait for the rest of their column.
@@ -54,6 +55,11 @@ class ColumnTypes:
         self._flags: defaultdict[str, Counter[str]] = self._time.flags
         self._coded: Counter[tuple[str, float]] = Counter()
         self._remarked: Counter[tuple[str, str]] = Counter()
+        self.orders: dict[str, list[str]] = {}  # the levels of ordered categories
+        # For the frame in the making: its rows so far, and each column's censored rows by side.
+        self._rows = 0
+        self._censored: defaultdict[str, list[tuple[int, np.ndarray]]] = defaultdict(list)
+        self._limits: Counter[str] = Counter()
         self._merged: dict[str, list[str]] = {}
         self._needed = set(names)
         self._known = {code for codes in conventions.codes.values() for code in codes}
@@ -67,20 +73,29 @@ class ColumnTypes:
         if block.ragged:
             is_damaged = block.is_ragged
             cells = {name: pc.if_else(is_damaged, None, column) for name, column in cells.items()}
-        return self._with_numbers(cells)
+        columns = self._with_numbers(cells)
+        self._rows += len(block.lines)
+        return columns
 
     def frame(self, columns: list[Cells]) -> pd.DataFrame:
         """The typed table, from the whole of each column that `with_numbers` returned."""
         typed = dict(zip(self.names, columns, strict=True))
         waiting = {name: cells for name, cells in typed.items() if isinstance(cells, pa.Array)}
+        self._rows = 0
         typed.update(zip(waiting, self._with_numbers(waiting), strict=True))
-        codes = self._blank_codes({n: v for n, v in typed.items() if isinstance(v, np.ndarray)})
+        censored = {name: self._mark_censored(name, typed[name]) for name in list(self._censored)}
+        numbers = {name: v for name, v in typed.items() if isinstance(v, np.ndarray)}
+        codes = self._blank_codes(numbers, censored)
         kinds, trained = self.conventions.kinds, self.conventions.columns.get
         for name, cells in typed.items():
             if isinstance(cells, np.ndarray):
                 continue
             if name not in self._needed and kinds.get(name) != "clock":
                 typed[name] = np.full(len(cells), np.nan)
+            elif name in self.orders:
+                typed[name] = parse_ordered(
+                    self._without(cells, self._given_marks), self.orders[name]
+                )
             elif kinds.get(name) == "text":
                 typed[name], merged = parse_text(
                     self._without(cells, self._given_marks), bool(trained(name))
@@ -92,7 +107,7 @@ class ColumnTypes:
                 typed[name] = np.full(len(cells), np.nan)
         joined = self._time.convert(typed)
         frame = pd.DataFrame(typed, copy=False)
-        frame.attrs.update(joined=joined, units=dict(self.units), codes=codes)
+        frame.attrs.update(joined=joined, units=dict(self.units), codes=codes, censored=censored)
         return frame
 
     def notices(self) -> list[str]:
@@ -113,6 +128,11 @@ class ColumnTypes:
             notices.append(
                 f"Ignored the mark after {counted(self._remarked.total(), 'number')} in "
                 f"{listed(dict.fromkeys(names), 3)}, as in {texts[0]!r}."
+            )
+        if self._limits:
+            notices.append(
+                f"Read {counted(self._limits.total(), 'cell')} with < or > in "
+                f"{listed(self._limits, 3)} as censored; an input takes the limit as its value."
             )
         for code in dict.fromkeys(code for _, code in self._coded):
             counts = {name: count for (name, c), count in self._coded.items() if c == code}
@@ -140,11 +160,21 @@ class ColumnTypes:
         self._settle_decimals(parsed, cells)
         for name, numbers in parsed.items():
             self._flags[name].update(numbers.flags)
+            for side, rows in numbers.censored.items():
+                self._censored[name].append((side, self._rows + rows))
             if name in self._needed:
                 self._remarked.update({(name, text): n for text, n in numbers.remarked.items()})
             if numbers.unit and numbers.other_units:
                 self.units[name] = self.conventions.cell_units[name] = numbers.unit
         return [parsed[name].values if name in parsed else cells[name] for name in cells]
+
+    def _mark_censored(self, name: str, values: np.ndarray) -> dict[str, list[float]]:
+        sides = np.zeros(len(values), dtype=np.int8)
+        for side, rows in self._censored.pop(name):
+            sides[rows[rows < len(values)]] = side
+        if name in self._needed:
+            self._limits[name] += int(np.count_nonzero(sides))
+        return mark_censored(values, sides)
 
     def _unit(self, name: str) -> str | None:
         """The unit in which a model's column is to be read; None to take it from the cells."""
@@ -154,6 +184,8 @@ class ColumnTypes:
         return self.units.get(name) or column.file_unit or column.unit or ""
 
     def _kind(self, name: str, cells: pa.Array, follows_date: bool) -> Kind:
+        if name in self.orders:
+            return "text"
         cells = cells.drop_null()
         sample = cells.take(np.linspace(0, len(cells) - 1, min(len(cells), 2000), dtype=int))
         is_named = names_date(name) or names_time(name)
@@ -196,7 +228,9 @@ class ColumnTypes:
             numbers.settle(decimal or ".", name)
         self.conventions.decimal = usual
 
-    def _blank_codes(self, numbers: dict[str, np.ndarray]) -> dict[str, list[float]]:
+    def _blank_codes(
+        self, numbers: dict[str, np.ndarray], censored: dict
+    ) -> dict[str, list[float]]:
         """Returns, for each column, all the numbers that mean "missing" in it."""
         saved = self.conventions.codes
         marks = parse_numbers(pa.array(self._given_marks, pa.string())).values
@@ -204,7 +238,8 @@ class ColumnTypes:
         found = self._found_codes(numbers)
         for name, codes in found.items():
             values = numbers[name]
-            for code in sorted({*(saved_for(name, saved) or []), *codes}):
+            limits = [limit for side in censored.get(name, {}).values() for limit in side]
+            for code in sorted({*(saved_for(name, saved) or []), *codes}.difference(limits)):
                 saved[name] = sorted({*saved.get(name, []), code})
                 if name in self._needed and (count := np.count_nonzero(values == code)):
                     self._coded[name, code] += int(count)

@@ -3,17 +3,19 @@
 import re
 from statistics import mode
 
+from srtool.censored import LIMIT_SIGN
 from srtool.table.cells import VALUES, look_of
 from srtool.table.options import ALIGNED
 
-TOKEN = re.compile(r'"[^"]*"(?!\S)|\S+:\d\d [AP]M(?!\S)|\S+')  # one cell of aligned text
+# One cell of aligned text.
+TOKEN = re.compile(rf'"[^"]*"(?!\S)|\S+:\d\d [AP]M(?!\S)|{LIMIT_SIGN}[-.\d]\S*|\S+')
 _MARKS = ",;\t|"
 _QUOTED = re.compile(r'"[^"]*"')
 _SAMPLE_WIDTH = 2000
 
 
 def split_aligned(line: str) -> list[str]:
-    if '"' in line or "M" in line:
+    if re.search('["M<>≤≥]', line):
         return [token.strip('"') for token in TOKEN.findall(line)]
     return line.split()
 
@@ -57,7 +59,7 @@ def _has_header(lines: list[str], mark: str) -> bool:
     first = next(n for n, line in enumerate(lines) if line.count(mark) == usual)
     is_followed = any(line.count(mark) == usual for line in lines[first + 1 : first + 3])
     starts = (cell.split()[0] for cell in lines[first].split(mark) if cell.strip())
-    return is_followed and not any(start.lstrip("-+.,")[:1].isdigit() for start in starts)
+    return is_followed and not any(start.lstrip("-+.,<>")[:1].isdigit() for start in starts)
 
 
 def _share_of_values(lines: list[str], mark: str) -> float:

@@ -10,6 +10,7 @@ from collections import Counter
 from dataclasses import dataclass, field
 from itertools import groupby, pairwise
 
+from srtool.censored import LIMIT_SIGN
 from srtool.errors import SrtoolError
 from srtool.table import limits
 from srtool.table.cells import VALUES, Look, Row, look_of
@@ -225,6 +226,9 @@ def _is_numbered_header(rows: list[Row], start: int, layout: Layout) -> bool:
     if any(all(cell not in row.cells for row in rows[start + 1 :]) for _, cell in over_values):
         rising = [(len(cell), cell) for cell in numbers]
         return over_values[0][0] == 0 or (len(rising) > 1 and rising == sorted(set(rising)))
+    limits = {cell for cell in numbers if re.match(LIMIT_SIGN, cell)}
+    if len(limits) == len(numbers) > 1 and not any(limits & {*r.cells} for r in rows[start + 1 :]):
+        return True  # bands such as <5 and >65
     if numbers and Look.WORD in layout.shape and all(map(_YEAR.fullmatch, numbers)):
         # Years are names where the cells below them are no years.
         data = [row.cells for row in rows[start + 1 :] if len(row.cells) == len(cells)]

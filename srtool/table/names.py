@@ -43,7 +43,8 @@ def respelled(frame: "pd.DataFrame", names: Iterable[str]) -> "pd.DataFrame":
     others = [name for name in frame.columns if name not in known]
     new = {match_column(others, name): name for name in known.difference(frame.columns)}
     renamed = frame.rename(columns=new)
-    renamed.attrs["units"] = {new.get(n, n): u for n, u in frame.attrs.get("units", {}).items()}
+    for key in ("units", "censored"):
+        renamed.attrs[key] = {new.get(n, n): facts for n, facts in frame.attrs.get(key, {}).items()}
     return renamed
 
 

@@ -10,6 +10,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from srtool.censored import LIMIT_SIGN, side_of
 from srtool.table.cells import REMARK, as_mask, distinct, matches
 from srtool.units import convert, is_convertible, is_unit
 
@@ -41,6 +42,7 @@ class Numbers:
     remarked: Counter[str] = field(default_factory=Counter)  # numbers with a footnote mark
     unit: str = ""
     other_units: dict[str, np.ndarray] = field(default_factory=dict)  # unit -> rows
+    censored: dict[int, np.ndarray] = field(default_factory=dict)  # side -> rows
 
     def settle(self, decimal: str, name: str) -> None:
         for mark, rows in self.doubtful.items():
@@ -59,9 +61,12 @@ class Numbers:
 
     def is_numeric(self) -> bool:
         """Whether these are measurements with a few flags, rather than text with a few numbers."""
-        if not self.flags:
+        if not (self.flags or self.censored):
             return True
-        numbers = self.values[~np.isnan(self.values)]
+        numbers = np.delete(self.values, [row for rows in self.censored.values() for row in rows])
+        numbers = numbers[~np.isnan(numbers)]
+        if not len(numbers):  # bands such as <5 and >5
+            return False
         different = np.unique(numbers[:10_000])
         share = len(numbers) / (len(numbers) + self.flags.total())
         are_levels = len(different) <= min(10, len(numbers) / 2) and not np.any(different % 1)
@@ -124,11 +129,12 @@ def _weigh_marks(numbers: Numbers, cells: pa.Array, marks: str) -> None:
 
 
 def _parse_dressed(numbers: Numbers, cells: pa.Array, rows: np.ndarray, wanted: str | None) -> None:
-    """Numbers with thousands separators, signs in other places, a currency or a unit."""
+    """Numbers with thousands separators, signs in other places, a unit or a limit's sign."""
     texts, index = distinct(cells.take(rows))
     counts = np.bincount(index)
     bare = [re.sub(REMARK + "$", "", text) for text in texts]
-    parsed = [_undress(text) for text in bare]
+    signs = [sign[0] if (sign := re.match(LIMIT_SIGN, text)) else "" for text in bare]
+    parsed = [_undress(text.removeprefix(sign)) for text, sign in zip(bare, signs, strict=True)]
     units: Counter[str] = Counter()
     for (digits, unit), count in zip(parsed, counts, strict=True):
         units.update({unit: count} if digits and unit else {})
@@ -152,6 +158,8 @@ def _parse_dressed(numbers: Numbers, cells: pa.Array, rows: np.ndarray, wanted: 
             numbers.marks.update(mark for mark in ".," if mark in digits)
         values[n] = float(digits.replace(",", "."))
     numbers.values[rows] = values[index]
+    sides = np.where(np.isnan(values), 0, list(map(side_of, signs)))
+    numbers.censored = {side: rows[sides[index] == side] for side in (-1, 1) if side in sides}
     written = np.array([unit for _, unit in parsed])
     numbers.other_units = {unit: rows[(written == unit)[index]] for unit in accepted}
     for mark in ".,":

@@ -19,7 +19,10 @@ _ROW_NUMBERS = re.compile(r"__index_level_\d+__")
 
 
 class ParquetTable:
-    """`index` names the columns that were the index of a pandas frame."""
+    """`index` names the columns that were the index of a pandas frame.
+
+    `orders` has the levels of each ordered category, by position. They come with the blocks.
+    """
 
     def __init__(self, stream: IO[bytes]) -> None:
         with _refusing_damage():
@@ -41,6 +44,15 @@ class ParquetTable:
             if not (_ROW_NUMBERS.fullmatch(field.name) and pa.types.is_integer(field.type))
         ]
         self.names: list[str] = [schema.field(position).name for position in self._kept]
+        described = (schema.pandas_metadata or {}).get("columns", [])
+        ordered = {
+            c.get("field_name") for c in described if (c.get("metadata") or {}).get("ordered")
+        }
+        stored = pyarrow.parquet.ParquetFile(stream, metadata=facts).schema_arrow
+        ordered |= {field.name for field in stored if getattr(field.type, "ordered", False)}
+        self.orders: dict[int, list[str]] = {
+            n: [] for n, name in enumerate(self.names) if name in ordered
+        }
         self.row_count: int = facts.num_rows
         limits.check_limit(self.row_count, limits.MAX_ROWS, "rows")
         limits.check_limit(self._stored, limits.MAX_BYTES, "bytes, unpacked")
@@ -53,6 +65,9 @@ class ParquetTable:
                 repeated += sum(map(_repeated_bytes, batch.columns))
                 limits.check_repeats(repeated)
                 columns = [_cells(batch.column(position)) for position in self._kept]
+                for n, levels in self.orders.items():
+                    columns[n] = columns[n].cast(pa.string())
+                    levels[:] = _levels(batch.column(self._kept[n]), levels)
                 size += sum(column.nbytes for column in columns)
                 limits.check_limit(size, limits.MAX_BYTES, "bytes, unpacked")
                 yield Block(columns, np.arange(line, line + len(batch)))
@@ -75,6 +90,14 @@ def _repeated_bytes(column: pa.Array) -> int:
     lengths = pc.binary_length(column.dictionary).to_numpy()
     uses = np.bincount(column.indices.drop_null().to_numpy(), minlength=len(lengths))
     return limits.repeated_bytes(lengths, uses)
+
+
+def _levels(column: pa.Array, earlier: list[str]) -> list[str]:
+    """Parquet keeps the order of texts only. Other levels are in the order of their values."""
+    if pa.types.is_dictionary(column.type):
+        return list(filter(None, dict.fromkeys(earlier + _cells(column.dictionary).to_pylist())))
+    values = pa.concat_arrays([pa.array(earlier, pa.string()).cast(column.type), column])
+    return values.drop_null().unique().sort().cast(pa.string()).to_pylist()
 
 
 def _cells(column: pa.Array) -> pa.Array:

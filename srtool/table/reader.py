@@ -160,6 +160,7 @@ class _File:
             self.description, self.row_count = "from Parquet", table.row_count
             self.blocks, self._index = table.blocks(), table.index
             self.types = ColumnTypes(self.names, options, saved, None)
+            self.types.orders = {self.names[n]: levels for n, levels in table.orders.items()}
             return
         grid: Grid
         if start.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):

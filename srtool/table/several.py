@@ -3,8 +3,10 @@
 import os
 from collections.abc import Sequence
 
+import numpy as np
 import pandas as pd
 
+from srtool.censored import censoring, mark_censored
 from srtool.errors import SrtoolError
 from srtool.table.header import distinct_names
 from srtool.table.names import counted, listed, respelled
@@ -27,10 +29,15 @@ def load_tables(sources: Sequence[Source], options: ReadOptions) -> Table:
     frames = [_like(first, table, source) for table, source in zip(tables, sources, strict=True)]
     frame = pd.concat(frames, ignore_index=True)
     texts = frame.select_dtypes(exclude=["number", "datetime", "datetimetz"])
-    frame = frame.astype(dict.fromkeys(texts, "category"))
+    frame = frame.astype({name: _category([part[name] for part in frames]) for name in texts})
     name = distinct_names([*frame.columns, "file"])[-1]
     frame[name] = pd.Categorical(labels).repeat(list(map(len, frames)))
-    frame.attrs = first.frame.attrs
+    frame.attrs = {**first.frame.attrs, "censored": {}}
+    written = [respelled(table.frame, first.frame.columns) for table in tables]
+    for column in {column for part in written for column in part.attrs["censored"]}:
+        values = frame[column].to_numpy(copy=True)
+        sides = np.concatenate([censoring(part[column]) for part in written])
+        frame.attrs["censored"][column], frame[column] = mark_censored(values, sides), values
 
     said: dict[str, list[str]] = {}
     for label, table in zip(labels, tables, strict=True):
@@ -39,6 +46,13 @@ def load_tables(sources: Sequence[Source], options: ReadOptions) -> Table:
     notices = [f"Read {counted(len(frame), 'row')} from {len(frames)} files, named in {name!r}."]
     notices += [f"{listed(files, 2)}: {notice}" for notice, files in said.items()]
     return Table(frame, notices, first.units, {**first.conventions, "file_column": name})
+
+
+def _category(parts: list[pd.Series]) -> pd.CategoricalDtype:
+    """Ordered, if some file's order has the levels of all."""
+    levels = {level for part in parts for level in part.dropna().unique()}
+    ordered = (part.dtype for part in parts if getattr(part.dtype, "ordered", False))
+    return next((kind for kind in ordered if levels <= {*kind.categories}), pd.CategoricalDtype())
 
 
 def _like(first: Table, table: Table, source: Source) -> pd.DataFrame:

@@ -33,6 +33,13 @@ def parse_text(cells: pa.Array, as_written: bool) -> tuple[pd.Series, list[str]]
     return pd.Series(pd.Categorical.from_codes(codes[index], categories.astype(str))), merged
 
 
+def parse_ordered(cells: pa.Array, levels: list[str]) -> pd.Series:
+    """A column whose file lays down its levels and their order."""
+    texts, index = distinct(cells.cast(pa.string()))
+    codes = np.append(pd.Index(levels).get_indexer(texts), -1)
+    return pd.Series(pd.Categorical.from_codes(codes[index], levels, ordered=True))
+
+
 def _tidy(level: str) -> str:
     return " ".join(unicodedata.normalize("NFKC" if level.isalpha() else "NFC", level).split())
 
