@@ -138,7 +138,7 @@ def _write_rows(job: _Prediction | _Solution, file: str, options: "ReadOptions")
 
     from srtool.columns import own_names
     from srtool.table import TableStream, respelled
-    from srtool.table.header import distinct_names
+    from srtool.table.names import distinct_names
     from srtool.table.writer import csv_lines
 
     model, notices = job.model, []

@@ -12,7 +12,7 @@ from srtool.formula.parse import parse_definitions
 from srtool.formula.printing.printer import Printer
 from srtool.formula.printing.text import printable
 from srtool.model.model import Model
-from srtool.table.units import are_units
+from srtool.table import are_units
 
 AnyPrinter = TypeVar("AnyPrinter", bound=Printer)
 LONGEST_SYMBOL = 14

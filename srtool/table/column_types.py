@@ -16,16 +16,16 @@ import pyarrow.compute as pc
 from srtool.censored import mark_censored
 from srtool.columns import MISSING_MARKS
 from srtool.errors import SrtoolError
-from srtool.table.calendar_columns import are_compact_stamps, names_date, names_time
-from srtool.table.cells import Block, Look, look_of
+from srtool.table.cells.dates import parse_clock
+from srtool.table.cells.levels import parse_ordered, parse_text
+from srtool.table.cells.numbers import Numbers, parse_numbers
+from srtool.table.cells.rows import Block, Look, look_of
 from srtool.table.conventions import Conventions, Kind, saved_for
-from srtool.table.dates import parse_clock
 from srtool.table.missing_codes import far_codes, table_codes
 from srtool.table.names import counted, listed, match_column
-from srtool.table.numbers import Numbers, parse_numbers
 from srtool.table.options import ReadOptions
-from srtool.table.text import parse_ordered, parse_text
-from srtool.table.time_columns import TimeColumns
+from srtool.table.times.date_parts import are_compact_stamps, names_date, names_time
+from srtool.table.times.time_columns import TimeColumns
 
 # Numbers, or cells that wait for the rest of their column.
 Cells: TypeAlias = np.ndarray | pa.Array

@@ -3,7 +3,7 @@
 import difflib
 import re
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING
 
 from srtool.errors import SrtoolError
@@ -46,6 +46,20 @@ def respelled(frame: "pd.DataFrame", names: Iterable[str]) -> "pd.DataFrame":
     for key in ("units", "censored"):
         renamed.attrs[key] = {new.get(n, n): facts for n, facts in frame.attrs.get(key, {}).items()}
     return renamed
+
+
+def distinct_names(written: Sequence[str]) -> list[str]:
+    """The names as typed, with a number for an empty or a repeated one."""
+    taken = set(written)
+    names: dict[str, None] = {}
+    for position, name in enumerate(written, 1):
+        if not name or name in names:
+            name = f"{name}_{position}" if name else f"unnamed{position}"
+            while name in taken:
+                name += "_"
+        taken.add(name)
+        names[name] = None
+    return list(names)
 
 
 def near_misses(columns: list[str], name: str) -> list[str]:

@@ -13,18 +13,19 @@ import pyarrow as pa
 
 from srtool.columns import Column
 from srtool.errors import SrtoolError
-from srtool.table import epw, limits
-from srtool.table.body import Body
-from srtool.table.cells import Block, Grid, Look
+from srtool.table import limits
+from srtool.table.cells.rows import Block, Grid, Look
 from srtool.table.column_types import Cells, ColumnTypes
 from srtool.table.conventions import Conventions
-from srtool.table.delimited import TextGrid
-from srtool.table.header import distinct_names, read_header
-from srtool.table.layout import find_layout
-from srtool.table.names import counted
+from srtool.table.formats import epw
+from srtool.table.formats.delimited import TextGrid
+from srtool.table.formats.source import first_bytes, open_bytes, unpacked
+from srtool.table.layout.body import Body
+from srtool.table.layout.header import read_header
+from srtool.table.layout.shape import find_layout
+from srtool.table.names import counted, distinct_names
 from srtool.table.options import ReadOptions
-from srtool.table.source import first_bytes, open_bytes, unpacked
-from srtool.table.time_columns import order_notices
+from srtool.table.times.time_columns import order_notices
 
 Source = str | os.PathLike[str]
 _NO_OPTIONS = ReadOptions()
@@ -150,7 +151,7 @@ class _File:
         # The readers of Parquet and of workbooks are imported only for such files.
         start = first_bytes(stream)
         if start.startswith(b"PAR1\x15"):
-            from srtool.table.parquet import ParquetTable
+            from srtool.table.formats.parquet import ParquetTable
 
             table = ParquetTable(unpacked(stream, limits.MAX_BYTES))
             if options.names and len(options.names) != len(table.names):
@@ -164,7 +165,7 @@ class _File:
             return
         grid: Grid
         if start.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
-            from srtool.table.workbook import SheetGrid
+            from srtool.table.formats.workbook import SheetGrid
 
             grid = SheetGrid(unpacked(stream, limits.MAX_WORKBOOK_BYTES), options.sheet, saved)
         else:

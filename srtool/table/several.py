@@ -8,8 +8,7 @@ import pandas as pd
 
 from srtool.censored import censoring, mark_censored
 from srtool.errors import SrtoolError
-from srtool.table.header import distinct_names
-from srtool.table.names import counted, listed, respelled
+from srtool.table.names import counted, distinct_names, listed, respelled
 from srtool.table.options import ReadOptions
 from srtool.table.reader import Source, Table, file_label, load_table
 from srtool.units import convert

@@ -54,7 +54,7 @@ def test_columns_match_by_name_in_any_order(run):
 
 
 def test_every_row_keeps_its_place(run, monkeypatch):
-    monkeypatch.setattr("srtool.table.delimited.BLOCK_CHARACTERS", 40)
+    monkeypatch.setattr("srtool.table.formats.delimited.BLOCK_CHARACTERS", 40)
     result = run("x,kind\n" + "1,0\n2,0\n3,0\n,0\n,\nCalib,1\n4,0\n" * 5 + "1,2,3\n")
     assert result.predictions == ["2", "4", "6", "", "", "", "8"] * 5 + [""]
     assert "No prediction for 16 of 36 rows" in result.stderr

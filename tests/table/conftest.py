@@ -18,4 +18,4 @@ def load(tmp_path):
 @pytest.fixture
 def small_blocks(monkeypatch):
     """A few hundred characters a block, so that a short table crosses many block ends."""
-    monkeypatch.setattr("srtool.table.delimited.BLOCK_CHARACTERS", 300)
+    monkeypatch.setattr("srtool.table.formats.delimited.BLOCK_CHARACTERS", 300)

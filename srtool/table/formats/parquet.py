@@ -12,7 +12,7 @@ import pyarrow.parquet
 
 from srtool.errors import SrtoolError
 from srtool.table import limits
-from srtool.table.cells import Block
+from srtool.table.cells.rows import Block
 
 _DELTA_TEXT = {"DELTA_BYTE_ARRAY", "DELTA_LENGTH_BYTE_ARRAY"}
 _ROW_NUMBERS = re.compile(r"__index_level_\d+__")

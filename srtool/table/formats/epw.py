@@ -1,6 +1,6 @@
 """EnergyPlus weather files, whose columns are known by their position alone."""
 
-from srtool.table.cells import Row
+from srtool.table.cells.rows import Row
 
 HEADER_LINE = 8
 # The name, the unit, and the number that means "missing".

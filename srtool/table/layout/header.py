@@ -3,17 +3,17 @@
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Collection
 from dataclasses import dataclass, field
 
 from srtool.errors import SrtoolError
-from srtool.table.aligned import Span, column_spans, place
-from srtool.table.cells import Look, Row, look_of
+from srtool.table.cells.rows import Look, Row, look_of
+from srtool.table.cells.units import are_units
 from srtool.table.conventions import Conventions
-from srtool.table.layout import Layout, settings_of
-from srtool.table.names import counted
+from srtool.table.formats.aligned import Span, column_spans, place
+from srtool.table.layout.shape import Layout, settings_of
+from srtool.table.names import counted, distinct_names
 from srtool.table.options import ReadOptions
-from srtool.table.units import are_units
 
 
 @dataclass
@@ -59,20 +59,6 @@ def read_header(layout: Layout, options: ReadOptions, saved: Conventions) -> Hea
         units = (re.sub(r"^[(\[] *(.*?) *[)\]]$|^\d+[sdn]$", r"\1", unit) for unit in cells)
         header.units = {n: u for n, u in zip(names, units, strict=False) if u.strip("-–=:")}
     return header
-
-
-def distinct_names(written: Sequence[str]) -> list[str]:
-    """The names as typed, with a number for an empty or a repeated one."""
-    taken = set(written)
-    names: dict[str, None] = {}
-    for position, name in enumerate(written, 1):
-        if not name or name in names:
-            name = f"{name}_{position}" if name else f"unnamed{position}"
-            while name in taken:
-                name += "_"
-        taken.add(name)
-        names[name] = None
-    return list(names)
 
 
 def _field_count(layout: Layout, named: int) -> int:

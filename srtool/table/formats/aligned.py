@@ -2,8 +2,8 @@
 
 from itertools import pairwise
 
-from srtool.table.cells import Row
-from srtool.table.dialect import TOKEN
+from srtool.table.cells.rows import Row
+from srtool.table.formats.dialect import TOKEN
 
 Span = tuple[int, int]
 

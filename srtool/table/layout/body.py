@@ -12,11 +12,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from srtool.errors import SrtoolError
-from srtool.table.aligned import column_spans, place
-from srtool.table.cells import VALUES, Block, Look, Row, as_mask, look_of, matches
-from srtool.table.layout import Layout
+from srtool.table.cells.numbers import parse_numbers
+from srtool.table.cells.rows import VALUES, Block, Look, Row, as_mask, look_of, matches
+from srtool.table.formats.aligned import column_spans, place
+from srtool.table.layout.shape import Layout
 from srtool.table.names import counted, listed
-from srtool.table.numbers import parse_numbers
 
 _SUMMARY = (
     r"(?i)^((.* |sub-?)?totals?|totale?|sum|summe|suma|gesamt|mean|average|avg|median"

@@ -9,14 +9,14 @@ import pandas as pd
 import pyarrow as pa
 
 from srtool.errors import SrtoolError
-from srtool.table import calendar_columns as calendar
-from srtool.table.cells import matches
+from srtool.table.cells.dates import COMPACT_MONTH, COMPACT_STAMP
+from srtool.table.cells.numbers import parse_numbers
+from srtool.table.cells.rows import matches
 from srtool.table.conventions import Conventions, saved_for
-from srtool.table.dates import COMPACT_MONTH, COMPACT_STAMP
 from srtool.table.names import counted, listed, match_column
-from srtool.table.numbers import parse_numbers
 from srtool.table.options import DATE_ORDERS
-from srtool.table.timestamps import (
+from srtool.table.times import date_parts as calendar
+from srtool.table.times.timestamps import (
     DAY,
     DateColumn,
     Stamps,

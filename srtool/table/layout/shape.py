@@ -13,8 +13,8 @@ from itertools import groupby, pairwise
 from srtool.censored import LIMIT_SIGN
 from srtool.errors import SrtoolError
 from srtool.table import limits
-from srtool.table.cells import VALUES, Look, Row, look_of
-from srtool.table.units import are_units
+from srtool.table.cells.rows import VALUES, Look, Row, look_of
+from srtool.table.cells.units import are_units
 
 _LONGEST_HEADER = 5
 _YEAR = re.compile(r"(19|20)\d\d")

@@ -6,10 +6,10 @@ from itertools import takewhile
 import numpy as np
 import pyarrow as pa
 
-from srtool.table.cells import matches
-from srtool.table.dates import COMPACT_MONTH, COMPACT_STAMP
+from srtool.table.cells.dates import COMPACT_MONTH, COMPACT_STAMP
+from srtool.table.cells.rows import matches
 from srtool.table.names import words_of
-from srtool.table.timestamps import DAY, Stamps
+from srtool.table.times.timestamps import DAY, Stamps
 
 TYPICAL_YEAR = 2001  # any year without a leap day
 _HOUR = r"hours?|hr|hh|hora|heure|stunde"

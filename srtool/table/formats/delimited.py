@@ -14,11 +14,11 @@ import pyarrow.compute as pc
 import pyarrow.csv
 
 from srtool.errors import SrtoolError
-from srtool.table.cells import Block, Row
+from srtool.table.cells.rows import Block, Row
 from srtool.table.conventions import Conventions
-from srtool.table.dialect import sniff_delimiter, split_aligned
+from srtool.table.formats.dialect import sniff_delimiter, split_aligned
+from srtool.table.formats.source import count_lines, detect_encoding
 from srtool.table.options import ALIGNED, DELIMITERS, ReadOptions
-from srtool.table.source import count_lines, detect_encoding
 
 BLOCK_CHARACTERS = 4_000_000
 _BLOCK_LINES = 200_000

@@ -8,7 +8,7 @@ import pandas as pd
 import pyarrow as pa
 
 from srtool.columns import MAX_LEVELS, MISSING_MARKS
-from srtool.table.cells import distinct
+from srtool.table.cells.rows import distinct
 
 
 def parse_text(cells: pa.Array, as_written: bool) -> tuple[pd.Series, list[str]]:

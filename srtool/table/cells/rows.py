@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 
 from srtool.censored import LIMIT_SIGN
 from srtool.columns import MISSING_MARKS
-from srtool.table.dates import looks_like_time
+from srtool.table.cells.dates import looks_like_time
 
 # A footnote mark after a number, or a statistics office's break, estimated, provisional, revised.
 REMARK = r"(?<=\d)(?: ?(?:[*#†‡]{1,3}|\[\w\w?\]|\([a-z1-9]\))| [bepr]{1,3}|[pr])"

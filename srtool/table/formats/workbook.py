@@ -14,10 +14,10 @@ from python_calamine import CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
 from srtool.errors import SrtoolError
 from srtool.table import limits
-from srtool.table.cells import Block, Look, Row, look_of
+from srtool.table.cells.numbers import AMBIGUOUS
+from srtool.table.cells.rows import Block, Look, Row, look_of
 from srtool.table.conventions import Conventions
 from srtool.table.names import listed, match_column
-from srtool.table.numbers import AMBIGUOUS
 
 _BLOCK_ROWS = 50_000
 _SHARED_TEXT = re.compile(rb"<(?:\w+:)?si\b[^<>]*(?:/>|>.*?(?:</(?:\w+:)?si>|\Z))", re.S)

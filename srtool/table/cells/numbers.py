@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from srtool.censored import LIMIT_SIGN, side_of
-from srtool.table.cells import REMARK, as_mask, distinct, matches
+from srtool.table.cells.rows import REMARK, as_mask, distinct, matches
 from srtool.units import convert, is_convertible, is_unit
 
 _SYMBOLS = "%$€£¥"

@@ -4,7 +4,7 @@ import re
 from statistics import mode
 
 from srtool.censored import LIMIT_SIGN
-from srtool.table.cells import VALUES, look_of
+from srtool.table.cells.rows import VALUES, look_of
 from srtool.table.options import ALIGNED
 
 # One cell of aligned text.

@@ -15,8 +15,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from srtool.errors import SrtoolError
-from srtool.table.cells import as_mask, distinct, matches
-from srtool.table.dates import (
+from srtool.table.cells.dates import (
     NO_DAY,
     SHORT_MONTH,
     STAMP,
@@ -25,6 +24,7 @@ from srtool.table.dates import (
     day_number,
     parse_clock,
 )
+from srtool.table.cells.rows import as_mask, distinct, matches
 from srtool.table.options import DATE_ORDERS
 
 DAY = 86400

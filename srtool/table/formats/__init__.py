@@ -1,0 +1,1 @@
+"""File formats. Text and sheets are cut into cells; the others come with names and types."""
