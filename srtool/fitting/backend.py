@@ -5,8 +5,8 @@ from typing import Literal, Protocol
 
 import numpy as np
 
-from srtool.family import NORMAL, Family
 from srtool.fitting.tape import Batch
+from srtool.likelihoods import NORMAL, Likelihood
 
 Optimiser = Literal["lm", "adam", "gd"]
 
@@ -22,7 +22,7 @@ class Data:
     columns: np.ndarray
     target: np.ndarray
     root_weights: np.ndarray
-    family: Family = NORMAL
+    family: Likelihood = NORMAL
 
 
 @dataclass(frozen=True)

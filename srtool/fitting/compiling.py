@@ -15,7 +15,7 @@ njit: Any = numba.njit
 
 _PACKAGE = Path(__file__).parent.parent
 # Numba notices an edit only to a kernel's own file, but kernels also take in those of others.
-_FITTING = ("formula/functions.py", "family.py", "fitting/*.py")
+_FITTING = ("formula/functions.py", "fitting/*.py")
 _SHARED_SOURCES = {
     "fitting": _FITTING,
     "pipeline": (),

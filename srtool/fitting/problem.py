@@ -5,8 +5,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from srtool.columns import Column
-from srtool.family import NORMAL, Family
 from srtool.formula.formula import Formula
+from srtool.likelihoods import NORMAL, Likelihood, Outcome
 
 
 @dataclass(frozen=True, eq=False)
@@ -16,7 +16,8 @@ class Problem:
     `counts` are positive and say how many rows each row stands for. `sigma` are error bars, which
     set relative precision only. `groups` are integer codes of subjects or sites, and `grouping`
     says in words what they are. `position` numbers the rows along the table, if their errors are
-    alike in that order and no input tells it. `unit` is the target's.
+    alike in that order and no input tells it. `unit` is the target's. `censored` and `entry` are as
+    in an `Outcome`.
     """
 
     columns: tuple[Column, ...]
@@ -25,10 +26,17 @@ class Problem:
     counts: np.ndarray | None = None
     sigma: np.ndarray | None = None
     groups: np.ndarray | None = None
-    family: Family = NORMAL
+    family: Likelihood = NORMAL
     position: np.ndarray | None = None
     grouping: str = "groups"
     unit: str | None = None
+    censored: np.ndarray | None = None
+    entry: np.ndarray | None = None
+
+    @property
+    def outcome(self) -> Outcome:
+        precision = 1.0 if self.sigma is None else self.sigma**-2.0
+        return Outcome(self.y, precision, self.censored, self.entry)
 
     @property
     def weights(self) -> np.ndarray:
@@ -40,7 +48,7 @@ class Problem:
 
     def unexplained(self, formula: Formula) -> float:
         """The formula's deviance over a constant's: infinite if a prediction is impossible."""
-        share = 1 - self.family.explained(self.y, formula.evaluate(self.x), self.weights)
+        share = 1 - self.family.explained(self.outcome, formula.evaluate(self.x), self.weights)
         return share if share < np.inf else np.inf
 
     def sample(self, most: int, seed: int = 0) -> "Problem":
@@ -50,7 +58,7 @@ class Problem:
         return self.take(np.sort(np.random.default_rng(seed).choice(len(self.y), most, False)))
 
     def take(self, rows: np.ndarray) -> "Problem":
-        arrays = ("y", "counts", "sigma", "groups", "position")
+        arrays = ("y", "counts", "sigma", "groups", "position", "censored", "entry")
         taken = {name: a[rows] for name in arrays if (a := getattr(self, name)) is not None}
         return replace(self, x=take_rows(self.x, rows), **taken)
 

@@ -5,12 +5,12 @@ from typing import Any
 
 import numpy as np
 
-from srtool.family import NORMAL, Family
 from srtool.fitting.backend import Backend, Data, Schedule
 from srtool.fitting.cpu import CpuBackend, trace
 from srtool.fitting.problem import Problem
 from srtool.fitting.tape import Batch, FormulaTape
 from srtool.formula.formula import Formula
+from srtool.likelihoods import NORMAL, Likelihood
 
 _JACOBIAN_ROWS = 4096
 
@@ -21,7 +21,7 @@ def refit_many(
     y: np.ndarray,
     weights: np.ndarray | None = None,
     *,
-    family: Family = NORMAL,
+    family: Likelihood = NORMAL,
     backend: Backend | None = None,
     steps: int = 100,
     tolerance: float = 1e-13,
@@ -33,7 +33,7 @@ def refit_many(
     tapes = [FormulaTape(formula, leaves) for formula in formulas]
     roots = np.ones(len(y)) if weights is None else np.sqrt(weights, dtype=float)
     # A formula gives the mean itself, so its link is part of the tape.
-    data = Data(tapes[0].columns(x), np.array(y, dtype=float), roots, Family(family.name))
+    data = Data(tapes[0].columns(x), np.array(y, dtype=float), roots, family.with_link("identity"))
     batch = Batch.of([tape.code for tape in tapes])
     schedule = Schedule(steps, tolerance=tolerance, precise=True)
     losses = (backend or CpuBackend()).fit(batch, data, schedule)

@@ -10,11 +10,12 @@ from typing import Any
 
 import numpy as np
 
-from srtool.family import INVERSE_LINKS, VARIANCES, Family
 from srtool.fitting import vector_math
 from srtool.fitting.compiling import scalar, subroutine
 from srtool.fitting.interpreter import caller_of
 from srtool.fitting.tape import FUNCTION_CODES
+from srtool.formula.functions import INVERSE_LINKS
+from srtool.likelihoods import Likelihood
 
 Array = np.ndarray
 # The columns, target and root weights, then the codes of the variance and of the inverse link.
@@ -25,9 +26,49 @@ NO_LINK = -1
 OUTPUT, MEAN, RESIDUAL, WEIGHT = range(4)
 
 
-def codes_of(family: Family) -> tuple[int, int]:
+Pair = tuple[Any, Any]
+# Keeps `0 · log(0)` at 0, in float32 too.
+_TINY = 1e-30
+
+
+def _even(m: Any, y: Any, mean: Any) -> Pair:
+    return (y - mean) * (y - mean), 1 + 0 * y
+
+
+def _poisson(m: Any, y: Any, mean: Any) -> Pair:
+    return 2 * (y * m.log(y / mean + _TINY) - y + mean) + 0 * m.log(mean), mean
+
+
+def _tweedie(m: Any, y: Any, mean: Any) -> Pair:
+    root = m.sqrt(mean)
+    gap = m.sqrt(y) - root
+    return 4 * gap * gap / root, mean * root
+
+
+def _gamma(m: Any, y: Any, mean: Any) -> Pair:
+    return 2 * (y / mean - 1 - m.log(y / mean)), mean * mean
+
+
+def _binomial(m: Any, y: Any, mean: Any) -> Pair:
+    yes = y * (m.log(y + _TINY) - m.log(mean + _TINY))
+    no = (1 - y) * (m.log(1 - y + _TINY) - m.log(1 - mean + _TINY))
+    return 2 * (yes + no), mean * (1 - mean) + _TINY
+
+
+# A variance's position is its code in the kernels.
+VARIANCES: tuple[Callable[[Any, Any, Any], Pair], ...] = (
+    _even,
+    _poisson,
+    _tweedie,
+    _gamma,
+    _binomial,
+)
+VARIANCE_CODES = {"normal": 0, "count": 1, "amount": 2, "relative": 3, "binary": 4, "proportion": 4}
+
+
+def codes_of(family: Likelihood) -> tuple[int, int]:
     link = INVERSE_LINKS.get(family.link)
-    return family.variance_code, FUNCTION_CODES[link] if link else NO_LINK
+    return VARIANCE_CODES[family.name], FUNCTION_CODES[link] if link else NO_LINK
 
 
 def _dispatch_from(code: int) -> Callable[..., float]:

@@ -16,13 +16,13 @@ import numpy as np
 from scipy import linalg
 from scipy.special import chdtrc, stdtrit
 
-from srtool.family import NORMAL, Family
 from srtool.fitting.autocorrelation import covariance_of_sums
 from srtool.fitting.dependence import USER_GROUPS, neighbours_agree, shared_variance
 from srtool.fitting.problem import Problem
 from srtool.formula.expression import Ref
 from srtool.formula.formula import Formula
 from srtool.formula.slopes import slopes
+from srtool.likelihoods import NORMAL, Likelihood
 
 RANK_TOLERANCE = 1e-11
 # With more groups than this, no one of them pulls the fit enough to need a correction.
@@ -98,7 +98,7 @@ def estimate_uncertainty(
     order: int | None = None,
     groups: np.ndarray | None = None,
     counts: np.ndarray | None = None,
-    family: Family = NORMAL,
+    family: Likelihood = NORMAL,
     sigma: np.ndarray | None = None,
 ) -> Uncertainty | None:
     """None if nothing was fitted, or no rows are left over to show the size of the errors.
@@ -153,7 +153,7 @@ def estimate_uncertainty(
     return Uncertainty(formula, root, determined, freedom, order is not None or groups is not None)
 
 
-def is_tallied(y: np.ndarray, family: Family, sigma: np.ndarray | None) -> bool:
+def is_tallied(y: np.ndarray, family: Likelihood, sigma: np.ndarray | None) -> bool:
     """Whether the target counts events, over a denominator of `1 / sigma²` if there is one."""
     if family.name not in ("binary", "count") and (family.name != "proportion" or sigma is None):
         return False

@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from srtool.columns import UNSEEN
-from srtool.family import INVERSE_LINKS
 from srtool.formula.expression import (
     ByLevel,
     Call,
@@ -26,7 +25,7 @@ from srtool.formula.expression import (
     inputs_of,
     rewrite,
 )
-from srtool.formula.functions import FUNCTIONS
+from srtool.formula.functions import FUNCTIONS, INVERSE_LINKS
 
 if TYPE_CHECKING:
     Expression = Node

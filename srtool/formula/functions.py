@@ -13,6 +13,8 @@ from dataclasses import dataclass
 from math import inf, pi
 from typing import Any, Literal, NamedTuple
 
+from srtool.likelihoods import LINKS
+
 Pair = tuple[Any, Any]
 
 
@@ -123,6 +125,9 @@ def step(m: Any, u: Any) -> Pair:
 def asin(m: Any, u: Any) -> Pair:
     return 2 * m.arctan(u / (1 + m.sqrt(1 - u * u))), 1 / m.sqrt(1 - u * u)
 
+
+# The function that turns each link's scale into a prediction.
+INVERSE_LINKS = {name: link.function for name, link in LINKS.items() if link.function}
 
 _BEYOND = (Start(1, "beyond"),)
 _WAVES = tuple(Start(a, bias=b, fine=a > 4) for a in (1.5, 3, 4.5) for b in (0, pi / 2))

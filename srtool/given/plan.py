@@ -7,14 +7,15 @@ from typing import Literal
 
 from srtool.columns import Column
 from srtool.errors import SrtoolError
-from srtool.family import INVERSE_LINKS, NORMAL, Family
 from srtool.formula.expression import Call, Node, Power, inputs_of, walk
 from srtool.formula.formula import Formula, value_of
+from srtool.formula.functions import INVERSE_LINKS
 from srtool.formula.parse import Definition, parse_equation
 from srtool.given.arguments import call_model
 from srtool.given.bounds import Bounds, UnknownConstantError, names_in, over_constants, read_bound
 from srtool.given.models import MODELS, NamedModel
 from srtool.given.starting_values import constants_of
+from srtool.likelihoods import NORMAL, Likelihood, family_named
 
 Pooling = Literal["auto", "partial", "none"]
 
@@ -43,7 +44,7 @@ class Candidate:
     name: str
     form: Formula
     bounds: Bounds
-    family: Family = NORMAL
+    family: Likelihood = NORMAL
     derived: Mapping[str, Node] = field(default_factory=dict)
     started: Collection[str] = ()
     shared: Collection[int] = ()
@@ -68,7 +69,7 @@ class Plan:
 def read_candidates(
     known: Knowledge,
     columns: Sequence[Column],
-    family: Family,
+    family: Likelihood,
     target: str | None = None,
     left_out: Collection[str] = (),
     steady: Collection[int] = (),
@@ -77,7 +78,7 @@ def read_candidates(
     found: list[tuple[Candidate, NamedModel | None]] = []
     for text in known.models:
         model, form = call_model(text, columns, steady, {*left_out, target or ""})
-        plain = Family(family.name)
+        plain = family.with_link("identity")
         found.append(
             (Candidate(text, form, Bounds.none(form.size), plain, title=model.title), model)
         )
@@ -112,21 +113,21 @@ def read_candidates(
     return candidates
 
 
-def _with_links(typed: Candidate, family: Family) -> Iterator[Candidate]:
+def _with_links(typed: Candidate, family: Likelihood) -> Iterator[Candidate]:
     """A formula that is itself a curve gives the mean; a predictor goes through the family's link.
 
     Relative errors and skewed amounts go with either kind, so there the rows decide.
     """
-    link = Family.named(family.name).link
+    link = family_named(family.name).link
     is_curve = link == "identity" or _is_curve(typed.form, link)
     if is_curve or family.name in ("relative", "amount"):
         own = INVERSE_LINKS.get(link) == typed.form.link
-        yield replace(typed, family=Family(family.name, link if own else "identity"))
+        yield replace(typed, family=family.with_link(link if own else "identity"))
     if not is_curve:
         function = INVERSE_LINKS[link]
         form = replace(typed.form, expression=Call(function, typed.form.expression))
         name = f"{function}({typed.name.rpartition(' = ')[2]})"
-        yield replace(typed, name=name, form=form, family=Family(family.name, link))
+        yield replace(typed, name=name, form=form, family=family.with_link(link))
 
 
 def _is_curve(form: Formula, link: str) -> bool:

@@ -68,7 +68,7 @@ class GroupRows:
     def losses(self, values: np.ndarray) -> np.ndarray:
         """Each group's deviance: infinite where the form has no value."""
         with np.errstate(over="ignore"):
-            deviance = self.problem.family.deviance(self.problem.y, self.mean(values))
+            deviance = self.problem.family.losses(self.problem.outcome, self.mean(values))
             return self.sums(self.weights * deviance)
 
     def pearson(self, values: np.ndarray) -> float:

@@ -11,6 +11,7 @@ from srtool.given.arrow import Objective, descend
 from srtool.given.fit import MOST_ROUNDS, find_optima, linear_constants
 from srtool.given.optima import phases, wrapped
 from srtool.given.steps import thresholds
+from srtool.likelihoods import Outcome
 
 # Exploring stops after this many groups in a row have gained nothing from it.
 PATIENCE = 4
@@ -44,7 +45,7 @@ def fit_separately(
         return values
     y, weights = rows.problem.y, rows.weights
     levels = np.repeat(rows.sums(weights * y) / rows.sums(weights), rows.sizes)
-    totals = rows.sums(weights * rows.problem.family.deviance(y, levels)) + 1e-300
+    totals = rows.sums(weights * rows.problem.family.losses(Outcome(y), levels)) + 1e-300
     unexplored, idle, shared = spare > 0, 0, 0
     while unexplored.any() and (idle < patience or thresholds(rows.form)):
         badness = losses / (rows.sums(weights) if idle % 2 else totals)

@@ -9,12 +9,12 @@ import pandas as pd
 
 from srtool.columns import Column, encode
 from srtool.errors import SrtoolError
-from srtool.family import r_squared
 from srtool.fitting.dependence import with_dependence
 from srtool.fitting.problem import Problem, take_rows
 from srtool.fitting.uncertainty import Uncertainty, uncertainty_on
 from srtool.formula.expression import Node
 from srtool.interpret.fingerprint import fitted_rows
+from srtool.likelihoods import Outcome, r_squared
 from srtool.model.model import Model
 
 # Propagating errors evaluates the formula twice for each constant.
@@ -82,7 +82,7 @@ class Sample:
             return None
         if not self.has_softmax and self.model.family.objection(self.y):
             return self.r2
-        return self.model.family.explained(self.y, self.prediction, self.weights)
+        return self.model.family.explained(Outcome(self.y), self.prediction, self.weights)
 
     @cached_property
     def uncertainty(self) -> Uncertainty | None:

@@ -3,8 +3,9 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from srtool.family import NORMAL, Family
 from srtool.formula.formula import Formula
+from srtool.likelihoods import NORMAL
+from srtool.model.plain_data import Family
 
 LEVEL = 0.95
 

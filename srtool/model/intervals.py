@@ -11,7 +11,6 @@ from math import pi
 import numpy as np
 
 from srtool.errors import SrtoolError
-from srtool.family import Family, Name
 from srtool.formula.expression import (
     Call,
     Clamp,
@@ -25,6 +24,7 @@ from srtool.formula.expression import (
     rewrite,
 )
 from srtool.formula.formula import Formula
+from srtool.likelihoods import Likelihood
 from srtool.model.records import Spread
 
 Map = Callable[[Node], Node]
@@ -48,7 +48,7 @@ def _minus(first: Node, second: Node) -> Node:
     return Sum((first, Product((Number(-1.0), second))))
 
 
-_SCALES: dict[Name, tuple[Map, Map]] = {
+_SCALES: dict[str, tuple[Map, Map]] = {
     "normal": (lambda y: y, lambda u: u),
     "relative": (_log, lambda u: Call("exp", u)),
     "count": (_power(0.5), _power(2.0)),
@@ -64,7 +64,7 @@ _SCALES: dict[Name, tuple[Map, Map]] = {
 }
 
 
-def evened(node: Node, family: Family) -> Node:
+def evened(node: Node, family: Likelihood) -> Node:
     """A target or a prediction on the scale where its errors are measured."""
     return _SCALES[family.name][0](node)
 

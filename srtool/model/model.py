@@ -11,11 +11,11 @@ import pandas as pd
 from srtool.atomic import write_text
 from srtool.columns import UNSEEN, Column, encode, level_name, own_names
 from srtool.errors import SrtoolError
-from srtool.family import NORMAL, Family
 from srtool.formula.cycles import true_cycles
 from srtool.formula.expression import Input, Number, Product, Sum
 from srtool.formula.formula import Formula
 from srtool.frames import as_frame
+from srtool.likelihoods import NORMAL, family_named
 from srtool.model import checks
 from srtool.model.bands import curve_band, is_new_group, row_band
 from srtool.model.classes import Label, class_codes, one_against_the_rest, score_formulas
@@ -23,7 +23,7 @@ from srtool.model.document import document_text
 from srtool.model.estimate_lines import estimate_table
 from srtool.model.estimates import Estimates
 from srtool.model.intervals import prediction_interval, supports
-from srtool.model.plain_data import MalformedError, to_plain
+from srtool.model.plain_data import Family, MalformedError, to_plain
 from srtool.model.records import Entry, Scores, Stability, Visit
 from srtool.model.solve import solve
 
@@ -126,7 +126,7 @@ class Model:
         """With several classes, the model of whether a row has the one at `position`."""
         label = level_name(self.classes[position])
         entry = Entry(one_against_the_rest(self.formula, position), np.nan)
-        binary = Family.named("binary")
+        binary = family_named("binary")
         return Model(
             self.target, self.columns, (entry,), 0, family=binary, classes=(f"not {label}", label)
         )

@@ -1,9 +1,10 @@
 """A model's records to JSON's types and back, checked against their annotations."""
 
 import math
+from abc import ABC
 from collections.abc import Callable, Mapping
 from dataclasses import fields, is_dataclass
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import msgspec
 import numpy as np
@@ -23,6 +24,12 @@ from srtool.formula.expression import (
     Sum,
 )
 from srtool.formula.functions import FUNCTIONS
+from srtool.likelihoods import FAMILIES, LINKS, Likelihood
+
+if TYPE_CHECKING:
+    Family = Likelihood
+else:  # msgspec would build the abstract dataclass, and leaves any other class to `_custom`
+    Family = ABC
 
 MAX_NESTING = 100
 Record = TypeVar("Record")
@@ -37,7 +44,8 @@ def to_plain(value: Any, not_finite: Callable[[float], Any] = str) -> Any:
     if isinstance(value, Node):
         return _node_to_plain(value, 1)
     if is_dataclass(value):
-        value = {field.name: getattr(value, field.name) for field in fields(value)}
+        named = {"name": value.name} if isinstance(value, Likelihood) else {}
+        value = named | {field.name: getattr(value, field.name) for field in fields(value)}
     if isinstance(value, np.generic | np.ndarray):
         value = value.tolist()
     if isinstance(value, Mapping):
@@ -51,11 +59,19 @@ def to_plain(value: Any, not_finite: Callable[[float], Any] = str) -> Any:
 
 def from_plain(data: Any, kind: type[Record]) -> Record:
     try:
-        return msgspec.convert(
-            data, kind, strict=False, dec_hook=lambda _, tree: _node_from_plain(tree, 1)
-        )
+        return msgspec.convert(data, kind, strict=False, dec_hook=_custom)
     except msgspec.ValidationError as error:
         raise MalformedError(error) from None
+
+
+def _custom(kind: type, data: Any) -> Node | Likelihood:
+    if kind is not Family:
+        return _node_from_plain(data, 1)
+    match data:
+        case {"name": str(name), "link": str(link)} if name in FAMILIES:
+            if link in (*LINKS, FAMILIES[name].link):
+                return from_plain(data, FAMILIES[name])
+    raise MalformedError("a family is unknown")
 
 
 def _check_depth(depth: int) -> None:

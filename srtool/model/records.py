@@ -2,8 +2,9 @@
 
 from dataclasses import dataclass, field
 
-from srtool.family import NORMAL, Family
 from srtool.formula.formula import Formula
+from srtool.likelihoods import NORMAL
+from srtool.model.plain_data import Family
 
 # The measure by which every family but the normal is compared, as that one is by R².
 EXPLAINED = "deviance explained"

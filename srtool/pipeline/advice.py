@@ -6,10 +6,10 @@ from itertools import combinations_with_replacement
 import numpy as np
 
 from srtool.columns import own_names
-from srtool.family import r_squared
 from srtool.fitting.problem import Problem
 from srtool.formula.expression import Input, inputs_of
 from srtool.formula.formula import Formula
+from srtool.likelihoods import r_squared
 from srtool.model.model import Model
 from srtool.pipeline.validation.folds import at_most
 

@@ -9,11 +9,11 @@ import numpy as np
 from threadpoolctl import ThreadpoolController
 
 from srtool.errors import SrtoolError
-from srtool.family import r_squared
 from srtool.fitting.backend import Backend
 from srtool.fitting.opening import open_backend
 from srtool.fitting.problem import Problem
 from srtool.formula.printing.rounding import with_digits
+from srtool.likelihoods import r_squared
 from srtool.model.model import Model
 from srtool.pipeline.estimates import with_estimates
 from srtool.pipeline.method import Method, with_own_ranges

@@ -11,11 +11,11 @@ from math import log
 
 import numpy as np
 
-from srtool.family import r_squared
 from srtool.fitting.problem import Problem
 from srtool.fitting.refit import refit_to
 from srtool.formula.expression import Call, Input, Ref, add, multiply
 from srtool.formula.formula import Constant, Formula
+from srtool.likelihoods import r_squared
 from srtool.model.records import Entry
 from srtool.search.settings import Found
 
@@ -39,7 +39,10 @@ def around_gaps(
     if not filled.any() or len(whole) < max(FEWEST_ROWS, len(filled) / 3) or found.stop_reason:
         return found
     measured = problem.take(whole)
-    if found.family.explained(measured.y, formula.evaluate(measured.x), measured.weights) < PRECISE:
+    if (
+        found.family.explained(measured.outcome, formula.evaluate(measured.x), measured.weights)
+        < PRECISE
+    ):
         return found
 
     again = search(measured)
@@ -53,7 +56,7 @@ def around_gaps(
         room = None if most_terms is None else max(most_terms - len(entry.formula.constituents), 0)
         entries.append(_with_gap_terms(entry, flags[:room], problem.take(guessed), fitted))
     chosen = entries[again.chosen]
-    deviance = again.family.deviance(problem.y, chosen.formula.evaluate(problem.x))
+    deviance = again.family.losses(problem.outcome, chosen.formula.evaluate(problem.x))
     is_noisier = NOISIER * np.delete(deviance, [*wild, *guessed]).mean() < deviance[filled].mean()
     loss = fitted.unexplained(chosen.formula) - fitted.unexplained(formula)
     if not (is_noisier and loss < MOST_LOST):
@@ -87,7 +90,9 @@ def _with_gap_terms(entry: Entry, flags: list[int], guessed: Problem, fitted: Pr
         expression = body if formula.link is None else Call(formula.link, body)
         held = (replace(constant, frozen=True) for constant in formula.constants)
         trial, after = refit_to(Formula(expression, (*held, Constant(0.0))), guessed)
-        before = guessed.weights @ guessed.family.deviance(guessed.y, formula.evaluate(guessed.x))
+        before = guessed.weights @ guessed.family.losses(
+            guessed.outcome, formula.evaluate(guessed.x)
+        )
         if after < before * np.exp(-(2 + log(rows)) / max(rows - 2, 1)):
             formula = Formula(expression, (*formula.constants, trial.constants[-1]))
     r2 = r_squared(fitted.y, formula.evaluate(fitted.x), fitted.weights)

@@ -5,7 +5,6 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from srtool.family import r_squared
 from srtool.fitting.backend import Backend
 from srtool.fitting.problem import Problem
 from srtool.formula.formula import Formula
@@ -15,6 +14,7 @@ from srtool.given.arguments import model_arguments
 from srtool.given.candidates import fit_plan
 from srtool.given.plan import Knowledge, Plan, read_candidates
 from srtool.given.result import Fit
+from srtool.likelihoods import r_squared
 from srtool.model.records import Entry, Step
 from srtool.pipeline.declaration import BadOptionError
 from srtool.pipeline.options import Options

@@ -7,13 +7,13 @@ from math import nan
 from typing import Any, TypeVar
 
 from srtool.errors import SrtoolError
-from srtool.family import r_squared
 from srtool.fitting.backend import Backend
 from srtool.fitting.problem import Problem
 from srtool.formula.definitions import Definition
 from srtool.formula.expression import Ref
 from srtool.formula.formula import Constant, Formula
 from srtool.given.plan import Plan
+from srtool.likelihoods import r_squared
 from srtool.model.records import Entry, Step
 from srtool.pipeline.classes import find_classes, with_weak_inputs
 from srtool.pipeline.gaps import around_gaps

@@ -30,14 +30,6 @@ _GROUPS = "Constants by group"
 _EVOLUTION = "Evolution (with --search evolution)"
 
 _FUNCTION_NAMES = {"cos": "sin", "gaussian": "gauss", "ln": "log", "pow": "power", "inv": "inverse"}
-_FAMILY_NAMES = {
-    "gaussian": "normal",
-    "gamma": "relative",
-    "poisson": "count",
-    "tweedie": "amount",
-    "binomial": "binary",
-    "multinomial": "classes",
-}
 
 
 @dataclass(frozen=True)
@@ -193,19 +185,20 @@ class Options:
 
 def checked_options(**given: Any) -> Options:
     """Options in plain Python types, or an error that names the first bad one."""
-    from srtool.family import FAMILY_NAMES
+    from srtool.likelihoods import FAMILIES
     from srtool.search.settings import SEARCH_FUNCTIONS
 
     known = declared(Options)
     values = {name: known[name].checked(v) for name, v in given.items() if v is not None}
     options = Options(**{"functions": SEARCH_FUNCTIONS, **values})
-    family = _FAMILY_NAMES.get(options.family.lower(), options.family.lower())
+    aliases = {alias: name for name, kind in FAMILIES.items() for alias in kind.aliases}
+    family = aliases.get(options.family.lower(), options.family.lower())
     # The user's own functions are always allowed.
     own = [text.partition("(")[0].strip() for text in options.define]
     functions = [name.lower() for name in options.functions if name not in own]
     functions = [_FUNCTION_NAMES.get(name, name) for name in functions]
 
-    if family not in (families := ("auto", *FAMILY_NAMES)):
+    if family not in (families := ("auto", *sorted(FAMILIES))):
         raise BadOptionError("family", f"must be {' or '.join(families)}, not {options.family!r}")
     if unknown := [name for name in functions if name not in SEARCH_FUNCTIONS]:
         allowed = ", ".join(SEARCH_FUNCTIONS)

@@ -1,7 +1,6 @@
 """What a target is (amounts, rates, proportions or classes), and the numbers that stand for it."""
 
 from dataclasses import dataclass, replace
-from typing import cast
 
 import numpy as np
 import pandas as pd
@@ -9,7 +8,7 @@ from pandas.api.types import is_numeric_dtype
 
 from srtool.columns import Column, describe_columns
 from srtool.errors import SrtoolError
-from srtool.family import NORMAL, Family, Name
+from srtool.likelihoods import NORMAL, Likelihood, family_named
 from srtool.model.classes import Label, class_codes
 from srtool.pipeline.options import Options
 from srtool.table.names import listed
@@ -25,7 +24,7 @@ class Target:
     """
 
     y: np.ndarray
-    family: Family = NORMAL
+    family: Likelihood = NORMAL
     is_open: bool = False
     classes: tuple[Label, ...] = ()
     denominator: str | None = None
@@ -90,12 +89,12 @@ def _classes(rows: pd.DataFrame, name: str, options: Options) -> Target:
                 "your own formula, groups and constraints need a target with two classes at most; "
                 f"{name!r} has {len(classes)}"
             )
-    family = Family.named("binary" if len(classes) == 2 else "classes")
+    family = family_named("binary" if len(classes) == 2 else "classes")
     return Target(class_codes(cells, classes), family, classes=classes)
 
 
-def _suitable(name: str, y: np.ndarray, what: str) -> Family:
-    family = Family.named(cast(Name, name))
+def _suitable(name: str, y: np.ndarray, what: str) -> Likelihood:
+    family = family_named(name)
     if demand := family.objection(y):
         raise SrtoolError(f"for the family {name}, every value of {what} must be {demand}")
     return family

@@ -9,12 +9,12 @@ from collections.abc import Callable
 
 import numpy as np
 
-from srtool.family import NORMAL, Family
 from srtool.fitting.problem import Problem
+from srtool.likelihoods import NORMAL, Likelihood, Outcome, family_named
 from srtool.search.scoring.judge import Judge
 from srtool.search.tuning import LEAVING_ONE_OUT
 
-BINARY, COUNT, RELATIVE = Family.named("binary"), Family.named("count"), Family.named("relative")
+BINARY, COUNT, RELATIVE = family_named("binary"), family_named("count"), family_named("relative")
 # Twice the log-likelihood by which another family must beat the normal one.
 _LEAST_EVIDENCE = 10.0
 _EXACT, _DECADE = 1e-9, 10.0
@@ -31,7 +31,9 @@ def piles_up_near_zero(y: np.ndarray) -> bool:
     return bool(y.min() == 0 or (y.min() > 0 and is_skewed))
 
 
-def search_families(search: Callable[[Family], Judge], problem: Problem, may_link: bool) -> Judge:
+def search_families(
+    search: Callable[[Likelihood], Judge], problem: Problem, may_link: bool
+) -> Judge:
     """The search under the best family. Only yes or no has a link unless `may_link`."""
     y = problem.y
     if not BINARY.objection(y):
@@ -40,7 +42,8 @@ def search_families(search: Callable[[Family], Judge], problem: Problem, may_lin
         return search(NORMAL)
     if _are_counts(y) and np.mean(y == 0) > 0.2 and y.std() > y.mean() and not _is_a_sum(problem):
         return search(COUNT)
-    judges, family = dict[Family, Judge](), NORMAL
+    judges = dict[Likelihood, Judge]()
+    family: Likelihood = NORMAL
     while family not in judges:
         judges[family] = judge = search(family)
         if not judge.front or judge.best.error < _EXACT:
@@ -70,21 +73,21 @@ def _are_counts(y: np.ndarray) -> bool:
     return y.min() <= _SMALL_COUNT and np.median(y) <= _LARGE_COUNT and not np.any(y % 1)
 
 
-def _suggested(judge: Judge) -> Family:
+def _suggested(judge: Judge) -> Likelihood:
     """The family whose variance best tells the sizes of this fit's errors."""
     workspace, error = judge.workspace, judge.best.error
     y, weights = workspace.problem.y / workspace.problem.y.max(), workspace.problem.weights
     mean = judge.predictions(judge.best) / workspace.problem.y.max()
-    options = [NORMAL, COUNT if _are_counts(workspace.problem.y) else Family.named("amount")]
+    options = [NORMAL, COUNT if _are_counts(workspace.problem.y) else family_named("amount")]
     low, high = np.quantile(y, [0.1, 0.9])
     is_wide = high > _DECADE * low
     if workspace.whole.y.min() > 0 and error < _MOST_ERROR_FOR_RELATIVE * (3 if is_wide else 1):
         options.append(RELATIVE)
     if workspace.whole.y.max() <= 1:
-        options.append(Family.named("proportion"))
+        options.append(family_named("proportion"))
     errors = np.sqrt(weights) * np.abs(y - mean)
 
-    def unlikeliness(family: Family) -> float:
+    def unlikeliness(family: Likelihood) -> float:
         # Of Laplace errors, so that a few large ones do not decide.
         typical = np.clip(mean, np.quantile(y[y > 0], 0.02), 1.0)
         if family.support[1] == 1:
@@ -98,7 +101,7 @@ def _suggested(judge: Judge) -> Family:
         # Under a milder variance, the misfit of the small values hides their small errors.
         return RELATIVE
     # An enzyme's rate has relative errors, but no exponential around it.
-    return Family("relative") if best == workspace.family == RELATIVE else best
+    return family_named("relative", "identity") if best == workspace.family == RELATIVE else best
 
 
 def _unlikeliness(judge: Judge) -> float:
@@ -108,7 +111,7 @@ def _unlikeliness(judge: Judge) -> float:
     # A value on a bound stands for those that would be rounded to it.
     margin = np.diff(np.unique(np.append(y, 0)))[0] / 6
     variances = family.variance(np.clip(y, margin, family.support[1] - margin))
-    deviance = np.mean(problem.weights * family.deviance(y, mean))
+    deviance = np.mean(problem.weights * family.losses(Outcome(y), mean))
     each = np.log(deviance) + np.log(variances).mean() + 2 * np.log(unit)
     return float(len(y) * each + best.price + LEAVING_ONE_OUT * best.size)
 

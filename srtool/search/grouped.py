@@ -14,7 +14,6 @@ from string import ascii_lowercase
 import numpy as np
 
 from srtool.errors import SrtoolError
-from srtool.family import Family
 from srtool.fitting.backend import Backend
 from srtool.fitting.problem import Problem
 from srtool.formula.expression import Input, Node, Number, Ref, add, without_guards
@@ -26,6 +25,7 @@ from srtool.given.models import MODELS
 from srtool.given.plan import Candidate, Plan
 from srtool.given.result import Fit
 from srtool.given.sharing import criterion, explored, first_fit, promise, simplified, with_numbers
+from srtool.likelihoods import Likelihood
 from srtool.search.run import find_formulas
 from srtool.search.settings import Control, Settings
 
@@ -87,7 +87,7 @@ def _sample(problem: Problem, by: int, random: np.random.Generator) -> Problem:
 
 def _searched_forms(
     sample: Problem, by: int, whole: Problem, settings: Settings, backend: Backend, control: Control
-) -> tuple[list[Candidate], Family]:
+) -> tuple[list[Candidate], Likelihood]:
     """The first search chooses the family, if that is open: pooled rows would mistake the
     differences between groups for noise.
     """
@@ -138,7 +138,7 @@ def _named_forms(sample: Problem, by: int) -> Iterator[Candidate]:
     group = sample.take(np.flatnonzero(sample.x[:, by] == codes[sizes.argmax()]))
     plain = (i for i, c in enumerate(sample.columns) if c.kind != "category" and not c.derived)
     moving = [index for index in plain if np.ptp(group.x[:, index]) > 0]
-    family = Family(sample.family.name)
+    family = sample.family.with_link("identity")
     if len(moving) != 1 or family.name == "binary":
         return
     for model in MODELS:

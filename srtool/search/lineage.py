@@ -6,8 +6,8 @@ from functools import cache
 import numpy as np
 
 from srtool.columns import Column
-from srtool.family import r_squared
 from srtool.formula.expression import Call, Level
+from srtool.likelihoods import r_squared
 from srtool.model.records import Step, Visit
 from srtool.search.scoring.candidate import Candidate
 from srtool.search.scoring.judge import Judge

@@ -6,11 +6,13 @@ from functools import partial
 import numpy as np
 
 from srtool.errors import SrtoolError
-from srtool.family import INVERSE_LINKS, Family
 from srtool.fitting.backend import Backend
 from srtool.fitting.problem import Problem
 from srtool.formula.expression import without_guards
 from srtool.formula.formula import Formula
+from srtool.formula.functions import INVERSE_LINKS
+from srtool.likelihoods import Likelihood, Outcome
+from srtool.likelihoods.normal import standard_deviation
 from srtool.search.evolution.generations import evolve
 from srtool.search.evolution.settling import settled
 from srtool.search.families import search_families
@@ -22,7 +24,6 @@ from srtool.search.rows import SEARCH_ROWS, search_subset, stray, suspect_rows
 from srtool.search.scoring.judge import Judge
 from srtool.search.scoring.noise import find_order
 from srtool.search.settings import Control, Found, Settings
-from srtool.search.space.features import spread_of
 from srtool.search.space.workspace import Workspace
 
 
@@ -46,7 +47,7 @@ def _search_tame_rows(
         bare = Formula(without_guards(settings.base.expression), settings.base.constants)
         settings = replace(settings, base=bare)
         if bare.link != INVERSE_LINKS.get(problem.family.link):
-            problem = replace(problem, family=Family(problem.family.name))
+            problem = replace(problem, family=problem.family.with_link("identity"))
     wild = suspect_rows(problem)
     found = _search(problem, wild, settings, backend, control)
     missed = _missed(problem, found, wild)
@@ -63,10 +64,10 @@ def _missed(problem: Problem, found: Found, held_back: np.ndarray) -> np.ndarray
         # A surprise is no slip here, and a far input only makes the risk near 0 or 1.
         return np.zeros_like(held_back)
     mean = formula.evaluate(problem.x, without_guards(formula.expression))
-    unit = spread_of(y) or 1.0
+    unit = standard_deviation(y) or 1.0
     with np.errstate(all="ignore"):
-        misses = np.sqrt(found.family.deviance(y / unit, mean / unit) * problem.weights)
-        negligible = 1e-6 * spread_of(y[~held_back]) / unit
+        misses = np.sqrt(found.family.losses(Outcome(y / unit), mean / unit) * problem.weights)
+        negligible = 1e-6 * standard_deviation(y[~held_back]) / unit
     largest = max(misses[~held_back].max(), negligible)
     missed = held_back & ~(misses <= 3 * largest)
     if largest > negligible:
@@ -80,9 +81,9 @@ def _search(
     problem = problem.take(np.flatnonzero(~wild)) if wild.any() else problem
     subset = problem.take(search_subset(problem, SEARCH_ROWS[settings.effort], settings.seed))
 
-    guided: dict[Family, GuidedSearch] = {}
+    guided: dict[Likelihood, GuidedSearch] = {}
 
-    def search(family: Family) -> Judge:
+    def search(family: Likelihood) -> Judge:
         whole = replace(problem, family=family)
         workspace = Workspace(replace(subset, family=family), settings, find_order(whole), whole)
         if settings.search == "evolution":

@@ -6,11 +6,11 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Literal
 
-from srtool.family import NORMAL, Family
 from srtool.fitting.backend import Optimiser
 from srtool.formula.definitions import Definition
 from srtool.formula.formula import Formula
 from srtool.formula.functions import FUNCTIONS
+from srtool.likelihoods import NORMAL, Likelihood
 from srtool.model.records import Entry, Visit
 
 SEARCH_FUNCTIONS = (*(name for name, record in FUNCTIONS.items() if record.starts), "power")
@@ -102,5 +102,5 @@ class Found:
     memory: float = 0.0
     wild_rows: tuple[int, ...] = ()
     stop_reason: str | None = None
-    family: Family = NORMAL
+    family: Likelihood = NORMAL
     law_attempts: int | None = None

@@ -11,9 +11,9 @@ from typer.testing import CliRunner
 from srtool import load
 from srtool.cli import app
 from srtool.columns import Column
-from srtool.family import Family
 from srtool.formula.expression import Call, Input, Level, Ref, add, multiply
 from srtool.formula.formula import Constant, Formula
+from srtool.likelihoods import family_named
 from srtool.model.model import Model
 from srtool.model.records import Entry, Spread
 from srtool.table import load_table
@@ -134,7 +134,7 @@ def test_an_input_that_only_the_interval_needs_is_named_and_its_gaps_are_counted
 
 def test_classes_come_with_their_probabilities(run):
     chance = Entry(Formula(Call("logistic", Input(0))), 0.5)
-    model = replace(MODEL, front=(chance,), chosen=0, family=Family.named("binary"))
+    model = replace(MODEL, front=(chance,), chosen=0, family=family_named("binary"))
     result = run("x,z\n1.0986122886681098,1\n,1\n", model=replace(model, classes=("no", "yes")))
     assert result.predictions == ["yes", ""]
     assert float(result.rows[0]["probability_no"]) == pytest.approx(0.25)

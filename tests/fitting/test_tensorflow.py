@@ -7,7 +7,6 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from srtool.family import NORMAL, Family
 from srtool.fitting.backend import Data, Schedule
 from srtool.fitting.cpu import CpuBackend
 from srtool.fitting.opening import open_backend
@@ -16,6 +15,7 @@ from srtool.fitting.tape import FROZEN, Batch, FormulaTape
 from srtool.formula.expression import Call, Clamp, Input, Level, Number, Power, Product, Ref, Sum
 from srtool.formula.formula import Constant, Formula
 from srtool.formula.functions import FUNCTIONS
+from srtool.likelihoods import NORMAL, Outcome, family_named
 
 X, Z = Input(0), Input(1)
 ROWS = 300  # A whole chunk and a padded one.
@@ -142,8 +142,8 @@ def drawn_from(family):
 @pytest.mark.parametrize(
     "family",
     [
-        *map(Family.named, ["relative", "count", "amount", "binary", "proportion"]),
-        Family("relative", "identity"),
+        *map(family_named, ["relative", "count", "amount", "binary", "proportion"]),
+        family_named("relative", "identity"),
     ],
     ids=str,
 )
@@ -161,7 +161,7 @@ def test_both_back_ends_agree_under_every_family(backend, family, optimiser, pre
     means = {"identity": np.positive, "log": np.exp, "logit": lambda u: 1 / (1 + np.exp(-u))}
     for formula, loss in zip(formulas, losses, strict=True):
         if loss < np.inf:
-            deviance = family.deviance(y, means[family.link](formula.evaluate(x)))
+            deviance = family.losses(Outcome(y), means[family.link](formula.evaluate(x)))
             assert loss == pytest.approx(weights @ deviance, rel=rtol)
 
 
@@ -238,7 +238,7 @@ def test_a_gpus_fixed_graph_agrees_on_a_batch_that_outgrows_the_least_sizes(back
     )
     # Two lanes need two blocks to load the columns.
     fixed = TensorFlowBackend("", "/CPU:0", replace(GPU_LAYOUT, tapes=8, lanes=2, rows=256))
-    counts = Family.named("count")
+    counts = family_named("count")
     arguments = [long, *FORMULAS[:20]], *drawn_from(counts), Schedule(2, precise=True)
     expected = fit(backend, *arguments, 0.5, counts)[1]
     np.testing.assert_allclose(fit(fixed, *arguments, 0.5, counts)[1], expected, rtol=1e-7)

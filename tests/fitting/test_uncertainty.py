@@ -4,11 +4,11 @@ import numpy as np
 import pytest
 
 from srtool.columns import Column
-from srtool.family import Family
 from srtool.fitting.problem import Problem
 from srtool.fitting.refit import refit_to
 from srtool.fitting.uncertainty import uncertainty_on
 from srtool.formula.parse import parse_formula
+from srtool.likelihoods import family_named
 
 COLUMNS = (Column("x"),)
 X = np.linspace(-2, 2, 200)
@@ -34,7 +34,7 @@ def errors_of(text, problem):
 )
 def test_standard_errors_are_those_of_statsmodels(name, draw, sizes, reference, scale):
     sm = pytest.importorskip("statsmodels.api")
-    y, family = draw(np.random.default_rng(0)).astype(float), Family.named(name)
+    y, family = draw(np.random.default_rng(0)).astype(float), family_named(name)
     link = sm.families.links.Logit() if family.link == "logit" else sm.families.links.Log()
     theirs = sm.GLM(y, sm.add_constant(X), getattr(sm.families, reference)(link), var_weights=sizes)
     sigma = None if sizes is None else 1 / np.sqrt(sizes)

@@ -16,12 +16,12 @@ import sympy
 
 from srtool.columns import Column, describe_columns, encode, with_derived
 from srtool.errors import SrtoolError
-from srtool.family import Family
 from srtool.formula.bounds import monotone_check, value_range
 from srtool.formula.expression import Softmax
 from srtool.formula.formula import Formula
 from srtool.formula.functions import FUNCTIONS, Function
 from srtool.formula.parse import parse_formula
+from srtool.likelihoods import family_named
 from srtool.model.export import export, javascript_encoder, javascript_function
 from srtool.model.model import Model
 from srtool.model.records import Entry
@@ -212,7 +212,7 @@ def test_gaps_spellings_the_calendar_and_summer_time(run, tmp_path):
 def test_several_classes_give_their_probabilities(run, tmp_path):
     columns = (Column("x", low=0, high=1),)
     scores = tuple(parse_formula(text, columns).expression for text in ("0", "2*x - 1", "-x^2"))
-    entry, family = Entry(Formula(Softmax(scores)), 1.0), Family.named("classes")
+    entry, family = Entry(Formula(Softmax(scores)), 1.0), family_named("classes")
     model = Model("y", columns, (entry,), 0, family=family, classes=("a", "b", "c"))
     rows = pd.DataFrame({"x": [0.2, -3, 25, np.nan]})
     np.testing.assert_allclose(run(model, rows, tmp_path), model.predict_proba(rows), atol=1e-14)

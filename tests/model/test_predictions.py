@@ -9,10 +9,10 @@ from scipy.special import expit, softmax
 
 from srtool import Model, SrtoolError, load
 from srtool.columns import Column
-from srtool.family import Family
 from srtool.formula.expression import ByLevel, Call, Input, Level, Number, Ref, Softmax, Sum
 from srtool.formula.expression import multiply as times
 from srtool.formula.formula import Constant, Formula
+from srtool.likelihoods import family_named
 from srtool.model.records import Entry
 
 COLUMNS = (Column("x", low=-2, high=2), Column("kind", "category", 0, 1, ("a", "b")))
@@ -25,9 +25,9 @@ def model_of(expression, **fields):
     return Model("y", COLUMNS, (Entry(formula, 0.5),), 0, **fields)
 
 
-TEXT = model_of(Call("logistic", LINE), family=Family.named("binary"), classes=("no", "yes"))
+TEXT = model_of(Call("logistic", LINE), family=family_named("binary"), classes=("no", "yes"))
 NUMERIC = replace(TEXT, classes=(2.0, 4.0))
-RATE = model_of(Call("exp", LINE), family=Family.named("count"), denominator="n")
+RATE = model_of(Call("exp", LINE), family=family_named("count"), denominator="n")
 SCORES = (Number(0.0), LINE, Sum((ByLevel(1, (Ref(1), Ref(2)), Number(3.0)), Level(1, 0, 0.5))))
 SEVERAL = model_of(Softmax(SCORES), classes=("1", "nan", "z"))
 

@@ -8,10 +8,10 @@ from scipy.special import expit, softmax
 from sklearn.linear_model import LogisticRegression
 
 from srtool.columns import Column
-from srtool.family import Family
 from srtool.fitting.problem import Problem
 from srtool.formula.expression import Call, Input, Ref, add, multiply
 from srtool.formula.formula import Constant, Formula
+from srtool.likelihoods import family_named
 from srtool.model.records import Entry
 from srtool.pipeline.classes import find_classes, run, with_weak_inputs
 from srtool.pipeline.classes.multinomial import Regression
@@ -25,7 +25,7 @@ def drawn(scores, rng):
 
 def problem_of(x, codes):
     columns = tuple(Column(f"x{j}", low=c.min(), high=c.max()) for j, c in enumerate(x.T))
-    return Problem(columns, x, codes.astype(float), family=Family.named("classes"))
+    return Problem(columns, x, codes.astype(float), family=family_named("classes"))
 
 
 def without_searches(problem, classes):

@@ -6,6 +6,7 @@ import pytest
 
 from srtool import SymbolicRegressor
 from srtool.formula.cycles import cycles
+from srtool.likelihoods import Outcome
 from srtool.search import stray
 
 ROWS = 300
@@ -39,7 +40,7 @@ def test_the_family_and_its_mean_are_found_and_predictions_stay_possible(name, s
     family, predicted = regressor.model_.family, regressor.predict(x)
     assert family.name == name
     assert predicted.mean() == pytest.approx(y.mean(), rel=0.03)
-    assert family.explained(mean_of(x[:, 0]), predicted, np.ones(ROWS)) > 0.9
+    assert family.explained(Outcome(mean_of(x[:, 0])), predicted, np.ones(ROWS)) > 0.9
     far = regressor.predict(rng.choice([-1e6, -3, 0, 20, 1e6], (50, 2)))
     assert np.isfinite(far).all() and (name == "normal" or far.min() >= 0)
     assert family.link != "logit" or 0 < far.min() <= far.max() < 1

@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 import statsmodels.api as sm
 
-from srtool.family import Family
 from srtool.fitting.backend import Data, Schedule
 from srtool.fitting.cpu import CpuBackend, rows_of
 from srtool.fitting.tape import ADD, COLUMN, FREE, FROZEN, Batch, pack
+from srtool.likelihoods import Outcome, family_named
 from srtool.search.guided.screening import screen
 from srtool.search.scoring.kernels import examine
 from srtool.search.scoring.noise import (
@@ -31,8 +31,8 @@ GLMS = {
 def table(name):
     rng = np.random.default_rng(0)
     columns = np.vstack([np.ones(ROWS), rng.normal(size=(4, ROWS))])
-    family = Family.named(name)
-    mean = family.mean_of(np.array([0.5, 0.6, -0.4, 0.3, 0]) @ columns)
+    family = family_named(name)
+    mean = family.unlinked(np.array([0.5, 0.6, -0.4, 0.3, 0]) @ columns)
     y = {
         "normal": lambda: rng.normal(mean),
         "count": lambda: rng.poisson(mean),
@@ -72,8 +72,10 @@ def test_the_left_out_loss_is_that_of_refitting_without_each_row(name):
         others = Data(
             data.columns, data.target, data.root_weights * (np.arange(ROWS) != row), data.family
         )
-        mean = data.family.mean_of(fitted(others, range(3))[0]["value"][:-1] @ data.columns[:3])
-        losses.append(data.root_weights[row] ** 2 * data.family.deviance(data.target, mean)[row])
+        mean = data.family.unlinked(fitted(others, range(3))[0]["value"][:-1] @ data.columns[:3])
+        losses.append(
+            data.root_weights[row] ** 2 * data.family.losses(Outcome(data.target), mean)[row]
+        )
     measures = examined(data, fitted(data, range(3))[0])[2]
     optimism = np.mean(losses) - measures["error"]
     tolerance = 1e-6 if name == "normal" else 0.1

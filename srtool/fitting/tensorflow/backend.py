@@ -8,6 +8,7 @@ import numpy as np
 import tensorflow as tf
 
 from srtool.fitting.backend import Data, Schedule
+from srtool.fitting.response import VARIANCE_CODES
 from srtool.fitting.tape import Batch
 from srtool.fitting.tensorflow.control import put, repeat
 from srtool.fitting.tensorflow.operations import LINKS
@@ -138,6 +139,6 @@ def _upload(data: Data, layout: Layout, dtype: type) -> Table:
         tf.constant(tiles),
         chunks if layout.fixed else tf.constant(chunks),
         tf.constant(rows, tf.float64),
-        tf.constant(data.family.variance_code),
+        tf.constant(VARIANCE_CODES[data.family.name]),
         tf.constant(list(LINKS).index(data.family.link)),
     )

@@ -8,10 +8,9 @@ from typing import TypeAlias
 
 import tensorflow as tf
 
-from srtool.family import INVERSE_LINKS
 from srtool.fitting.tape import ADD, MAXIMUM, MINIMUM, MULTIPLY, POWER
 from srtool.fitting.tensorflow.program import OPERATIONS
-from srtool.formula.functions import FUNCTIONS
+from srtool.formula.functions import FUNCTIONS, INVERSE_LINKS
 
 Tensor: TypeAlias = tf.Tensor
 Triple = tuple[Tensor, Tensor, Tensor]

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple, TypeAlias
 
 import tensorflow as tf
 
-from srtool.family import VARIANCES
+from srtool.fitting.response import VARIANCES
 from srtool.fitting.tensorflow.control import branch, put, repeat
 from srtool.fitting.tensorflow.operations import KINDS, LINKS, VARIANCE_PRIMITIVES
 from srtool.fitting.tensorflow.program import ROOT_WEIGHTS, TARGET, Page

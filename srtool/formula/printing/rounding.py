@@ -15,7 +15,6 @@ from functools import cached_property, lru_cache
 import numpy as np
 
 from srtool.columns import Column
-from srtool.family import INVERSE_LINKS
 from srtool.formula.expression import (
     ByLevel,
     Clamp,
@@ -29,6 +28,7 @@ from srtool.formula.expression import (
     with_children,
 )
 from srtool.formula.formula import Formula
+from srtool.formula.functions import INVERSE_LINKS
 from srtool.formula.printing.digits import ALL_DIGITS, SHORT_DIGITS, round_to, simple_value
 from srtool.formula.printing.view import Fitted, View
 from srtool.formula.sampling import SAMPLE_ROWS, sample_rows

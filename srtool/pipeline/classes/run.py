@@ -6,9 +6,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.special import rel_entr
 
-from srtool.family import Family
 from srtool.fitting.problem import Problem
 from srtool.formula.formula import Formula
+from srtool.likelihoods import family_named
 from srtool.model.records import Entry, Step
 from srtool.pipeline.classes.multinomial import imitations, shrunk_regression
 from srtool.pipeline.classes.pool import gather
@@ -53,7 +53,7 @@ def find_classes(
 
     `search` finds a front for each of some yes-or-no problems.
     """
-    codes, binary = problem.y.astype(int), Family.named("binary")
+    codes, binary = problem.y.astype(int), family_named("binary")
     sizes = np.bincount(codes, minlength=classes)
     common = np.flatnonzero(np.minimum(sizes, len(codes) - sizes) >= FEWEST_TO_SEARCH)
     searches = search([replace(problem, y=1.0 * (codes == c), family=binary) for c in common])

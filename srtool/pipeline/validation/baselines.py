@@ -5,8 +5,8 @@ from math import tau
 import numpy as np
 from scipy.optimize import minimize
 
-from srtool.family import Family, Name
 from srtool.fitting.problem import Problem
+from srtool.likelihoods import Likelihood, Outcome
 from srtool.pipeline.validation.boosting import boosted
 from srtool.pipeline.validation.folds import Fold, at_most
 from srtool.pipeline.validation.links import fisher_scoring, to_link, to_mean
@@ -15,7 +15,7 @@ from srtool.pipeline.validation.measures import Baselines
 CALENDAR_HOURS = (24.0, 168.0, 8766.0)
 MOST_INDICATORS = 500
 MOST_CELLS, FEWEST_ROWS, MOST_ROWS = 2_000_000, 4_000, 100_000
-GENERALISED: dict[Name, str] = {
+GENERALISED: dict[str, str] = {
     "relative": "gamma regression",
     "count": "Poisson regression",
     "amount": "Tweedie regression",
@@ -104,7 +104,7 @@ def _standardised(x: np.ndarray, weights: np.ndarray) -> np.ndarray:
 
 
 def _generalised(
-    x: np.ndarray, target: np.ndarray, weights: np.ndarray, family: Family
+    x: np.ndarray, target: np.ndarray, weights: np.ndarray, family: Likelihood
 ) -> np.ndarray:
     """A generalised linear model, with the arguments of `boosted`."""
     design = np.column_stack([np.ones(len(x)), x])
@@ -117,7 +117,7 @@ def _generalised(
     def loss(flat: np.ndarray) -> tuple[float, np.ndarray]:
         slopes = flat.reshape(design.shape[1], -1)
         mean = to_mean((start + known @ slopes).clip(-30, 30), family)
-        value = weights @ family.deviance(y, mean).ravel() + (ridge * slopes**2).sum()
+        value = weights @ family.losses(Outcome(y), mean).ravel() + (ridge * slopes**2).sum()
         pull = known.T @ (weights[:, None] * fisher_scoring(target, mean, family)[0])
         return value / len(y), 2 * (ridge * slopes - pull).ravel() / len(y)
 

@@ -8,8 +8,8 @@ from itertools import cycle
 
 import numpy as np
 
-from srtool.family import Family
 from srtool.fitting.compiling import kernel, subroutine
+from srtool.likelihoods import Likelihood
 from srtool.pipeline.validation.links import fisher_scoring, to_link, to_mean
 
 Array = np.ndarray
@@ -26,7 +26,7 @@ _SIDE_BY_SIDE = 256
 
 
 def boosted(
-    x: np.ndarray, target: np.ndarray, weights: np.ndarray, family: Family, seed: int
+    x: np.ndarray, target: np.ndarray, weights: np.ndarray, family: Likelihood, seed: int
 ) -> list[np.ndarray]:
     """Learn from the first rows of `x`, and predict the rest at each of the `STAGES`.
 

@@ -5,21 +5,21 @@ from typing import Any
 import numpy as np
 from scipy.special import expit, softmax
 
-from srtool.family import Family
+from srtool.likelihoods import Likelihood, family_named
 
 # On a logarithmic scale, this far from 0 is as good as infinite.
 FARTHEST = 300.0
 
 
-def to_link(mean: Any, family: Family) -> np.ndarray:
+def to_link(mean: Any, family: Likelihood) -> np.ndarray:
     if family.name == "normal":
         return mean
-    usual = Family.named("count" if family.name == "classes" else family.name)
+    usual = family_named("count" if family.name == "classes" else family.name)
     return np.nan_to_num(usual.linked(mean), nan=-FARTHEST).clip(-FARTHEST, FARTHEST)
 
 
-def to_mean(linked: np.ndarray, family: Family) -> np.ndarray:
-    match Family.named(family.name).link:
+def to_mean(linked: np.ndarray, family: Likelihood) -> np.ndarray:
+    match family_named(family.name).link:
         case "log":
             return np.exp(linked.clip(-FARTHEST, FARTHEST))
         case "logit":
@@ -30,13 +30,13 @@ def to_mean(linked: np.ndarray, family: Family) -> np.ndarray:
 
 
 def fisher_scoring(
-    target: np.ndarray, mean: np.ndarray, family: Family
+    target: np.ndarray, mean: np.ndarray, family: Likelihood
 ) -> tuple[np.ndarray, np.ndarray]:
     """Half the deviance's downward slope along the link, and its expected curvature.
 
     For several classes, `target` has an indicator for each.
     """
     variance = family.variance(mean)
-    if Family.named(family.name).link != "log":
+    if family_named(family.name).link != "log":
         return target - mean, variance
     return (target - mean) * mean / variance, mean * mean / variance

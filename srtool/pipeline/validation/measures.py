@@ -4,8 +4,8 @@ from math import inf
 
 import numpy as np
 
-from srtool.family import r_squared
 from srtool.fitting.problem import Problem
+from srtool.likelihoods import r_squared
 from srtool.model.records import EXPLAINED, ClassChecks, Curve, Scores
 
 # By name, each baseline's predictions: one array for each of its settings.
@@ -26,7 +26,7 @@ def unexplained(held: Problem, mean: np.ndarray) -> float:
         inside = INSIDE * held.y.mean()
         mean = np.where(mean < low, inside, np.where(mean > high, 1 - INSIDE + inside, mean))
         mean = np.clip(mean, LEAST_CHANCE * (inside or 1.0), high - LEAST_CHANCE)
-    left = 1 - held.family.explained(held.y, mean, held.weights)
+    left = 1 - held.family.explained(held.outcome, mean, held.weights)
     return inf if np.isnan(left) else left
 
 

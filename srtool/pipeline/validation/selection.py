@@ -14,10 +14,10 @@ from math import expm1, inf, log
 import numpy as np
 from scipy.optimize import brentq
 
-from srtool.family import Family
 from srtool.fitting.problem import Problem
 from srtool.formula.expression import Call, walk
 from srtool.formula.formula import Formula
+from srtool.likelihoods import Likelihood
 from srtool.pipeline.validation.links import to_link, to_mean
 from srtool.pipeline.validation.measures import has_classes, r2_of, unexplained
 
@@ -57,7 +57,9 @@ class Peers:
     choices: float
 
 
-def as_shown(own: np.ndarray, shown: np.ndarray, settled: np.ndarray, family: Family) -> np.ndarray:
+def as_shown(
+    own: np.ndarray, shown: np.ndarray, settled: np.ndarray, family: Likelihood
+) -> np.ndarray:
     """A formula's predictions, moved as far as leaving the rows out moves a plain refit's.
 
     `settled` are from a refit to all rows. They differ from `shown` where the search shrank a term.

@@ -11,7 +11,6 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from srtool.family import Family
 from srtool.fitting.problem import Problem
 from srtool.fitting.uncertainty import is_tallied, uncertainty_on
 from srtool.formula.expression import (
@@ -43,7 +42,7 @@ RISK_RANKS, MOST_SHIFTS = 999, 32
 
 def fit_spread(formula: Formula, held: Problem, predicted: np.ndarray) -> Spread:
     """`held` are the held-out rows, with neighbours in time or members of a group adjacent."""
-    family = Family(held.family.name)
+    family = held.family.with_link("identity")
     per_denominator = held.sigma is not None and is_tallied(held.y, family, held.sigma)
     errors = evened_errors(held, predicted, per_denominator)
     scale = _fit_scale(formula, held, np.abs(errors))
@@ -72,7 +71,7 @@ def evened_errors(held: Problem, predicted: np.ndarray, per_denominator: bool) -
 
 def risk_spread(formula: Formula, fitted: Problem, order: int | None) -> Spread | None:
     """For yes or no: how well the rows determine the log odds, given the formula's form."""
-    family = Family(fitted.family.name)
+    family = fitted.family.with_link("identity")
     if (found := uncertainty_on(formula, fitted, order)) is None:
         return None
     root = found.root

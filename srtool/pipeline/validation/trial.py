@@ -7,11 +7,11 @@ from functools import partial
 import numpy as np
 
 from srtool.errors import SrtoolError
-from srtool.family import Family
 from srtool.fitting.problem import Problem
 from srtool.fitting.refit import refit_to
 from srtool.formula.bounds import value_range
 from srtool.formula.formula import Formula
+from srtool.likelihoods import Likelihood
 from srtool.model.records import Scores
 from srtool.pipeline.method import Method
 from srtool.pipeline.stopping import CutShort
@@ -207,7 +207,7 @@ def _rerun(method: Method, problem: Problem, fold: Fold) -> Found:
 
 
 def _refitted(
-    method: Method, formulas: list[Formula], train: Problem, family: Family
+    method: Method, formulas: list[Formula], train: Problem, family: Likelihood
 ) -> list[Formula]:
     """What no plain fit can repeat stays as it is, and is then corrected by its peers alone."""
     if family.name == "classes" or method.options.by is not None:

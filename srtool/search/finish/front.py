@@ -5,12 +5,12 @@ from math import inf
 
 import numpy as np
 
-from srtool.family import r_squared
 from srtool.fitting.problem import Problem
 from srtool.fitting.refit import refit_to
 from srtool.formula.expression import Call, Node, rewrite
 from srtool.formula.formula import Formula
 from srtool.formula.simplify import simplify
+from srtool.likelihoods import r_squared
 from srtool.model.records import Entry, Step
 from srtool.search.constraints import unmet
 from srtool.search.finish.guards import with_guards

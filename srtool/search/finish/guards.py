@@ -28,6 +28,7 @@ from srtool.formula.expression import (
 )
 from srtool.formula.formula import Formula, value_of
 from srtool.formula.functions import FUNCTIONS
+from srtool.likelihoods import Outcome
 from srtool.search.families import piles_up_near_zero
 from srtool.search.space.calendar import DAY, YEAR
 from srtool.search.space.features import is_heavy_tailed, round_to
@@ -148,7 +149,7 @@ def _reach(formula: Formula, sample: Problem, index: int, unexplained: float) ->
     flat = _held(free.expression, index, limits, _lasting(formula, index, span))
     x, y = sample.x[~inner], sample.y[~inner]
     free_error, flat_error = (
-        sample.weights[~inner] @ sample.family.deviance(y, free.evaluate(x, node))
+        sample.weights[~inner] @ sample.family.losses(Outcome(y), free.evaluate(x, node))
         for node in (free.expression, flat)
     )
     if not free_error * (1 + 6 / len(y)) < flat_error:

@@ -5,13 +5,13 @@ from dataclasses import replace
 import numpy as np
 from scipy.spatial import KDTree
 
-from srtool.family import Family, r_squared
 from srtool.fitting.problem import Problem
 from srtool.fitting.refit import jacobian, refit, refit_to
 from srtool.formula.dimensions import units_needed
 from srtool.formula.expression import Call, Input, Number, multiply, walk, without_guards
 from srtool.formula.formula import Formula
 from srtool.formula.simplify import simplify
+from srtool.likelihoods import family_named, r_squared
 from srtool.model.records import Entry, Step
 from srtool.search.constraints import unmet
 from srtool.search.finish.guards import with_guards
@@ -143,11 +143,11 @@ class Contest:
         errors = np.abs(self.errors(problem.x, problem.y))
         largest = max(np.delete(errors, found.wild_rows).max(), 1e-12)
         wild = tuple(row for row in found.wild_rows if not errors[row] < 3 * largest)
-        family = Family(problem.family.name)
+        family = problem.family.with_link("identity")
         problem = problem.take(np.delete(np.arange(len(problem.y)), wild))
         if family.name in ("normal", "relative") and self.settings.chooses_family:
             is_relative = problem.y.min() > 0 and scale < np.median(problem.y)
-            family = Family("relative" if is_relative else "normal")
+            family = family_named("relative" if is_relative else "normal", "identity")
         if len(problem.y) > _JUDGED_ROWS:
             formula = with_sharp_steps(formula, problem)
         problem = replace(problem, family=family)

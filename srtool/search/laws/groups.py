@@ -7,7 +7,6 @@ import numpy as np
 
 from srtool.columns import Column
 from srtool.errors import SrtoolError
-from srtool.family import Family, r_squared
 from srtool.fitting.problem import Problem
 from srtool.fitting.refit import refit_to
 from srtool.formula.dimensions import dimensions_of, require_units
@@ -27,6 +26,7 @@ from srtool.formula.expression import (
 from srtool.formula.formula import Constant, Formula
 from srtool.formula.simplify import simplify
 from srtool.formula.unit_equations import unit_of
+from srtool.likelihoods import r_squared
 from srtool.model.records import Entry
 from srtool.search.constraints import unmet
 from srtool.search.finish.guards import with_guards
@@ -114,7 +114,7 @@ def search_in_groups(search: Search, problem: Problem, settings: Settings) -> Fo
     if not entries:
         raise SrtoolError("no formula was found that meets the constraints; relax one of them")
     chosen = int(np.argmin([abs(position - found.chosen) for position in entries]))
-    family = Family(found.family.name) if inputs_of(unit) else found.family
+    family = found.family.with_link("identity") if inputs_of(unit) else found.family
     front = tuple(entries.values())
     return replace(found, front=front, chosen=chosen, order=None, memory=0.0, family=family)
 

@@ -12,7 +12,6 @@ from math import inf, log
 import numpy as np
 from scipy.linalg import orth
 
-from srtool.family import NORMAL
 from srtool.fitting.problem import Problem
 from srtool.fitting.refit import jacobian
 from srtool.formula.expression import (
@@ -28,6 +27,7 @@ from srtool.formula.expression import (
     walk,
 )
 from srtool.formula.formula import Formula
+from srtool.likelihoods import NORMAL
 from srtool.search.laws.rows import EXACT
 
 # The function that the user must allow, for each that has no name of its own there.
@@ -94,7 +94,7 @@ class Criterion:
     def in_family(self, formula: Formula) -> float:
         """The leave-one-out loss in nats, under the family by which the guided search chose."""
         problem, mean = self.problem, formula.evaluate(self.problem.x)
-        losses = self.weights * problem.family.deviance(problem.y, mean)
+        losses = self.weights * problem.family.losses(problem.outcome, mean)
         left_out = losses / (1 - self._leverages(formula)) ** 2
         return len(losses) / 2 * log(left_out.sum() + 1e-300) + self._sign_price(formula)
 

@@ -145,7 +145,7 @@ class Judge:
         """On the workspace's rows, in the target's units."""
         workspace = self.workspace
         output = workspace.trace(candidate.nodes)[-1]
-        return workspace.family.mean_of(output) * workspace.unit + workspace.offset
+        return workspace.family.unlinked(output) * workspace.unit + workspace.offset
 
     def rescore(self, candidates: Iterable[Candidate]) -> None:
         if listed := list(candidates):

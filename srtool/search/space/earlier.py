@@ -10,7 +10,8 @@ from srtool.fitting.refit import refit_to
 from srtool.formula.expression import Call, Product, Ref, multiply, walk, without_guards
 from srtool.formula.formula import Formula
 from srtool.formula.functions import FUNCTIONS
-from srtool.search.space.features import Feature, piece, spread_of
+from srtool.likelihoods.normal import standard_deviation
+from srtool.search.space.features import Feature, piece
 from srtool.search.tuning import LEAVING_ONE_OUT, TUNING
 
 
@@ -34,6 +35,6 @@ def _pieces(formula: Formula, problem: Problem) -> Iterator[Feature]:
                 term = multiply(*factors)  # the search gives it a multiplier of its own
         shape = formula.with_expression(term)
         values = shape.evaluate(problem.x)
-        if np.isfinite(values).all() and (scale := spread_of(values)):
+        if np.isfinite(values).all() and (scale := standard_deviation(values)):
             calls = sum(FUNCTIONS[n.function].price for n in walk(term) if isinstance(n, Call))
             yield piece(shape, scale, calls + len(shape.free) * (LEAVING_ONE_OUT + TUNING.constant))

@@ -10,6 +10,7 @@ import numpy as np
 
 from srtool.formula.expression import Call, Input, Number, Sum
 from srtool.formula.formula import Formula
+from srtool.likelihoods.normal import standard_deviation
 from srtool.search.tuning import TUNING
 
 # Zero is a meaningful origin for a column that lies within this many spreads of it.
@@ -83,13 +84,6 @@ def round_to(value: float, step: float) -> float:
     return round(value, -floor(log10(step)))
 
 
-def spread_of(values: np.ndarray, weights: np.ndarray | None = None) -> float:
-    """The standard deviation, with no square that could overflow or vanish."""
-    deviations = values - np.average(values, weights=weights)
-    largest = float(np.abs(deviations).max())
-    return largest and largest * float(np.average((deviations / largest) ** 2, 0, weights)) ** 0.5
-
-
 def is_heavy_tailed(column: np.ndarray) -> bool:
     """Whether a few rows lie far enough out to steer a straight line."""
     deviations = column - column.mean()
@@ -104,7 +98,11 @@ def views_of(
     distinct, counts = np.unique(values, return_counts=True)
     if len(distinct) < 2:
         return
-    mean, spread, coarse = float(values.mean()), spread_of(values), len(distinct) < FEW_VALUES
+    mean, spread, coarse = (
+        float(values.mean()),
+        standard_deviation(values),
+        len(distinct) < FEW_VALUES,
+    )
     lumpy = coarse or bool(len(values) ** 2 < _FEW_LUMPS * (counts @ counts))
     view = partial(Feature, index, coarse=coarse, lumpy=lumpy)
     centre = round_to(mean, spread / 3) if abs(mean) > spread / 4 else 0.0

@@ -16,7 +16,8 @@ from scipy import sparse
 from srtool.fitting.problem import Problem
 from srtool.formula.expression import ByLevel, Level, Node, Number, Ref
 from srtool.formula.formula import Constant, Formula
-from srtool.search.space.features import INDICATOR_SCALE, Feature, piece, spread_of
+from srtool.likelihoods.normal import standard_deviation
+from srtool.search.space.features import INDICATOR_SCALE, Feature, piece
 from srtool.search.tuning import LEAVING_ONE_OUT, TUNING
 
 # With more levels, only those that stand out most are offered singly.
@@ -57,7 +58,7 @@ def level_features(
             effects, variances, shares, noise = fitted[index]
             standing = effects**2 / variances
             formula = _by_level(index, effects, variances, counts)
-            if formula.size > 1 and (scale := spread_of(formula.evaluate(problem.x))):
+            if formula.size > 1 and (scale := standard_deviation(formula.evaluate(problem.x))):
                 feature = piece(formula, scale, LEAVING_ONE_OUT * shares.sum())
                 # Left free, its multiplier would undo the shrinkage.
                 feature.stiffness = rows / noise * max(shares.sum() / (shares @ shares) - 1, 0)

@@ -10,7 +10,6 @@ from math import copysign, exp, isclose, log, pi, prod, remainder, tau
 
 import numpy as np
 
-from srtool.family import INVERSE_LINKS
 from srtool.formula.expression import (
     ByLevel,
     Call,
@@ -26,6 +25,7 @@ from srtool.formula.expression import (
     rewrite,
 )
 from srtool.formula.formula import Constant, Formula
+from srtool.formula.functions import INVERSE_LINKS
 from srtool.search.space.defined import Defined, record_of
 from srtool.search.space.features import NEAR_ORIGIN, Feature
 from srtool.search.space.shapes import bends_locally

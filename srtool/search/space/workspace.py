@@ -14,11 +14,13 @@ from srtool.fitting.refit import jacobian
 from srtool.fitting.tape import ADD, COLUMN, FREE, FROZEN, Batch, pack
 from srtool.formula.expression import ByLevel, Level
 from srtool.formula.formula import Formula
+from srtool.likelihoods import Outcome
+from srtool.likelihoods.normal import standard_deviation
 from srtool.search.settings import Settings
 from srtool.search.space.calendar import YEAR
 from srtool.search.space.defined import Defined, written_out
 from srtool.search.space.earlier import earlier_features
-from srtool.search.space.features import Feature, is_heavy_tailed, spread_of, views_of
+from srtool.search.space.features import Feature, is_heavy_tailed, views_of
 from srtool.search.space.levels import level_features
 from srtool.search.space.records import grammar_of
 from srtool.search.space.ridge import is_diffuse
@@ -70,14 +72,20 @@ class Workspace:
 
         weights, is_normal = problem.weights, self.family.name == "normal"
         mean = float(np.average(y, weights=weights))
-        size = spread_of(y, weights) if is_normal else 1.0 if self.family.support[1] == 1 else mean
+        size = (
+            standard_deviation(y, weights)
+            if is_normal
+            else 1.0
+            if self.family.support[1] == 1
+            else mean
+        )
         self.unit = size or 1.0
         is_far = is_normal and settings.base is None and abs(mean) > _FAR_FROM_ZERO * self.unit
         self.offset = mean if is_far else 0.0
         target, typical = (y - self.offset) / self.unit, (mean - self.offset) / self.unit
         self.mean = 0.0 if settings.base else float(self.family.linked(typical))
         self.needs_bias = is_far or self.family.link == "log"
-        deviances = weights * self.family.deviance(target, np.full(self.rows, typical))
+        deviances = weights * self.family.losses(Outcome(target), np.full(self.rows, typical))
         total = float(deviances.mean()) or 1.0
         # Heavy tails make lucky gains this many times larger than normal noise would.
         self.tails = float(max(np.mean(deviances**2) / total**2 / 3, 1) ** TUNING.tails)

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from sklearn.tree import DecisionTreeRegressor
 
-from srtool.family import NORMAL
+from srtool.likelihoods import NORMAL
 from srtool.pipeline.validation.boosting import LEARNING_RATE, STAGES, boosted
 
 

@@ -10,10 +10,10 @@ import pandas as pd
 import pytest
 
 from srtool.columns import Column
-from srtool.family import r_squared
 from srtool.fitting.problem import Problem
 from srtool.fitting.refit import refit_to
 from srtool.formula.parse import parse_formula
+from srtool.likelihoods import r_squared
 from srtool.model.intervals import prediction_interval
 from srtool.model.records import Entry
 from srtool.pipeline.validation.run import validate

@@ -3,8 +3,8 @@ import pytest
 
 from srtool.columns import Column
 from srtool.errors import SrtoolError
-from srtool.family import Family
 from srtool.fitting.problem import Problem
+from srtool.likelihoods import family_named
 from srtool.pipeline.validation.folds import find_units, plan_folds, plan_forecast
 from srtool.search.settings import Found
 
@@ -82,7 +82,7 @@ def test_no_fold_holds_out_one_season_of_every_year():
 
 def test_folds_share_each_class_evenly_and_never_hold_all_of_a_rare_one():
     y = np.random.default_rng(0).permutation(np.repeat([0, 1, 2], [103, 21, 2]))
-    found = Found((), 0, family=Family.named("classes"))
+    found = Found((), 0, family=family_named("classes"))
     for seed in range(10):
         folds = folds_of(problem_of(np.arange(126), y), found, seed)
         counts = [np.bincount(y[fold.test], minlength=3) for fold in folds]

@@ -3,8 +3,8 @@ import pytest
 from sklearn import ensemble, linear_model, metrics
 
 from srtool.columns import Column
-from srtool.family import Family
 from srtool.fitting.problem import Problem
+from srtool.likelihoods import family_named
 from srtool.model.records import EXPLAINED, Scores
 from srtool.pipeline.validation.baselines import predict_baselines
 from srtool.pipeline.validation.folds import Fold
@@ -26,7 +26,7 @@ def problem_of(name):
     rng = np.random.default_rng(0)
     x = rng.uniform(-2, 2, (2000, 3))
     y = TARGETS[name](rng, 0.5 * x[:, 0] + np.cos(2 * x[:, 1])).astype(float)
-    return Problem(tuple(map(Column, "abc")), x, y, family=Family.named(name))
+    return Problem(tuple(map(Column, "abc")), x, y, family=family_named(name))
 
 
 @pytest.mark.parametrize("name", ["binary", "classes"])
@@ -57,7 +57,7 @@ def test_measures_are_those_of_scikit_learn(name):
 
 def test_a_constant_has_an_auc_of_one_half_whatever_each_fold_made_of_it():
     y, folds = (np.arange(60) < 2).astype(float), np.arange(60) % 5
-    held = Problem((), np.empty((60, 0)), y, family=Family.named("binary"))
+    held = Problem((), np.empty((60, 0)), y, family=family_named("binary"))
     assert measures_of(held, np.where(folds < 2, 1, 2) / 48, folds)["AUC"] == 0.5
 
 
@@ -65,7 +65,7 @@ def test_true_risks_lie_on_the_diagonal():
     rng = np.random.default_rng(0)
     risk = rng.random(5000)
     y = (rng.random(5000) < risk).astype(float)
-    held = Problem((), np.empty((5000, 0)), y, family=Family.named("binary"))
+    held = Problem((), np.empty((5000, 0)), y, family=family_named("binary"))
     (curve,) = class_checks(held, risk).calibration
     assert len(curve.x) == 10
     np.testing.assert_allclose(curve.y, curve.x, atol=0.06)

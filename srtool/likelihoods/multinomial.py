@@ -1,0 +1,67 @@
+"""Three or more classes. The target is a class's number, and each class has a predictor: its
+score. A formula gives the softmax of the scores, as rows by classes.
+"""
+
+from dataclasses import dataclass
+from math import inf
+from typing import Any
+
+import numpy as np
+from scipy.special import log_softmax
+
+from srtool.likelihoods.base import Array, Likelihood, Outcome, Predictors
+
+
+@dataclass(frozen=True)
+class Multinomial(Likelihood):
+    link: str = "softmax"
+
+    name, aliases, meaning = "classes", ("multinomial",), "several classes"
+    support, demand = (0, inf), "classes"
+    has_classes = True
+
+    def log_density(self, outcome: Outcome, eta: Predictors, dispersion: float = 1.0) -> Array:
+        is_own = _indicators(outcome.y, len(eta))
+        return np.where(is_own, _log_chances(eta), 0.0).sum(axis=0)
+
+    def score(self, outcome: Outcome, eta: Predictors) -> Array:
+        return _indicators(outcome.y, len(eta)) - np.exp(_log_chances(eta))
+
+    def information(self, outcome: Outcome, eta: Predictors) -> Array:
+        chances = np.exp(_log_chances(eta)) + np.zeros(len(outcome.y))
+        return chances * (np.eye(len(eta))[:, :, None] - chances[:, None])
+
+    def cdf(self, y: Array, eta: Predictors, dispersion: Any = 1.0) -> Array:
+        return (np.exp(_log_chances(eta)) * (np.arange(len(eta))[:, None] <= y)).sum(axis=0)
+
+    def quantile(self, level: Any, eta: Predictors, dispersion: Any = 1.0) -> Array:
+        return 1.0 * (np.exp(_log_chances(eta)).cumsum(axis=0)[:-1] < level).sum(axis=0)
+
+    def mean(self, eta: Predictors) -> Array:
+        """Of the classes' indicators."""
+        return np.exp(_log_chances(eta)).T
+
+    def start(self, outcome: Outcome, weights: Array) -> Predictors:
+        return self.linked(np.bincount(outcome.y.astype(int), weights) / weights.sum())
+
+    def linked(self, prediction: Any) -> Any:
+        return np.log(prediction + 1e-30)
+
+    def unlinked(self, linked: Any) -> Any:
+        return np.exp(log_softmax(linked, axis=-1))
+
+    def predictors(self, prediction: Any) -> Predictors:
+        return self.linked(prediction).T
+
+    def explained(self, outcome: Outcome, prediction: Array, weights: Array) -> float:
+        """The share of a constant's deviance."""
+        total = weights @ self.deviance(outcome, self.start(outcome, weights))
+        return float(1 - weights @ self.losses(outcome, prediction) / total) if total else 0.0
+
+
+def _log_chances(eta: Predictors) -> Array:
+    return log_softmax(np.array(np.broadcast_arrays(*map(np.atleast_1d, eta))), axis=0)
+
+
+def _indicators(y: Array, classes: int) -> Array:
+    return np.arange(classes)[:, None] == y
