@@ -43,6 +43,7 @@ class Column:
     With a `zone`, stamps are in local time, and that zone's summer time is undone. A category's
     `fill` is the position of its last level, `MISSING_LEVEL`. `codes` are numbers that mean
     "missing". `file_unit` is what the training table called the unit, if the user gave another.
+    A column that `is_group` may only give offsets: it is no input for terms, baselines or effects.
     """
 
     name: str
@@ -58,6 +59,7 @@ class Column:
     zone: str | None = None
     codes: tuple[float, ...] = ()
     file_unit: str | None = None
+    is_group: bool = False
 
     @property
     def reads(self) -> str:
@@ -152,16 +154,22 @@ def describe_columns(
     *,
     time_of_day: Collection[str] = (),
     categorical: Collection[str] = (),
+    groups: Collection[str] = (),
     units: Mapping[str, str] | None = None,
 ) -> tuple[Column, ...]:
-    """Learn how to encode the named columns, their ranges, and what stands in for their gaps."""
+    """Learn how to encode the named columns, their ranges, and what stands in for their gaps.
+
+    `groups` become categories that only give offsets. A gap in one is an unseen level.
+    """
     described = []
     for name in names:
-        column = _describe(name, frame[name], name in time_of_day, name in categorical)
+        column = _describe(name, frame[name], name in time_of_day, name in (*categorical, *groups))
         numbers = column.encode(frame[name])
         if (gaps := np.isnan(numbers)).all():
             raise SrtoolError(f"column {name!r} is empty")
-        if gaps.any() and column.kind == "category":
+        if name in groups:
+            column = replace(column, is_group=True, fill=float(UNSEEN))
+        elif gaps.any() and column.kind == "category":
             levels = tuple(dict.fromkeys([*column.levels, MISSING_LEVEL]))
             column = replace(column, levels=levels, fill=float(levels.index(MISSING_LEVEL)))
         elif gaps.any():
@@ -182,6 +190,8 @@ def with_derived(frame: pd.DataFrame, columns: Sequence[Column]) -> tuple[Column
     derived, seen_gaps = [], set()
     for column in columns:
         name, cells = column.name, frame[column.name]
+        if column.is_group:
+            continue
         if column.kind == "number" and column.fill is not None:
             flag = Column(f"missing({name})", source=name, derived="missing", codes=column.codes)
             gaps = flag.encode(cells).astype(bool)
@@ -212,6 +222,16 @@ def encode(
     for index in positions:
         x[:, index] = columns[index].encode(frame[columns[index].reads])
     return x
+
+
+def group_names(column: Column, keys: Iterable[float]) -> list[str]:
+    """What a table calls the groups that have these encoded values."""
+    if column.kind == "category":
+        return [column.levels[int(key)] for key in keys]
+    if column.kind == "time":
+        start = pd.Timestamp(column.origin)
+        return [str((start + key * HOUR).round("s")).removesuffix(" 00:00:00") for key in keys]
+    return [level_name(float(key)) for key in keys]
 
 
 def level_name(cell: Any) -> str:

@@ -107,7 +107,7 @@ class _Solution:
         from srtool.table import match_column
 
         self.model, self.level = model, level
-        self.name = match_column(model.used_inputs, name) or name
+        self.name = match_column(model.required_inputs, name) or name
         self.needed = {**_needed(model, level), model.target: "solution"}
         if self.needed.pop(self.name, None) is None:
             self.needed = {}  # `solve` will say which inputs there are
@@ -129,8 +129,9 @@ def _needed(model: "Model", level: float | None) -> dict[str, str]:
     from srtool.columns import own_names
 
     spread = None if level is None or model.estimates else model.entry.spread
-    widening = own_names(model.columns, spread.scale.inputs if spread else ())
-    return dict.fromkeys(widening, "interval's width") | dict.fromkeys(model.used_inputs, "formula")
+    widening = own_names(model.columns, spread.scale.term_inputs if spread else ())
+    required = dict.fromkeys(model.required_inputs, "formula")
+    return dict.fromkeys(widening, "interval's width") | required
 
 
 def _write_rows(job: _Prediction | _Solution, file: str, options: "ReadOptions") -> list[str]:
@@ -144,8 +145,10 @@ def _write_rows(job: _Prediction | _Solution, file: str, options: "ReadOptions")
     model, notices = job.model, []
     optional = [model.denominator] if model.denominator else []
     groups = model.estimates and model.estimates.groups
+    offsets = [offset.index for offset in model.formula.offsets]
     trained = [*model.target_columns, *model.columns]
-    stream = TableStream(file, options, model.reading, trained, [*job.needed, *optional])
+    wanted = [*job.needed, *optional, *own_names(model.columns, offsets)]
+    stream = TableStream(file, options, model.reading, trained, wanted)
     for count, batch in enumerate(stream):
         rows = respelled(batch.frame, [model.target, *optional, *own_names(model.columns)])
         if groups and (group := model.columns[groups.column].name) not in rows.columns:

@@ -30,6 +30,7 @@ from srtool.formula.expression import (
     Level,
     Node,
     Number,
+    Offset,
     Power,
     Product,
     Ref,
@@ -42,6 +43,7 @@ from srtool.formula.functions import FUNCTIONS
 ONE, COLUMN, ADD, MULTIPLY, POWER, CALL, MAXIMUM, MINIMUM = range(8)
 FREE, FROZEN = -1, -2
 FUNCTION_CODES = {name: code for code, name in enumerate(FUNCTIONS)}
+Leaf = Input | Level | Offset
 
 NODE = np.dtype(
     [(name, "i8") for name in ("op", "arg", "tie")]
@@ -74,11 +76,11 @@ class Batch:
 class FormulaTape:
     """A general formula as a tape, with the way back from fitted nodes to its constants.
 
-    `leaves` are the formula's inputs and levels: one for each column that the tape reads. Tapes
-    that are fitted together share them.
+    `leaves` are the formula's inputs, levels and offsets: one for each column that the tape
+    reads. Tapes that are fitted together share them.
     """
 
-    def __init__(self, formula: Formula, leaves: dict[Input | Level, int] | None = None) -> None:
+    def __init__(self, formula: Formula, leaves: dict[Leaf, int] | None = None) -> None:
         self.formula = formula
         self.leaves = {} if leaves is None else leaves
         self.positions: dict[int, int] = {}
@@ -115,7 +117,7 @@ class FormulaTape:
         match node:
             case Number() | Ref():
                 self._push(ONE, 0, node)
-            case Input() | Level():
+            case Input() | Level() | Offset():
                 self._push(COLUMN, self.leaves.setdefault(node, len(self.leaves)), scale)
             case Sum(terms):
                 for term in terms:

@@ -38,7 +38,7 @@ def check_units(
             f"the units do not agree: {name(node)} is {has}, but {name(other)} is {needs}"
         )
     if strict:
-        require_units([columns[index] for index in formula.inputs], target_unit)
+        require_units([columns[index] for index in formula.term_inputs], target_unit)
         if system.impure:
             part = name(system.impure[0])
             raise SrtoolError(f"--strict-units allows only pure numbers, but {part} needs a unit")

@@ -55,6 +55,19 @@ class ByLevel:
 
 
 @dataclass(frozen=True, slots=True)
+class Offset:
+    """A shrunken random intercept: `values[k]` where the input at `index` equals `keys[k]`.
+
+    The keys ascend, and are a category's codes or a numeric input's very numbers. Any other value,
+    and a gap, gives 0. The values are not constants of the formula. It prints as `offset[column]`.
+    """
+
+    index: int
+    keys: tuple[float, ...]
+    values: tuple[float, ...]
+
+
+@dataclass(frozen=True, slots=True)
 class Sum:
     terms: tuple["Node", ...]
 
@@ -100,7 +113,9 @@ class Softmax:
     scores: tuple["Node", ...]
 
 
-Node = Number | Ref | Input | Level | ByLevel | Sum | Product | Power | Call | Clamp | Softmax
+Reader = Input | Level | ByLevel | Offset  # the nodes that read a column
+Node = Number | Ref | Reader | Sum | Product | Power | Call | Clamp | Softmax
+_NO_OFFSET = Number(0.0)
 
 
 # These are the inner loop of finishing and printing, and a table is faster than a `match`.
@@ -154,13 +169,24 @@ def rewrite(node: Node, change: Callable[[Node], Node]) -> Node:
 
 
 def inputs_of(node: Node) -> set[int]:
-    return {part.index for part in walk(node) if isinstance(part, (Input, Level, ByLevel))}
+    return {part.index for part in walk(node) if isinstance(part, Reader)}
 
 
 def without_guards(node: Node) -> Node:
     return rewrite(
         node, lambda part: part.argument if isinstance(part, Clamp) and part.guard else part
     )
+
+
+def without_offsets(node: Node) -> Node:
+    """What the node is for a new group."""
+
+    def drop(part: Node) -> Node:
+        if isinstance(part, Sum) and _NO_OFFSET in part.terms:
+            return add(*(term for term in part.terms if term is not _NO_OFFSET))
+        return _NO_OFFSET if isinstance(part, Offset) else part
+
+    return rewrite(node, drop)
 
 
 def as_levels(node: Node) -> Node:

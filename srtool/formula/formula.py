@@ -17,6 +17,7 @@ from srtool.formula.expression import (
     Level,
     Node,
     Number,
+    Offset,
     Power,
     Product,
     Ref,
@@ -24,6 +25,8 @@ from srtool.formula.expression import (
     Sum,
     inputs_of,
     rewrite,
+    walk,
+    without_offsets,
 )
 from srtool.formula.functions import FUNCTIONS, INVERSE_LINKS
 
@@ -70,6 +73,15 @@ class Formula:
     @property
     def inputs(self) -> list[int]:
         return sorted(inputs_of(self.expression))
+
+    @property
+    def offsets(self) -> tuple[Offset, ...]:
+        return tuple(dict.fromkeys(n for n in walk(self.expression) if isinstance(n, Offset)))
+
+    @property
+    def term_inputs(self) -> list[int]:
+        """The inputs, less those that only give offsets."""
+        return sorted(inputs_of(without_offsets(self.expression)))
 
     @property
     def wrappers(self) -> tuple[Call | Clamp, ...]:
@@ -178,4 +190,12 @@ def _evaluate(node: Node, values: Sequence[float], x: np.ndarray) -> np.ndarray 
             table = [*(_evaluate(level, values, x) for level in levels), np.nan]
             table.append(_evaluate(unseen, values, x))
             return np.array(table)[np.nan_to_num(x[:, index], nan=len(levels)).astype(int)]
+        case Offset():
+            return _offsets_at(node, x[:, node.index].real)
     raise ValueError("a softmax can only be the outermost node")
+
+
+def _offsets_at(offset: Offset, cells: np.ndarray) -> np.ndarray:
+    keys, values = np.array([*offset.keys, np.nan]), np.array([*offset.values, 0.0])
+    places = np.searchsorted(keys[:-1], cells)
+    return np.where(keys[places] == cells, values[places], 0.0)

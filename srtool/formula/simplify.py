@@ -20,6 +20,7 @@ from srtool.formula.expression import (
     Level,
     Node,
     Number,
+    Offset,
     Power,
     Product,
     Ref,
@@ -265,7 +266,7 @@ class _Writer:
         is_felt = (parts > _NEGLIGIBLE * parts.sum(axis=0)).any(axis=1)
         alive: dict[int, _Term] = {}
         for k, term in enumerate(terms):
-            is_yours = any(not inputs_of(base) for base in term.powers)
+            is_yours = any(isinstance(base, Offset) or not inputs_of(base) for base in term.powers)
             reach = _COPY * shapes[k].std()
             copied = (j for j in alive if np.abs(shapes[j] - shapes[k]).max() < reach)
             if (first := next(copied, None)) is not None and not is_yours:

@@ -20,6 +20,7 @@ from srtool.formula.expression import (
     Input,
     Node,
     Number,
+    Offset,
     Power,
     Product,
     Ref,
@@ -90,7 +91,7 @@ class UnitEquations:
         known = [{} if n[0] == "?" else registry().get_dimensionality(n) for n in self.names]
         self.dimensions = as_matrix(known)[0]
         self.count = formula.size + sum(
-            isinstance(n, Number | Power) for n in walk(formula.expression)
+            isinstance(n, Number | Power | Offset) for n in walk(formula.expression)
         )
         self.unknowns = np.eye(self.count, self.count + len(self.names))
         self.spare = iter(self.unknowns[formula.size :])
@@ -119,7 +120,7 @@ class UnitEquations:
                 return self.given[index]
             case Number(value) if value and (may_adapt or nearly_simple(value, 1e-14) is None):
                 return self._wished(next(self.spare), node)
-            case Number(0.0):
+            case Number(0.0) | Offset():
                 return next(self.spare)
             case Clamp(argument):
                 return self.unit(argument)

@@ -2,9 +2,19 @@
 
 from collections.abc import Sequence
 from datetime import datetime
+from itertools import pairwise
 
 from srtool.columns import Column
-from srtool.formula.expression import ByLevel, Input, Level, Ref, Softmax, inputs_of, walk
+from srtool.formula.expression import (
+    ByLevel,
+    Level,
+    Offset,
+    Reader,
+    Ref,
+    Softmax,
+    inputs_of,
+    walk,
+)
 from srtool.formula.formula import Formula
 from srtool.model.estimates import Estimates
 from srtool.model.plain_data import MalformedError
@@ -59,11 +69,16 @@ def _check_formula(formula: Formula, columns: Sequence[Column], scores: int) -> 
     for node in walk(top):
         if isinstance(node, Ref):
             demand(0 <= node.index < formula.size, "a formula refers to a constant that it lacks")
-        if isinstance(node, Input | Level | ByLevel):
+        if isinstance(node, Reader):
             demand(0 <= node.index < len(columns), "a formula refers to an unknown column")
         if isinstance(node, Level):
             levels = len(columns[node.index].levels)
             demand(-1 <= node.code < levels, "a formula refers to a level that its column lacks")
+        if isinstance(node, Offset):
+            fits = len(node.keys) == len(node.values) and all(a < b for a, b in pairwise(node.keys))
+            if columns[node.index].kind == "category":
+                fits &= set(node.keys) <= set(range(len(columns[node.index].levels)))
+            demand(fits, "a table of offsets does not match its groups")
         if isinstance(node, ByLevel):
             fits = 0 < len(node.values) == len(columns[node.index].levels)
             varies = any(map(inputs_of, (*node.values, node.unseen)))

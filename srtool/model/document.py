@@ -7,7 +7,7 @@ from typing import Any
 from srtool.errors import SrtoolError
 
 FORMAT = "srtool model"
-VERSION = 2
+VERSION = 3
 MAX_BYTES = 32 * 2**20
 LINE_WIDTH = 100
 

@@ -90,8 +90,13 @@ class Model:
 
     @property
     def used_inputs(self) -> list[str]:
-        """The columns of a table without which there is no prediction."""
+        """The columns of a table that the formula reads."""
         return own_names(self.columns, self.formula.inputs)
+
+    @property
+    def required_inputs(self) -> list[str]:
+        """Those without which there is no prediction: all but the ones that only give offsets."""
+        return own_names(self.columns, self.formula.term_inputs)
 
     @property
     def score_formulas(self) -> list[Formula]:
@@ -155,9 +160,10 @@ class Model:
         """The numbers that the symbols of `sympy()` stand for, under the columns' names."""
         frame, model = self._frame(rows), self.spelled_out()
         present = {i for i, column in enumerate(model.columns) if column.reads in frame.columns}
-        needed = sorted(present | set(model.formula.inputs))
-        names = [model.columns[index].name for index in needed]
+        needed = sorted(present | set(model.formula.term_inputs))
         x = encode(frame, model.columns, needed)
+        needed = sorted({*needed, *model.formula.inputs})
+        names = [model.columns[index].name for index in needed]
         return pd.DataFrame(x[:, needed], columns=names, index=frame.index)
 
     def predict(self, rows: Rows) -> np.ndarray:
@@ -228,7 +234,7 @@ class Model:
             limits = prediction_interval(spread, level, self.expected(rows), evaluate, sizes)
         if estimates is not None:
             # Held-out rows say nothing of a new group, and a standard curve has too few of them.
-            x = encode(self._frame(rows), self.columns, self.formula.inputs)
+            x = self._encoded(rows, self.formula)
             if limits is None or (is_new := is_new_group(estimates, x)).any():
                 band = sizes * row_band(estimates, x, level, sizes)
                 limits = band if limits is None else np.where(is_new, band, limits)
@@ -238,7 +244,7 @@ class Model:
         """Limits that hold the true curve at each row with probability `level`."""
         if self.estimates is None:
             raise SrtoolError("a confidence band needs a typed formula, a named model or groups")
-        x = encode(self._frame(rows), self.columns, self.formula.inputs)
+        x = self._encoded(rows, self.formula)
         lower, upper = self.denominators(rows) * curve_band(self.estimates, x, level)
         return self._as_target(lower), self._as_target(upper)
 
@@ -252,18 +258,18 @@ class Model:
 
     def outside_range(self, rows: Rows) -> np.ndarray:
         """Which rows have an input of the formula outside its training range."""
-        x = encode(self._frame(rows), self.columns, self.formula.inputs)
+        x = self._encoded(rows, self.formula)
         low, high = np.array([(c.low, c.high) for c in self.columns]).reshape(-1, 2).T
         # An unseen level has a notice of its own.
-        has_range = [column.kind != "category" for column in self.columns]
+        has_range = [i for i in self.formula.term_inputs if self.columns[i].kind != "category"]
         return ((x < low) | (x > high))[:, has_range].any(axis=1)
 
     def unseen_levels(self, rows: Rows) -> dict[str, list[str]]:
         """The levels that training lacked, by column. They get the levels' average."""
         frame = self._frame(rows)
-        x = encode(frame, self.columns, self.formula.inputs)
+        x = self._encoded(frame, self.formula)
         found = {}
-        for index in self.formula.inputs:
+        for index in self.formula.term_inputs:
             column = self.columns[index]
             if column.kind == "category" and (unseen := x[:, index] == UNSEEN).any():
                 found[column.name] = sorted(set(map(level_name, frame[column.reads][unseen])))
@@ -312,6 +318,11 @@ class Model:
     def _frame(self, rows: Rows) -> pd.DataFrame:
         return as_frame(rows, self.features or own_names(self.columns))
 
+    def _encoded(self, rows: Rows, formula: Formula) -> np.ndarray:
+        frame = self._frame(rows)
+        groups = {o.index for o in formula.offsets if self.columns[o.index].reads in frame.columns}
+        return encode(frame, self.columns, {*formula.term_inputs, *groups})
+
     def _target_column(self, name: str) -> Column:
         return next((c for c in self.target_columns if c.name == name), Column(name))
 
@@ -332,7 +343,7 @@ class Model:
         return labels[np.where(np.isnan(chances[:, 0]), -1, chances.argmax(axis=1))]
 
     def _evaluate(self, formula: Formula, rows: Rows) -> np.ndarray:
-        x = encode(self._frame(rows), self.columns, formula.inputs)
+        x = self._encoded(rows, formula)
         result = formula.evaluate(x)
         if result.ndim == 1 and (lost := ~np.isfinite(result)).any():
             # An unguarded polynomial can overflow: saturate at the largest float instead.

@@ -17,6 +17,7 @@ from srtool.formula.expression import (
     Level,
     Node,
     Number,
+    Offset,
     Power,
     Product,
     Ref,
@@ -96,6 +97,8 @@ def _node_to_plain(node: Node, depth: int) -> list[Any]:
             return ["level", int(index), int(code), float(share)]
         case ByLevel(index, values, unseen, name):
             return ["by level", int(index), name, *parts(unseen, *values)]
+        case Offset(index, keys, values):
+            return ["offset", int(index), to_plain(keys), to_plain(values)]
         case Softmax(scores):
             return ["softmax", *parts(*scores)]
         case Sum(terms):
@@ -132,6 +135,8 @@ def _node_from_plain(data: Any, depth: int) -> Node:
             return ByLevel(
                 leaf(index, int), parts(*values), parts(unseen)[0], leaf(name, str | None)
             )
+        case ["offset", *table]:
+            return Offset(*leaf(table, tuple[int, tuple[float, ...], tuple[float, ...]]))
         case ["softmax", *scores] if depth == 1:
             return Softmax(parts(*scores))
         case ["sum", first, *rest]:

@@ -17,6 +17,7 @@ from srtool.formula.expression import (
     add,
     rewrite,
     without_guards,
+    without_offsets,
 )
 from srtool.formula.formula import Formula
 from srtool.model.model import Model
@@ -26,7 +27,10 @@ MOST_FORMULAS = 3
 
 
 def warm_formulas(earlier: Model, columns: Sequence[Column]) -> tuple[Formula, ...]:
-    """The chosen one and its neighbours, of those whose inputs are still there, without guards."""
+    """The chosen one and its neighbours, of those whose inputs are still there.
+
+    Guards and offsets belong to the earlier rows, so the new fit finds its own.
+    """
     positions = {(column.name, column.kind): index for index, column in enumerate(columns)}
 
     def moved(node: Node) -> Node:
@@ -51,10 +55,10 @@ def warm_formulas(earlier: Model, columns: Sequence[Column]) -> tuple[Formula, .
     formulas = []
     for entry in sorted(earlier.front, key=lambda e: abs(e.formula.size - earlier.n_constants)):
         with suppress(KeyError):
-            bare = without_guards(entry.formula.expression)
+            bare = without_offsets(without_guards(entry.formula.expression))
             formulas.append(entry.formula.with_expression(rewrite(bare, moved)))
-    if earlier.used_inputs and not any(formula.inputs for formula in formulas):
+    if earlier.required_inputs and not any(formula.inputs for formula in formulas):
         raise SrtoolError(
-            f"the earlier model uses {listed(earlier.used_inputs)}, which these inputs lack"
+            f"the earlier model uses {listed(earlier.required_inputs)}, which these inputs lack"
         )
     return tuple(formulas[:MOST_FORMULAS])

@@ -147,7 +147,7 @@ def test_a_wild_row_decides_nothing_and_is_pointed_out(fit, predict, rng):
     [
         (lambda text: text[: len(text) // 2], "truncated"),
         (lambda text: text.replace('"value": ', '"value": -', 1), "edited"),
-        (lambda text: text.replace('"version": 2', '"version": 3'), "newer"),
+        (lambda text: text.replace('"version": 3', '"version": 4'), "newer"),
     ],
 )
 def test_a_damaged_model_file_is_refused(command, line, damage, message):

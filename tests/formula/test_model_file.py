@@ -77,7 +77,7 @@ def test_layout_and_line_ends_may_change(path):
         (lambda data: data[: len(data) // 2], "truncated"),
         (lambda data: b"", "empty"),
         (lambda data: data.replace(b"55.125", b"56.125"), "edited.*checksum"),
-        (lambda data: data.replace(b'"version": 1', b'"version": 3'), "newer.*upgrade"),
+        (lambda data: data.replace(b'"version": 1', b'"version": 4'), "newer.*upgrade"),
         (lambda data: b"time,humidity\n1,2\n", "not an srtool model"),
         (lambda data: b"\x80\x04\x95", "not an srtool model"),
         (lambda data: b"[" * 1_000_000, "nested too deeply"),
@@ -157,4 +157,4 @@ def test_a_version_1_file_is_a_least_squares_fit_and_is_saved_as_version_2(path)
     model = load(VERSION_1)
     assert (model.family.name, model.settings["family"], model.classes) == ("normal", "normal", ())
     model.save(path)
-    assert json.loads(path.read_bytes())["version"] == 2
+    assert json.loads(path.read_bytes())["version"] == 3

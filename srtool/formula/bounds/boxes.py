@@ -13,6 +13,7 @@ from srtool.formula.expression import (
     Level,
     Node,
     Number,
+    Offset,
     Power,
     Product,
     Ref,
@@ -64,6 +65,9 @@ class Boxes:
                 return Interval(1.0 * surely, 1.0 * maybe), None
             case ByLevel():
                 return self._by_level(node), None
+            case Offset(_, _, values):
+                # A slope is taken within a group.
+                return Interval(min((0.0, *values)), max((0.0, *values))), None
             case Sum((first, *rest)):
                 value, slope = self.bounds(first)
                 for other, other_slope in map(self.bounds, rest):

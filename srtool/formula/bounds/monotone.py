@@ -42,6 +42,8 @@ def monotone_check(
         pairs[index] = np.vstack([x, ahead])
 
     def admits(formula: Formula) -> bool:
+        if any(offset.index in signs for offset in formula.offsets):
+            return False
         # Terms without the input add nothing to the slope, nor can a link or a guard turn it.
         bodies = {i: add(*(t for t in formula.terms if i in inputs_of(t))) for i in signs}
         bodies = {index: body for index, body in bodies.items() if inputs_of(body)}

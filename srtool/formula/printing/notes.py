@@ -5,12 +5,13 @@ Each part is in the markup of the printer that is given, but for the words and l
 
 from collections.abc import Iterator
 from itertools import pairwise
+from statistics import pstdev
 
 from srtool.columns import Column
 from srtool.formula.expression import ByLevel, Call, Input, Node, Number, Product, children, walk
 from srtool.formula.formula import Formula, value_of
 from srtool.formula.primitives import is_primitive, spelled_out
-from srtool.formula.printing.digits import number_text
+from srtool.formula.printing.digits import number_text, round_to
 from srtool.formula.printing.printer import Printer
 from srtool.formula.printing.times import time_meaning
 from srtool.formula.shorthands import as_clock
@@ -20,7 +21,7 @@ def meanings(printer: Printer) -> list[tuple[str, str]]:
     """Symbols that are not just a column's cells, each with words that go on from it."""
     found = []
     clocks = dict.fromkeys(_clocks(printer.view.of(), printer.columns))
-    for index in printer.formula.inputs:
+    for index in printer.formula.term_inputs:
         column = printer.columns[index]
         name = printer.column(column)
         if column.derived == "missing":
@@ -36,6 +37,12 @@ def meanings(printer: Printer) -> list[tuple[str, str]]:
             )
         if column.kind != "category" and column.fill is not None:
             found.append((name, f"counts as {number_text(column.fill)} where it is missing"))
+    for index in dict.fromkeys(offset.index for offset in printer.formula.offsets):
+        own = [offset for offset in printer.formula.offsets if offset.index == index]
+        groups = len({key for offset in own for key in offset.keys})
+        size = round_to(pstdev([v for offset in own for v in offset.values] or [0.0], 0.0), 2)
+        words = f"is typically ±{number_text(size)} for {groups:,} known groups, and 0 for others"
+        found.append((printer.offset_name(index), words))
     return found
 
 

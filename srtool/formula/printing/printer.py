@@ -14,6 +14,7 @@ from srtool.formula.expression import (
     Level,
     Node,
     Number,
+    Offset,
     Power,
     Product,
     Ref,
@@ -114,6 +115,9 @@ class Printer(Notation):
     def table_name(self, table: ByLevel) -> str:
         return self.indexed(self.name(table.name or ""), self.column(self.columns[table.index]))
 
+    def offset_name(self, index: int) -> str:
+        return self.indexed(self.name("offset"), self.column(self.columns[index]))
+
     def keeps_name(self, function: str) -> bool:
         """Other functions are spelled out. One that uses its argument twice is shorter by name."""
         uses = list(walk(spelled_out(Call(function, Input(0))))).count(Input(0))
@@ -179,6 +183,8 @@ class Printer(Notation):
                 return Piece(self.level(self.column(column), column.levels[code]))
             case ByLevel():
                 return Piece(self.table_name(node))
+            case Offset(index):
+                return Piece(self.offset_name(index))
             case Sum():
                 return self.sum_of(self._terms(node))
             case Softmax(scores):

@@ -153,7 +153,7 @@ class _Rows:
 
 def _sampled_digits(view: View, columns: Sequence[Column]) -> dict[Group, int]:
     inputs = view.formula.inputs
-    levels = max((len(columns[index].levels) for index in inputs), default=0)
+    levels = max((len(columns[index].levels) for index in view.formula.term_inputs), default=0)
     rows = _Rows(view, sample_rows(columns, inputs, max(SAMPLE_ROWS, levels)))
     digits = _starting_digits(rows.node, rows.x)
     if len(rows.x):

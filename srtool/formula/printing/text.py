@@ -3,12 +3,12 @@
 import math
 from collections.abc import Sequence
 
-from srtool.columns import Column, level_name
+from srtool.columns import Column, group_names, level_name
 from srtool.formula.cycles import true_cycles
 from srtool.formula.definitions import Definition
 from srtool.formula.expression import Input, Node, Ref, Softmax, walk
 from srtool.formula.formula import Formula
-from srtool.formula.printing.digits import number_text
+from srtool.formula.printing.digits import SHORT_DIGITS, number_text, round_to
 from srtool.formula.printing.guard_places import Statement, stated
 from srtool.formula.printing.names import column_text, name_text, printable, quoted
 from srtool.formula.printing.notes import functions, meanings, tables
@@ -24,6 +24,7 @@ __all__ = [
     "name_text",
     "node_text",
     "note_lines",
+    "offset_lines",
     "period_text",
     "printable",
     "quoted",
@@ -102,6 +103,17 @@ def note_lines(
             lines += [f"{name} is", *_in_columns(cells)]
     lines += (f"{call} is {definition}" for call, definition in functions(printer))
     return lines + [f"{symbol} {words}" for symbol, words in meanings(printer)]
+
+
+def offset_lines(formula: Formula, columns: Sequence[Column]) -> list[str]:
+    """Every group's offset."""
+    lines = []
+    for offset in formula.offsets:
+        pairs = zip(group_names(columns[offset.index], offset.keys), offset.values, strict=True)
+        cells = [f"{quoted(name)}: {number_text(round_to(v, SHORT_DIGITS))}" for name, v in pairs]
+        title = f"{node_text(formula, offset, columns)} is"
+        lines += [title, *_in_columns([*cells, "any other: 0"])]
+    return lines
 
 
 def guard_lines(formula: Formula, columns: Sequence[Column], classes: Labels = ()) -> list[str]:
