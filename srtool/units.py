@@ -25,13 +25,22 @@ _RESPELLINGS = [
     (r"\bKm\b", "km"),
     (r"\bOhms?\b", "ohm"),
     (r"\bmm Hg\b", "mmHg"),
+    (r" ?\*\* ?", "^"),
     (r"(?<=[^\W\d])(-?[1-4])\b", r"^\1"),  # W/m2, m s-1
     (r"·|(?<=\w)\.(?=[^\W\d])", "*"),
 ]
-# Celsius or coulomb, millibar or millibarn, US or imperial, thousands or Boltzmann's constant.
-_AMBIGUOUS = re.compile(
-    r"[CFRGabcekpru]|mb|kts?|pt|mil|tons?|gal(lons?)?|pints?|quarts?|cups?|[nrs][dt]|th|Cal"
-    r"|(?![MGT][WJNVB]$|VA$|BTU$)[A-Z]{2,}"  # capitals throughout have lost the prefix's case
+# The symbols that tables use in one sense only, with the prefixes that they are seen with. To pint,
+# mt is a millitonne, pcs are parsecs, pH is a picohenry and Nm is a measure of yarn.
+_SYMBOL = re.compile(
+    r"[kcdmμunp]?m|[kmμunp]?g|[mμunp]?s|[hdcmμun]?[lL]|[kmμunp]?mol|[mμunp]M|[GMkh]?Pa|[md]?bar"
+    r"|[TGMkmμu]?(W|Wh|J)|[Mkmμu]?(V|VA|Ω|ohm)|[kmμunp]?A|m?Ah|[Mkm]?N|[TGMk]?Hz|[mμu]?S|[GMk]?eV"
+    r"|[mμunp]F|[mμun][CHT]|[MG]?t|[TGMk]i?B|k?Da|k?cal|[Mk]?Bq|[cm]?Gy|[mμu]?Sv|m?rad|deg[CF]?"
+    r"|[HKTdh]|min|hrs?|yr|secs?|in|ft|yd|mi|lbs?|lbf|oz|ha|cc|Å|psi|atm|mmHg|inHg|Torr|[mk]ph|rpm"
+    r"|tonnes?|microns?|amps?|hp|BTU|Btu|lx|lm|cd|sr|dB|ppm"
+)
+# Words that pint knows, but that differ from place to place or mean something else in a table.
+_AMBIGUOUS_WORD = re.compile(
+    r"(ton|gallon|pint|quart|cup|barrel|mil|point|count|grade|drop|hand|link|bag|dot|are|unit)s?"
 )
 # Small exponents only, and no arithmetic on them, since pint works out whatever it is given.
 _FACTOR = r"(?:[^\W\d]|[%°])+(?:(?:\^|\*\*)(?:-?\d(?:\.\d+)?|\(-?\d(?:/\d)?\)))?"
@@ -53,12 +62,27 @@ def parse_unit(text: str, literally: bool = False) -> "pint.Unit | None":
         return registry().dimensionless
     if len(text) > 60 or not _GRAMMAR.fullmatch(text):
         return None
-    if not literally and any(map(_AMBIGUOUS.fullmatch, re.findall(r"[^\W\d]+", text))):
+    if not literally and not _is_unambiguous(text):
         return None
     try:
         return registry().parse_units(text)
     except Exception:  # pint's parser raises half a dozen unrelated kinds
         return None
+
+
+def _is_unambiguous(text: str) -> bool:
+    if re.search(r"\bms\^-", text):  # metres per second to people, and per millisecond to pint
+        return False
+    words = re.findall(r"[^\W\d]+", text)
+    return all(_SYMBOL.fullmatch(word) or _is_spelled_out(word) for word in words)
+
+
+def _is_spelled_out(word: str) -> bool:
+    if _AMBIGUOUS_WORD.fullmatch(word) or len(word) < 3 or not word[0].islower():
+        return False
+    word = re.sub(r"(?<=met|lit)re", "er", word).replace("feet", "foot")
+    names = {prefix + unit for prefix, unit, _ in registry().parse_unit_name(word)}
+    return bool(names & {word, word.removesuffix("s"), word.removesuffix("es")})
 
 
 def is_unit(text: str) -> bool:

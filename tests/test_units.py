@@ -39,6 +39,41 @@ def test_doubtful_units_are_refused_by_name(source, wanted):
     assert all(repr(name) in str(refusal.value) for name in ("x", source, wanted))
 
 
+@pytest.mark.parametrize(
+    "text",
+    [
+        "mt",
+        "gr",
+        "ms-1",
+        "ms⁻²",
+        "Nm",
+        "pa",
+        "pcs",
+        "pH",
+        "M",
+        "AU",
+        "ct",
+        "mph/pc",
+        "points",
+        "fu",
+    ],
+)
+def test_a_spelling_that_pint_would_misread_is_no_unit(text):
+    assert parse_unit(text) is None
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        *("m s-1", "ms", "N m", "mg/dL", "µM", "kWh", "µS/cm", "mmol/l", "km/hr", "MJ/m2", "%"),
+        *("metres", "feet", "inches", "days", "years", "kilogram", "tonnes", "litres", "lux", "°"),
+        *("coulomb / meter ** 2", "degree_Celsius", "degrees", "knots", "percent", "kΩ", "t/ha"),
+    ],
+)
+def test_plain_spellings_are_units(text):
+    assert parse_unit(text) == parse_unit(text, literally=True) is not None
+
+
 def test_a_unit_that_the_user_gives_is_taken_literally():
     assert parse_unit("C") is None
     assert parse_unit("C/m**2", literally=True) == registry().Unit("coulomb/meter**2")

@@ -66,7 +66,8 @@ def run(request: Request, context: typer.Context) -> None:
     with watched(show) as watcher:
         model = fit_model(task, backend, watcher)
         later_notices = model.notices[len(said) :]
-        model = replace(model, notices=(*table.notices, *model.notices), reading=table.conventions)
+        reading = table.conventions | {"codes": task.table.attrs["codes"]}
+        model = replace(model, notices=(*table.notices, *model.notices), reading=reading)
         folder = save_result(model, request.out, request.files[0])
     interrupted = watcher.control.interrupted.is_set()
 
@@ -78,7 +79,7 @@ def run(request: Request, context: typer.Context) -> None:
     if request.report and not interrupted:
         from srtool.report import write_report
 
-        write_report(model, table.frame, folder)
+        write_report(model, task.table, folder)
         report = folder / "report.html"
         say(f"Report: {report}")
     elif request.report:

@@ -70,6 +70,7 @@ def table_of_arrays(
     table = pd.concat([inputs, pd.DataFrame(added)], axis="columns")
     limits = {roles.target: target.attrs["limits"]} if target.attrs["limits"] else {}
     table.attrs = {**inputs.attrs, "censored": inputs.attrs.get("censored", {}) | limits}
+    table.attrs["settled"] = [*inputs.attrs.get("settled", ()), *added]  # they hold no codes
     return table, roles
 
 

@@ -28,7 +28,14 @@ from srtool.pipeline.options import Options, Roles
 from srtool.pipeline.target import Target, read_target
 from srtool.pipeline.warm_start import warm_formulas
 from srtool.search.settings import Constraints
-from srtool.table import Selection, find_column, select_columns, with_daylight_saving
+from srtool.table import (
+    Selection,
+    find_column,
+    find_target,
+    select_columns,
+    with_daylight_saving,
+    without_codes,
+)
 from srtool.table.names import counted, listed
 from srtool.units import parse_unit
 
@@ -75,7 +82,9 @@ def prepare_task(
     names = list(table.columns)
     options = _spelled_options(options, names)
     roles = _spelled_roles(roles, names, options)
-    frame, notices = _weighted_rows(table, _row_columns(roles, options))
+    cleaned, about_codes = _without_codes(table, roles, options)
+    frame, notices = _weighted_rows(cleaned, _row_columns(roles, options))
+    notices += about_codes
     selection = _select(frame, roles, options, measured)
     rows = frame if selection.rows.all() else frame[selection.rows]
 
@@ -125,7 +134,7 @@ def prepare_task(
         raise SrtoolError("a search for three or more classes cannot start from an earlier model")
     return Task(
         frame,
-        table,
+        cleaned,
         roles,
         selection,
         options,
@@ -220,6 +229,15 @@ def _spelled_columns(record: Roles | Options, names: list[str]) -> dict[str, Any
             else:
                 spelled[option.name] = find_column(names, value)
     return spelled
+
+
+def _without_codes(
+    table: pd.DataFrame, roles: Roles, options: Options
+) -> tuple[pd.DataFrame, list[str]]:
+    """Numbers that the user calls levels are no codes."""
+    levels = (*options.categorical, options.by, roles.group)
+    taken = {*roles.inputs, *roles.exclude, *_row_columns(roles, options).values(), *levels}
+    return without_codes(table, find_target(table, roles.target, taken)[0], levels)
 
 
 def _weighted_rows(table: pd.DataFrame, named: dict[str, str]) -> tuple[pd.DataFrame, list[str]]:

@@ -7,10 +7,11 @@ The steps, in order: `formats` cuts a file into cells, `layout` finds the table 
 
 from srtool.censored import censoring
 from srtool.table.cells.units import are_units
+from srtool.table.code_evidence import without_codes
 from srtool.table.names import find_column, match_column, respelled
 from srtool.table.options import ReadOptions
 from srtool.table.reader import Batch, Table, TableStream, load_table, read_table
-from srtool.table.selection import Selection, select_columns
+from srtool.table.selection import Selection, find_target, select_columns
 from srtool.table.several import load_tables
 from srtool.table.times.daylight import with_daylight_saving
 
@@ -23,6 +24,7 @@ __all__ = [
     "are_units",
     "censoring",
     "find_column",
+    "find_target",
     "load_table",
     "load_tables",
     "match_column",
@@ -30,4 +32,5 @@ __all__ = [
     "respelled",
     "select_columns",
     "with_daylight_saving",
+    "without_codes",
 ]

@@ -18,10 +18,11 @@ from srtool.columns import MISSING_MARKS
 from srtool.errors import SrtoolError
 from srtool.table.cells.dates import parse_clock
 from srtool.table.cells.levels import parse_ordered, parse_text
-from srtool.table.cells.numbers import Numbers, parse_numbers
-from srtool.table.cells.rows import Block, Look, look_of
+from srtool.table.cells.numbers import FLAG, Numbers, are_flagged, parse_numbers
+from srtool.table.cells.rows import Block, Look, look_of, matches
+from srtool.table.code_evidence import code_notices
 from srtool.table.conventions import Conventions, Kind, saved_for
-from srtool.table.missing_codes import far_codes, table_codes
+from srtool.table.missing_codes import far_codes
 from srtool.table.names import counted, listed, match_column
 from srtool.table.options import ReadOptions
 from srtool.table.times.date_parts import are_compact_stamps, names_date, names_time
@@ -43,7 +44,8 @@ class ColumnTypes:
     ) -> None:
         self.names, self.conventions = names, conventions
         self.units: dict[str, str] = {}
-        self.format_codes: dict[str, list[float]] = {}  # laid down by the file's format
+        # The codes that the file's format lays down. All from the first one up are missing.
+        self.lowest_codes: dict[str, list[float]] = {}
         if conventions.delimiter != delimiter:  # another program wrote this file
             conventions.decimal = None
         conventions.delimiter = delimiter
@@ -51,9 +53,11 @@ class ColumnTypes:
         conventions.match(names)
         self._decimal = options.decimal
         self._given_marks = [mark for mark in conventions.missing if mark != "none"]
+        marks = parse_numbers(pa.array(self._given_marks, pa.string())).measured()
+        self._given_codes = marks.tolist()
         self._time = TimeColumns(options.date_format, conventions)
         self._flags: defaultdict[str, Counter[str]] = self._time.flags
-        self._coded: Counter[tuple[str, float]] = Counter()
+        self._coded: defaultdict[float, Counter[str]] = defaultdict(Counter)
         self._remarked: Counter[tuple[str, str]] = Counter()
         self.orders: dict[str, list[str]] = {}  # the levels of ordered categories
         # For the frame in the making: its rows so far, and each column's censored rows by side.
@@ -85,7 +89,9 @@ class ColumnTypes:
         typed.update(zip(waiting, self._with_numbers(waiting), strict=True))
         censored = {name: self._mark_censored(name, typed[name]) for name in list(self._censored)}
         numbers = {name: v for name, v in typed.items() if isinstance(v, np.ndarray)}
-        codes = self._blank_codes(numbers, censored)
+        codes = {
+            name: found for name, v in numbers.items() if (found := self._blank_codes(name, v))
+        }
         kinds, trained = self.conventions.kinds, self.conventions.columns.get
         for name, cells in typed.items():
             if isinstance(cells, np.ndarray):
@@ -108,6 +114,8 @@ class ColumnTypes:
         joined = self._time.convert(typed)
         frame = pd.DataFrame(typed, copy=False)
         frame.attrs.update(joined=joined, units=dict(self.units), codes=codes, censored=censored)
+        if self.lowest_codes or self.conventions.columns or "none" in self.conventions.missing:
+            frame.attrs["settled"] = list(frame)  # no other number is a code
         return frame
 
     def notices(self) -> list[str]:
@@ -134,12 +142,7 @@ class ColumnTypes:
                 f"Read {counted(self._limits.total(), 'cell')} with < or > in "
                 f"{listed(self._limits, 3)} as censored; an input takes the limit as its value."
             )
-        for code in dict.fromkeys(code for _, code in self._coded):
-            counts = {name: count for (name, c), count in self._coded.items() if c == code}
-            notices.append(
-                f"Read {code:.12g} as missing in {listed(counts, 3)} "
-                f"({counted(sum(counts.values()), 'cell')}); --missing none keeps such numbers."
-            )
+        notices += code_notices(self._coded)
         for name, merged in self._merged.items():
             notices.append(f"In {name!r}, merged {listed(merged)} with the usual spelling.")
         return notices
@@ -151,7 +154,7 @@ class ColumnTypes:
         previous = None
         for name, column in cells.items():
             if kinds.get(name) in (None, "number"):
-                filled = self._without(column, marks)
+                filled = self._without_flags(name, self._without(column, marks))
                 if name not in kinds and filled.null_count < len(filled):
                     kinds[name] = self._kind(name, filled, follows_date=previous == "time")
                 if kinds.get(name) == "number":
@@ -167,6 +170,18 @@ class ColumnTypes:
             if numbers.unit and numbers.other_units:
                 self.units[name] = self.conventions.cell_units[name] = numbers.unit
         return [parsed[name].values if name in parsed else cells[name] for name in cells]
+
+    def _without_flags(self, name: str, cells: pa.Array) -> pa.Array:
+        """`+0151,1` is 151 and a quality flag, where the column shows that it is no decimal."""
+        flagged = self.conventions.flagged
+        may_be = name not in self.conventions.kinds and self._decimal != ","
+        if may_be and self.conventions.delimiter != ";" and are_flagged(cells):
+            flagged.append(name)
+        if match_column(flagged, name) is None or not pa.types.is_string(cells.type):
+            return cells
+        if name in self._needed and (found := cells.filter(matches(cells, FLAG))):
+            self._remarked[name, found[0].as_py()] += len(found)
+        return pc.replace_substring_regex(cells, FLAG, "")
 
     def _mark_censored(self, name: str, values: np.ndarray) -> dict[str, list[float]]:
         sides = np.zeros(len(values), dtype=np.int8)
@@ -228,37 +243,23 @@ class ColumnTypes:
             numbers.settle(decimal or ".", name)
         self.conventions.decimal = usual
 
-    def _blank_codes(
-        self, numbers: dict[str, np.ndarray], censored: dict
-    ) -> dict[str, list[float]]:
-        """Returns, for each column, all the numbers that mean "missing" in it."""
-        saved = self.conventions.codes
-        marks = parse_numbers(pa.array(self._given_marks, pa.string())).values
-        given = marks[~np.isnan(marks)].tolist()
-        found = self._found_codes(numbers)
-        for name, codes in found.items():
-            values = numbers[name]
-            limits = [limit for side in censored.get(name, {}).values() for limit in side]
-            for code in sorted({*(saved_for(name, saved) or []), *codes}.difference(limits)):
-                saved[name] = sorted({*saved.get(name, []), code})
-                if name in self._needed and (count := np.count_nonzero(values == code)):
-                    self._coded[name, code] += int(count)
-        codes_of = {name: given + (saved.get(name, []) if found else []) for name in numbers}
-        for name, values in numbers.items():
-            values[np.isin(values, codes_of[name])] = np.nan
-        return {name: codes for name, codes in codes_of.items() if codes}
-
-    def _found_codes(self, numbers: dict[str, np.ndarray]) -> dict[str, list[float]]:
-        if "none" in self.conventions.missing:
-            return {}
-        if self.format_codes:
-            return {name: self.format_codes.get(name, []) for name in numbers}
-        trained = {name: c for name in numbers if (c := self.conventions.columns.get(name))}
-        found = table_codes({n: v for n, v in numbers.items() if n not in trained}, self._known)
-        for name, column in trained.items():
-            far = far_codes(numbers[name], column.low, column.high, self._known)
-            found[name] = far if column.kind == "number" else []
-        return found
+    def _blank_codes(self, name: str, values: np.ndarray) -> list[float]:
+        """Blank the codes that the user, the format or the fit lays down, and return them."""
+        codes = set(self._given_codes)
+        if "none" not in self.conventions.missing:
+            codes.update(saved_for(name, self.conventions.codes) or [])
+            column = self.conventions.columns.get(name)
+            if lowest := self.lowest_codes.get(name):
+                codes.update(lowest)
+                values[(values > lowest[0]) & ~np.isin(values, lowest)] = lowest[-1]
+            elif column and column.kind == "number" and not self.lowest_codes:
+                codes.update(far_codes(values, column.low, column.high, self._known))
+        for code in sorted(codes):
+            rows = values == code
+            values[rows] = np.nan
+            if name in self._needed and rows.any() and code not in self._given_codes:
+                self._coded[code][name] += int(rows.sum())
+        return sorted(codes)
 
     @staticmethod
     def _without(cells: pa.Array, marks: list[str]) -> pa.Array:

@@ -1,94 +1,104 @@
-"""Numbers that loggers write for "no measurement", such as -9999.
+"""Numbers that may stand for "no measurement", such as -9999 or 99.
 
-A code is spelled like one, and lies at one end of its column, apart from the rest. The less it
-looks like a code, the farther out and the more often it must occur. Zero is never one.
+A *suspect* is spelled like a code and lies at one end of its column, apart from the rest.
+`code_evidence` decides whether it is one.
 """
 
 import re
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterator
+from typing import NamedTuple
 
 import numpy as np
 
-_NINES = re.compile(r"-?(0\.99+|9\.99+|99+(\.9+)?|99+0+|999\.25)")
-_MACHINE = re.compile(r"-?(([1-8])\2{3,}|[67]999|3276[78]|65535|214748364[78]|[\d.]+e\+[23]\d)")
-_ROUND = re.compile(r"-[1-9]00+")
+_NINES = re.compile(r"-?(9+(\.9+)?|999\.25)|-0\.99+")
+_OTHERS = re.compile(
+    r"-?(9+[6-8]|99+0+|7+|8+|([1-6])\2{3,}|[67]999|3276[78]|65535|214748364[78]|[\d.]+e\+3\d)"
+    r"|-[1-9]00+"
+)
+# Before any is seen, a column is taken to hold a given run of nines as a code once in a thousand.
+# The other spellings are more numerous, and so each is rarer.
+_CHANCE_OF_NINES, _CHANCE_OF_OTHERS = 1e-3, 1e-4
 
 
-def table_codes(numbers: Mapping[str, np.ndarray], known: set[float]) -> dict[str, list[float]]:
-    """Each column's codes. One that is plain in a column is believed on less evidence elsewhere."""
-    found = {name: find_codes(values) for name, values in numbers.items()}
-    real: set[float] = set()
-    for name, codes in found.items():
-        for code in (code for code in codes if not _is_glaring(code) and code not in known):
-            rows = numbers[name] == code
-            if any(_stands_out(v, rows, found[other]) for other, v in numbers.items()):
-                real.add(code)
-    known = known.union(*found.values()) - real
-    if known:
-        found = {name: find_codes(values, known) for name, values in numbers.items()}
-    return {name: [code for code in codes if code not in real] for name, codes in found.items()}
+class Suspect(NamedTuple):
+    values: list[float]  # codes come in sets of one length, such as 98 and 99
+    log_odds: float  # of being codes, from their own column alone
 
 
-def far_codes(values: np.ndarray, low: float, high: float, known: set[float]) -> list[float]:
+def find_suspects(values: np.ndarray) -> list[Suspect]:
+    ends = [np.fmin.reduce(values, initial=np.inf), np.fmax.reduce(values, initial=-np.inf)]
+    if not any(map(_chance, ends)):
+        return []
+    different, counts = np.unique(values[np.isfinite(values)], return_counts=True)
+    # Of the values at each end that are spelled like codes, as many as leave a clear gap.
+    for low, high in sorted(_cuts(different), key=sum, reverse=True):
+        rest = different[low : len(different) - high]
+        far = np.r_[different[:low], different[len(different) - high :]]
+        if len(far) and all(_is_apart(value, rest) for value in far):
+            break
+    else:
+        return []
+    sets: dict[tuple[bool, int], list[float]] = {}
+    for value in far.tolist():
+        sets.setdefault((value < 0, _digits(value)), []).append(value)
+    rest_counts = counts[low : len(different) - high]
+    return [
+        Suspect(codes, _log_odds(codes, counts[np.isin(different, codes)].max(), rest, rest_counts))
+        for codes in sets.values()
+    ]
+
+
+def far_codes(values: np.ndarray, low: float, high: float, known: Collection[float]) -> list[float]:
     """The codes among new values, each judged alone against the range that training had."""
     reach = 5 * max(high - low, abs(low), abs(high))
     floor = min(0, 2 * low - high) if low >= 0 else low - reach
     far = np.unique(values[(values < floor) | (values > high + reach)]).tolist()
-    return [value for value in far if value in known or (value < 0 and _is_glaring(value))]
+    return [v for v in far if v in known or (v <= -999 and _chance(v) == _CHANCE_OF_NINES)]
 
 
-def find_codes(values: np.ndarray, known: Collection[float] = ()) -> list[float]:
-    """The codes in one column. `known` are those found in the table's other columns."""
-    different, counts = np.unique(values[~np.isnan(values)], return_counts=True)
-    codes: list[float] = []
-    for end in (0, -1, 0, -1):
-        if not len(different):
-            break
-        value = float(different[end])
-        rest = np.delete(different, end)
-        # A code at the other end must not hide this one.
-        others = rest[[not _is_glaring(v) for v in rest]] if len(rest) < 3 else rest
-        if len(others) > 3 and _is_glaring(others[-1 - end]):
-            others = np.delete(others, -1 - end)
-        if _is_code(value, int(counts[end]), others, value in known):
-            codes.append(value)
-            different, counts = rest, np.delete(counts, end)
-    return codes
+def _cuts(different: np.ndarray) -> Iterator[tuple[int, int]]:
+    """How many values might be taken from the low end and from the high end."""
+    below = next((n for n, v in enumerate(different) if v > 0 or not _chance(v)), len(different))
+    above = next((n for n, v in enumerate(different[::-1]) if v < 0 or not _chance(v)), None)
+    for low in range(below + 1):
+        for high in range((len(different) - below if above is None else above) + 1):
+            yield low, high
 
 
-def _is_glaring(value: float) -> bool:
-    return abs(value) >= 999 and bool(_NINES.fullmatch(f"{value:.12g}"))
+def _is_apart(value: float, rest: np.ndarray) -> bool:
+    if len(rest) < 2:  # as 0 and 999 are, two values are apart whatever they mean
+        return value <= -999
+    gap = np.abs(rest - value).min()
+    is_far = value < 0 <= rest[0] or gap > np.ptp(rest) / 2
+    return bool(is_far and gap > 2 * np.median(np.diff(rest)))
 
 
-def _is_code(value: float, count: int, rest: np.ndarray, is_known: bool) -> bool:
-    if value == 0:
-        return False
-    if len(rest) == 0:
-        return value < 0 and (is_known or _is_glaring(value))
-    with np.errstate(over="ignore"):
-        gap = np.abs(rest - value).min()
-        spread = rest[-1] - rest[0]
-        step = np.median(np.diff(rest[:100])) if len(rest) > 1 else 0.0
-    if abs(value) < np.abs(rest).min() and value > 0:
-        return False
-    wrong_sign = value < 0 <= rest[0] and gap > 3 * step
-    if is_known:
-        return bool(wrong_sign or gap > spread / 2)
-    is_remote = gap / 5 > max(spread, np.abs(rest).max()) and (value < 0 or len(rest) >= 3)
-    if _is_glaring(value) and (is_remote or (wrong_sign and value % 10)):
-        return True
-    if value < 0 and is_remote and _MACHINE.fullmatch(f"{value:.12g}") and len(rest) >= 8:
-        return True
-    if count < 2 or len(rest) < 8:
-        return False
-    is_spelled_so = any(kind.fullmatch(f"{value:.12g}") for kind in (_NINES, _MACHINE, _ROUND))
-    return bool(is_spelled_so and (wrong_sign or gap > spread))
+def _log_odds(codes: list[float], count: int, rest: np.ndarray, rest_counts: np.ndarray) -> float:
+    """The chance of such a code, over the chance that a measurement looks like this one.
+
+    A measurement must reach so far (in a tail as heavy as Cauchy's), hit these very digits (less
+    rare among prices that end in 9), recur so often, and perhaps be the first of its sign. The
+    column's other values tell how likely the last three are.
+    """
+    code = max(codes, key=_chance)
+    spread = np.ptp(rest) if len(rest) > 1 else 1.0
+    reaches = spread / (spread + np.abs(rest - code).min(initial=abs(code) + spread))
+    recurs = (np.count_nonzero(rest_counts >= count) + 1) / (len(rest) + 1)
+    has_sign = 1 / (len(rest) + 1) if code < 0 <= rest.min(initial=0) else 1.0
+    endings = [f"{value:.12g}"[-1] for value in rest[:: len(rest) // 200 + 1]]
+    same_digit = max(0.1, endings.count(f"{code:.12g}"[-1]) / (len(endings) + 1))
+    hits = 0.1 * same_digit ** (_digits(code) - 1)
+    return float(np.log(_chance(code) / (reaches * hits * recurs * has_sign)))
 
 
-def _stands_out(values: np.ndarray, rows: np.ndarray, codes: list[float]) -> bool:
-    """Whether another column is far off in these rows too: a real extreme has consequences."""
-    is_measured = np.isfinite(values) & ~np.isin(values, codes)
-    inside, rest = values[rows & is_measured], values[~rows & is_measured]
-    if not inside.any() or len(np.unique(rest[:1000])) < 3:
-        return False
-    return bool(abs(np.median(inside) - (rest.min() + rest.max()) / 2) > np.ptp(rest))
+def _chance(value: float) -> float:
+    text = f"{value:.12g}"
+    return (
+        _CHANCE_OF_NINES
+        if _NINES.fullmatch(text)
+        else _CHANCE_OF_OTHERS * bool(_OTHERS.fullmatch(text))
+    )
+
+
+def _digits(value: float) -> int:
+    return sum(map(str.isdigit, f"{value:.12g}".lstrip("-0.")))

@@ -15,11 +15,14 @@ from srtool.columns import Column
 from srtool.errors import SrtoolError
 from srtool.table import limits
 from srtool.table.cells.rows import Block, Grid, Look
+from srtool.table.code_evidence import without_codes
 from srtool.table.column_types import Cells, ColumnTypes
 from srtool.table.conventions import Conventions
 from srtool.table.formats import epw
 from srtool.table.formats.delimited import TextGrid
+from srtool.table.formats.labelled import labelled_format, open_labelled
 from srtool.table.formats.source import first_bytes, open_bytes, unpacked
+from srtool.table.formats.typed import TypedTable
 from srtool.table.layout.body import Body
 from srtool.table.layout.header import read_header
 from srtool.table.layout.shape import find_layout
@@ -84,8 +87,12 @@ def load_table(
     options: ReadOptions = _NO_OPTIONS,
     conventions: dict[str, Any] | None = None,
     trained: Iterable[Column] = (),
+    target_follows: bool = False,
 ) -> Table:
-    """Read all of a file, or of standard input for "-": as for a model, given its two fields."""
+    """Read all of a file, or of standard input for "-": as for a model, given its two fields.
+
+    If the `target_follows`, numbers that may be missing codes stay, for the fit to judge.
+    """
     with _opened(source, options, conventions, trained, keep_empty_rows=False) as file:
         limits.check_limit(file.row_count * len(file.names), limits.MAX_CELLS, "cells")
         pieces: list[list[Cells]] = [[] for _ in file.names]
@@ -101,7 +108,12 @@ def load_table(
     notices = [f"Read {size}, {file.description}.", *file.notices(), *order_notices(frame)]
     if has_totals:
         notices.append("Skipped the last row, which holds totals.")
-    return Table(frame, notices, file.types.units, file.types.conventions.to_json())
+    if not target_follows:
+        frame, about_codes = without_codes(frame)
+        notices += about_codes
+    saved = file.types.conventions
+    saved.codes |= frame.attrs["codes"]
+    return Table(frame, notices, file.types.units, saved.to_json())
 
 
 class TableStream:
@@ -151,17 +163,13 @@ class _File:
         # The readers of Parquet and of workbooks are imported only for such files.
         start = first_bytes(stream)
         if start.startswith(b"PAR1\x15"):
-            from srtool.table.formats.parquet import ParquetTable
+            from srtool.table.formats.parquet import open_parquet
 
-            table = ParquetTable(unpacked(stream, limits.MAX_BYTES))
-            if options.names and len(options.names) != len(table.names):
-                raise SrtoolError(f"--names needs {counted(len(table.names), 'name')}")
-            self.names = distinct_names(options.names or [name.strip() for name in table.names])
-            limits.check_limit(len(self.names), limits.MAX_COLUMNS, "columns")
-            self.description, self.row_count = "from Parquet", table.row_count
-            self.blocks, self._index = table.blocks(), table.index
-            self.types = ColumnTypes(self.names, options, saved, None)
-            self.types.orders = {self.names[n]: levels for n, levels in table.orders.items()}
+            self._take(open_parquet(unpacked(stream, limits.MAX_BYTES)), options, saved)
+            return
+        if kind := labelled_format(start):
+            table = open_labelled(unpacked(stream, limits.MAX_BYTES), *kind, saved)
+            self._take(table, options, saved)
             return
         grid: Grid
         if start.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
@@ -171,6 +179,17 @@ class _File:
         else:
             grid = TextGrid(stream, options, saved)
         self._find_table(grid, options, saved, keep_empty_rows)
+
+    def _take(self, table: TypedTable, options: ReadOptions, saved: Conventions) -> None:
+        if options.names and len(options.names) != len(table.names):
+            raise SrtoolError(f"--names needs {counted(len(table.names), 'name')}")
+        self.names = distinct_names(options.names or [name.strip() for name in table.names])
+        limits.check_limit(len(self.names), limits.MAX_COLUMNS, "columns")
+        self.description, self.row_count = table.description, table.row_count
+        self.blocks, self._index = table.blocks, table.index
+        self.types = ColumnTypes(self.names, options, saved, None)
+        self.types.orders = {self.names[n]: levels for n, levels in table.orders.items()}
+        self.types.units = {self.names[n]: unit for n, unit in table.units.items()}
 
     def _find_table(
         self, grid: Grid, options: ReadOptions, saved: Conventions, keep_empty_rows: bool
@@ -212,7 +231,7 @@ class _File:
         self.blocks = (Block(b.columns[margin:], b.lines, b.ragged) for b in blocks)
         self.types = ColumnTypes(self.names, options, saved, grid.delimiter)
         self.types.units.update(epw.UNITS if weather else header.units)
-        self.types.format_codes = epw.CODES if weather else {}
+        self.types.lowest_codes = epw.LOWEST_CODES if weather else {}
 
     def frame(self, columns: list[Cells]) -> pd.DataFrame:
         frame = self.types.frame(columns)

@@ -50,7 +50,7 @@ def select_columns(
     asked = list(dict.fromkeys(find_column(columns, name) for name in inputs))
     excluded = {find_column(columns, name) for name in exclude}
     unavailable = excluded | set(reserved)
-    target, is_guess = _find_target(frame, target, unavailable.union(asked, keep))
+    target, is_guess = find_target(frame, target, unavailable.union(asked, keep))
     if target in asked:
         raise SrtoolError(f"{target!r} cannot be both the target and an input")
     if both := [name for name in asked if name in unavailable]:
@@ -95,7 +95,10 @@ def select_columns(
     return Selection(target, is_guess, chosen, rows, notices, identifiers)
 
 
-def _find_target(frame: pd.DataFrame, asked: str | int | None, taken: set[str]) -> tuple[str, bool]:
+def find_target(
+    frame: pd.DataFrame, asked: str | int | None, taken: Collection[object]
+) -> tuple[str, bool]:
+    """The target, and whether it is merely the last column of numbers that is not `taken`."""
     free = [name for name in frame.columns if name not in taken]
     name = match_column(free, "target") if asked is None else find_column(frame.columns, asked)
     if name is None:

@@ -8,6 +8,7 @@ import pandas as pd
 
 from srtool.censored import censoring, mark_censored
 from srtool.errors import SrtoolError
+from srtool.table.code_evidence import without_codes
 from srtool.table.names import counted, distinct_names, listed, respelled
 from srtool.table.options import ReadOptions
 from srtool.table.reader import Source, Table, file_label, load_table
@@ -15,8 +16,11 @@ from srtool.units import convert
 
 
 def load_tables(sources: Sequence[Source], options: ReadOptions) -> Table:
-    """The first file sets the names, the units, and whatever a later one leaves open."""
-    first = load_table(sources[0], options)
+    """The first file sets the names, the units, and whatever a later one leaves open.
+
+    Numbers that may be missing codes stay, for the fit to judge by its target.
+    """
+    first = load_table(sources[0], options, target_follows=True)
     if len(sources) == 1:
         return first
     labels = list(map(file_label, sources))
@@ -24,7 +28,13 @@ def load_tables(sources: Sequence[Source], options: ReadOptions) -> Table:
         labels = [os.fspath(source) for source in sources]
     if len(set(labels)) < len(labels):
         raise SrtoolError("a file is given more than once")
-    tables = [first, *(load_table(source, options, first.conventions) for source in sources[1:])]
+    tables = [first]
+    for source in sources[1:]:
+        table = load_table(source, options, first.conventions, target_follows=True)
+        if table.units != first.units:  # once converted, a code would no longer look like one
+            table.frame, about_codes = without_codes(table.frame)
+            table.notices += about_codes
+        tables.append(table)
     frames = [_like(first, table, source) for table, source in zip(tables, sources, strict=True)]
     frame = pd.concat(frames, ignore_index=True)
     texts = frame.select_dtypes(exclude=["number", "datetime", "datetimetz"])

@@ -4,7 +4,6 @@ import numpy as np
 import pytest
 
 from srtool import SrtoolError
-from srtool.table.missing_codes import find_codes
 
 NAN = np.nan
 
@@ -74,53 +73,6 @@ def test_a_later_file_follows_the_saved_mark_unless_it_shows_another(load):
     assert list(load("u,v\n1,1.234\n", saved).frame["v"]) == [1.234]
 
 
-SMOOTH = np.linspace(2, 40, 60)
-
-
-@pytest.mark.parametrize(
-    ("rest", "extra", "codes"),
-    [
-        (SMOOTH, [-9999], [-9999]),
-        (SMOOTH, [-6999], [-6999]),
-        (SMOOTH - 10, [-200] * 3, [-200]),
-        (SMOOTH * 40, [-200] * 3, [-200]),
-        (SMOOTH * 9, [999] * 3, [999]),
-        (SMOOTH, [-9.99] * 2, [-9.99]),
-        (SMOOTH, [-999, -999, -9999, 9999.9, 9999.9], [-9999, -999, 9999.9]),
-        (SMOOTH, [0] * 50, []),
-        (SMOOTH + 1000, [0] * 5, []),
-        (SMOOTH * 2.4, [99] * 9, []),
-        (SMOOTH * 2, [100] * 20, []),
-        (SMOOTH, [1048], []),
-        (SMOOTH, [1000] * 20, []),
-        (SMOOTH, [-196] * 20, []),
-        (np.arange(-190, 200, 10), [-200] * 5, []),
-        ([0, 1, 10, 100] * 5, [1000] * 5, []),
-        ([9.99, 19.99, 29.99] * 5, [99.99] * 5, []),
-        ([-900, -500, -100], [-999] * 2, []),
-    ],
-)
-def test_only_far_out_codes_are_missing(rest, extra, codes):
-    assert sorted(find_codes(np.array([*rest, *extra], dtype=float))) == codes
-
-
-def test_codes_are_reported_saved_and_can_be_kept(load):
-    text = column(*SMOOTH, -200, -200)
-    table = load(text)
-    assert table.frame["v"].isna().sum() == 2
-    assert "Read -200 as missing in 'v' (2 cells)" in table.notices[1]
-    assert load("V\n-200\n5\n", table.conventions).frame["V"].isna().tolist() == [True, False]
-    assert load(text, missing=["none"]).frame["v"].min() == -200
-
-
-def test_a_round_extreme_is_real_if_another_column_shows_it(load):
-    def lowest(response):
-        rows = [f"{x},{2 * x}\n" for x in SMOOTH] + [f"-200,{response + n}\n" for n in range(5)]
-        return load("x,y\n" + "".join(rows)).frame["x"].min()
-
-    assert (lowest(-403), lowest(30)) == (-200, SMOOTH[0])
-
-
 def test_cells_in_several_units_get_the_commonest(load):
     table = load(column("1 kg", "2.5 kg", "1,500 g"))
     assert (list(table.frame["v"]), table.units) == ([1, 2.5, 1.5], {"v": "kg"})
@@ -157,3 +109,21 @@ def test_a_text_column_stays_text_in_a_later_file(load):
 def test_edited_conventions_are_refused(load, saved):
     with pytest.raises(SrtoolError, match="damaged"):
         load(column(1, 2), saved)
+
+
+@pytest.mark.parametrize(
+    ("cells", "values"),
+    [
+        (["+0151,1", "-0012,1", "+0160,5"], [151, -12, 160]),
+        (["10132,1", "09987,1", "10140,1"], [10132, 9987, 10140]),
+        (["151,1", "12,A", "160,1"], [151, 12, 160]),
+        (["15.1,1", "1.25,4", "16,1"], [15.1, 1.25, 16]),
+        (["015,1", "016,2", "017,9"], [15.1, 16.2, 17.9]),
+        (["15,5", "16,5", "17,5"], [15.5, 16.5, 17.5]),
+        (["1.015,1", "1.016,1", "1.017,1"], [1015.1, 1016.1, 1017.1]),
+    ],
+)
+def test_a_quality_flag_is_no_decimal(load, cells, values):
+    table = load(column(*cells))
+    assert list(table.frame["v"]) == values
+    assert list(load(column(cells[-1]), table.conventions).frame["v"]) == values[-1:]

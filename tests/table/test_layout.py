@@ -26,6 +26,11 @@ LAYOUTS = {
     "group row": "Values,\nx,y\n" + rows(),
     "units and statistics": '"LOG","A1","7"\n"x","y"\n"s","m/s"\n"","Avg"\n' + rows(),
     "field widths": "x\ty\n5n\t14n\n" + rows("{x:g}\t{y}"),
+    "format codes": "x\ty\n16N\t8N\n" + rows("{x:g}\t{y}"),
+    "fortran formats": "x,y\nI5,F8.2\n" + rows(),
+    "types": "x,y\nint,float\n" + rows(),
+    "questions": "x,y\nHow old are you?,The score that you got last time\n" + rows(),
+    "survey": 'x,y\nAge?,Score\n"{""Id"":""Q1""}","{""Id"":""Q2""}"\n' + rows(),
     "blank rows": "x,y\n\n" + FIRST + ",\n  \n" + SECOND + ",\n,\n",
     "repeated header": "Part one\nx,y\n" + FIRST + "\nPart two\nx,y\n" + SECOND,
     "footer": "x,y\n" + rows() + "\nSource: the lab\n(1) provisional,\n12 rows\n",
@@ -49,7 +54,9 @@ LAYOUTS = {
 
 @pytest.mark.parametrize("text", LAYOUTS.values(), ids=LAYOUTS)
 def test_each_layout_gives_the_clean_table(load, text):
-    assert load(text).frame.to_dict("list") == {"x": X, "y": Y}
+    table = load(text)
+    assert table.frame.to_dict("list") == {"x": X, "y": Y}
+    assert set(table.units.values()) <= {"s", "m/s", "Volt"}
 
 
 def test_notices_say_what_was_skipped(load):
@@ -200,3 +207,32 @@ def test_words_among_the_numbers_of_a_first_column_are_data(load):
     cards = [(rank, suit, colour) for rank in ranks for suit, colour in suits.items()]
     frame = load("rank,suit,colour\n" + "".join(",".join(card) + "\n" for card in cards)).frame
     assert (list(frame), len(frame)) == (["rank", "suit", "colour"], 52)
+
+
+@pytest.mark.parametrize("header", ["height", "tree height"])
+@pytest.mark.parametrize("unit", ["ft", "fathoms", "°C"])
+def test_one_column_with_a_unit_in_its_cells(load, header, unit):
+    table = load(f"{header}\n" + rows("{y} " + unit))
+    assert (table.frame.to_dict("list"), table.units) == ({header: Y}, {header: unit})
+
+
+@pytest.mark.parametrize("delimiter", ["\t", ","])
+@pytest.mark.parametrize("is_padded", [False, True])
+@pytest.mark.parametrize("later", ["channel", "summary"])
+@pytest.mark.parametrize("readings", [4, 30])
+def test_a_plate_export_is_read_from_its_first_table(load, readings, later, is_padded, delimiter):
+    wells = [f"{row}{n}" for row in "ABCD" for n in range(1, 13)]
+
+    def channel(name, count, value):
+        data = [[f"0:{n:02}:00", "37.0", *[f"{value + n}"] * 48] for n in range(count)]
+        return [[name], [], ["Time", f"T° {name}", *wells], *data, []]
+
+    summary = [[row, *["9.5"] * 12, "Max V [600]"] for row in "ABCDEFGH"]
+    lines = [["Software Version", "3.02"], ["Plate Type", "96 WELL"], []]
+    lines += channel("OD", readings, 0.25)
+    lines += channel("GFP", 30, 500) if later == "channel" else []
+    lines += [["Results"], ["", *map(str, range(1, 13))], *summary]
+    padded = (cells + [""] * (50 - len(cells)) * is_padded for cells in lines)
+    table = load("\n".join(map(delimiter.join, padded)))
+    assert list(table.frame["D12"]) == [0.25 + n for n in range(readings)]
+    assert any("Stopped at another table" in notice for notice in table.notices)

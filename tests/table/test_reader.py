@@ -274,6 +274,21 @@ def test_a_weather_file_comes_with_names_times_and_codes(load):
     assert table.units["station_pressure"] == "Pa"
 
 
+def test_a_weather_file_has_the_codes_of_its_specification(load):
+    row = "1995,1,1,{},60,?,1,1,61,99100,0,0,0,0,0,0,{},0,0,{},0,0,0,0,9,{},{},0,0,0,0,0,0,0,0"
+    cells = [(1, 99999, 9998, 999, 0), (2, 999900, 10500, 77777, 9), (3, 999999, 9999, 88888, 9)]
+    lines = ["LOCATION,Town", *["COMMENTS,"] * 6, "DATA PERIODS,1"]
+    frame = load("\n".join(lines + [row.format(*values) for values in cells])).frame
+    gaps = frame.drop(columns="data_source").isna()
+    assert not gaps.iloc[0].any()
+    assert gaps.columns[gaps.iloc[1:].all()].tolist() == [
+        "global_horizontal_illuminance",
+        "zenith_luminance",
+        "ceiling_height",
+        "present_weather_observation",
+    ]
+
+
 def test_several_files_become_one_table(tmp_path):
     texts = {"a.csv": "x,y\nm,s\n1,2\n3,4\n", "b.csv": "Y;x\ns;cm\n6;50,5\n", "c.csv": "x,z\n1,2\n"}
     for name, content in texts.items():

@@ -16,6 +16,7 @@ from srtool.units import convert, is_convertible, is_unit
 
 _SYMBOLS = "%$€£¥"
 AMBIGUOUS = r"^[-+]?[1-9]\d{0,2}[.,]\d{3}$"  # 1,234 is about one, or about a thousand
+FLAG = r",[0-9A-Z]$"
 _EXPONENT = r"([eE][-+]?\d+)?"
 _PLAIN = rf"^[-+]?(\d+[.,]?\d*|[.,]\d+){_EXPONENT}$"
 _GROUPED = re.compile(
@@ -51,6 +52,10 @@ class Numbers:
         for unit, rows in self.other_units.items():
             self.values[rows] = convert(self.values[rows], unit, self.unit, name)
 
+    def measured(self) -> np.ndarray:
+        values = np.delete(self.values, [row for rows in self.censored.values() for row in rows])
+        return values[~np.isnan(values)]
+
     def may_be_grouped(self) -> bool:
         """Whether the doubtful points stand among whole hundreds, as in 987, 1.012, 995."""
         rows = self.doubtful["."]
@@ -63,8 +68,7 @@ class Numbers:
         """Whether these are measurements with a few flags, rather than text with a few numbers."""
         if not (self.flags or self.censored):
             return True
-        numbers = np.delete(self.values, [row for rows in self.censored.values() for row in rows])
-        numbers = numbers[~np.isnan(numbers)]
+        numbers = self.measured()
         if not len(numbers):  # bands such as <5 and >5
             return False
         different = np.unique(numbers[:10_000])
@@ -87,6 +91,24 @@ def parse_numbers(cells: pa.Array, unit: str | None = None) -> Numbers:
         numbers.values[infinite] = np.nan
         numbers.flags["inf"] += int(infinite.sum())
     return numbers
+
+
+def are_flagged(cells: pa.Array) -> bool:
+    """Whether each cell is a number, a comma and a quality flag, as weather archives write them.
+
+    Unlike a decimal, the flag is mostly the same. It is a letter at times, or follows a point, or
+    a field of fixed width that is padded with zeros or holds nines for a gap.
+    """
+    texts = cells.drop_null()[:2000]
+    if not pa.types.is_string(cells.type) or not matches(texts[:1], FLAG).any():
+        return False
+    if not matches(texts, rf"^[-+]?\d+(\.\d+)?{FLAG}").all():
+        return False
+    flags = np.bincount(distinct(pc.utf8_slice_codeunits(texts, -1))[1])
+    is_fixed = len(pc.binary_length(texts).unique()) == 1
+    is_field = is_fixed and matches(texts, r"^[-+]?(0\d|999+,9)").any()
+    is_no_decimal = is_field or matches(texts, r"[A-Z]$|\.(\d\d?|\d{4,}),").any()
+    return bool(is_no_decimal and (2 * flags.max() > len(texts) or not is_field))
 
 
 def _parse_text(cells: pa.Array, unit: str | None) -> Numbers:

@@ -16,7 +16,7 @@ from srtool.columns import MISSING_MARKS
 from srtool.table.cells.dates import looks_like_time
 
 # A footnote mark after a number, or a statistics office's break, estimated, provisional, revised.
-REMARK = r"(?<=\d)(?: ?(?:[*#†‡]{1,3}|\[\w\w?\]|\([a-z1-9]\))| [bepr]{1,3}|[pr])"
+REMARK = r"(?<=\d)(?: ?(?:[*#†‡]{1,3}|\[\w\w?\]|\([a-z1-9]\))| [bepr]{1,3}|[pr]|,[A-Z])"
 _NUMBER = re.compile(
     f"(?:{LIMIT_SIGN})?"
     r"[-+−($€£¥]{0,2}[.,]?\d(?:[\d.,'’]|\s\d{3})*(?:[eEdD][-+]?\d+)?"

@@ -5,6 +5,7 @@ from statistics import mode
 
 from srtool.censored import LIMIT_SIGN
 from srtool.table.cells.rows import VALUES, look_of
+from srtool.table.cells.units import are_units
 from srtool.table.options import ALIGNED
 
 # One cell of aligned text.
@@ -38,6 +39,11 @@ def sniff_delimiter(lines: list[str], unusual: str | None = None) -> str:
     marks = in_header or marks or [","]
     mark = _likeliest(sample, marks) if len(marks) > 1 else marks[0]
     rows = sample[len(sample) // 2 :]
+    words = [row.partition(" ")[2] for row in rows if row.count(" ") == 1]
+    is_paired = len(words) == len(rows) and not any(look_of(word) in VALUES for word in words)
+    is_one_word = len(set(words)) == 1 < len(words) and all(words[0] in s for s in sample[1:])
+    if is_paired and (is_one_word or all(are_units([word]) for word in words)):
+        return mark  # one column of numbers with their unit
     is_aligned = _share_of_values(rows, ALIGNED) > _share_of_values(rows, mark)
     return ALIGNED if is_aligned and not in_header else mark
 

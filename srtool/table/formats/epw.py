@@ -3,7 +3,7 @@
 from srtool.table.cells.rows import Row
 
 HEADER_LINE = 8
-# The name, the unit, and the number that means "missing".
+# The name, the unit, and the number from which on a value is missing.
 _FIELDS: list[tuple[str, str, float | None]] = [
     *((name, "", None) for name in ("year", "month", "day", "hour", "end_minute", "data_source")),
     ("dry_bulb_temperature", "°C", 99.9),
@@ -26,7 +26,7 @@ _FIELDS: list[tuple[str, str, float | None]] = [
     ("opaque_sky_cover", "", 99),
     ("visibility", "km", 9999),
     ("ceiling_height", "m", 99999),
-    ("present_weather_observation", "", None),
+    ("present_weather_observation", "", 9),
     ("present_weather_codes", "", 999999999),
     ("precipitable_water", "mm", 999),
     ("aerosol_optical_depth", "", 0.999),
@@ -37,7 +37,10 @@ _FIELDS: list[tuple[str, str, float | None]] = [
     ("liquid_precipitation_quantity", "h", 99),
 ]
 UNITS = {name: unit for name, unit, _ in _FIELDS if unit}
-CODES = {name: [float(code)] if code else [] for name, _, code in _FIELDS}
+LOWEST_CODES = {name: [float(code)] for name, _, code in _FIELDS if code} | {
+    **{name: [999900.0, 999999.0] for name, unit, _ in _FIELDS if unit == "lux"},
+    "ceiling_height": [77777.0, 88888.0, 99999.0],  # unlimited, cirroform, unknown
+}
 
 
 def with_names(rows: list[Row]) -> list[Row] | None:

@@ -1,4 +1,4 @@
-"""A Parquet file, in blocks. Its names and types need no guessing."""
+"""A Parquet file, in blocks."""
 
 import re
 from collections.abc import Iterator
@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from typing import IO
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet
@@ -13,65 +14,62 @@ import pyarrow.parquet
 from srtool.errors import SrtoolError
 from srtool.table import limits
 from srtool.table.cells.rows import Block
+from srtool.table.formats.typed import TypedTable, as_cells
 
 _DELTA_TEXT = {"DELTA_BYTE_ARRAY", "DELTA_LENGTH_BYTE_ARRAY"}
 _ROW_NUMBERS = re.compile(r"__index_level_\d+__")
 
 
-class ParquetTable:
-    """`index` names the columns that were the index of a pandas frame.
+def open_parquet(stream: IO[bytes]) -> TypedTable:
+    with _refusing_damage():
+        plain = pyarrow.parquet.ParquetFile(stream)
+        facts, schema = plain.metadata, plain.schema_arrow
+        groups = [facts.row_group(n) for n in range(facts.num_row_groups)]
+        chunks = [group.column(n) for group in groups for n in range(facts.num_columns)]
+        # As dictionaries, repeated texts can be measured before they take up memory. Text in a
+        # delta encoding cannot be read so, and comes a few rows at a time.
+        delta = {c.path_in_schema for c in chunks if _DELTA_TEXT.intersection(c.encodings)}
+        others = list({chunk.path_in_schema for chunk in chunks} - delta)
+        file = pyarrow.parquet.ParquetFile(stream, metadata=facts, read_dictionary=others)
+        of_pandas = schema.pandas_metadata or {}
+    stored = sum(group.total_byte_size for group in groups)
+    limits.check_limit(facts.num_rows, limits.MAX_ROWS, "rows")
+    limits.check_limit(stored, limits.MAX_BYTES, "bytes, unpacked")
+    kept = [
+        position
+        for position, field in enumerate(schema)
+        if not (_ROW_NUMBERS.fullmatch(field.name) and pa.types.is_integer(field.type))
+    ]
+    fields = [schema.field(position) for position in kept]
+    by_name = {column.get("field_name"): column for column in of_pandas.get("columns", [])}
+    described = [by_name.get(field.name, {}) for field in fields]
+    kinds = [str(column.get("numpy_type")) for column in described]
+    orders: dict[int, list[str]] = {
+        n: []
+        for n, (field, column) in enumerate(zip(fields, described, strict=True))
+        if getattr(field.type, "ordered", False) or (column.get("metadata") or {}).get("ordered")
+    }
 
-    `orders` has the levels of each ordered category, by position. They come with the blocks.
-    """
-
-    def __init__(self, stream: IO[bytes]) -> None:
+    def blocks() -> Iterator[Block]:
+        line, size, repeated = 1, 0, -stored
+        rows = max(1000, 0 if delta else 1_000_000 // max(facts.num_columns, 1))
         with _refusing_damage():
-            facts = pyarrow.parquet.read_metadata(stream)
-            groups = [facts.row_group(n) for n in range(facts.num_row_groups)]
-            chunks = [group.column(n) for group in groups for n in range(facts.num_columns)]
-            # As dictionaries, repeated texts can be measured before they take up memory. Text in
-            # a delta encoding cannot be read so, and comes a few rows at a time.
-            delta = {c.path_in_schema for c in chunks if _DELTA_TEXT.intersection(c.encodings)}
-            others = list({chunk.path_in_schema for chunk in chunks} - delta)
-            self._file = pyarrow.parquet.ParquetFile(stream, read_dictionary=others)
-            self._batch_rows = max(1000, 0 if delta else 1_000_000 // max(facts.num_columns, 1))
-            self._stored = sum(group.total_byte_size for group in groups)
-            schema = self._file.schema_arrow
-            self.index = list(map(str, (schema.pandas_metadata or {}).get("index_columns", [])))
-        self._kept = [
-            position
-            for position, field in enumerate(schema)
-            if not (_ROW_NUMBERS.fullmatch(field.name) and pa.types.is_integer(field.type))
-        ]
-        self.names: list[str] = [schema.field(position).name for position in self._kept]
-        described = (schema.pandas_metadata or {}).get("columns", [])
-        ordered = {
-            c.get("field_name") for c in described if (c.get("metadata") or {}).get("ordered")
-        }
-        stored = pyarrow.parquet.ParquetFile(stream, metadata=facts).schema_arrow
-        ordered |= {field.name for field in stored if getattr(field.type, "ordered", False)}
-        self.orders: dict[int, list[str]] = {
-            n: [] for n, name in enumerate(self.names) if name in ordered
-        }
-        self.row_count: int = facts.num_rows
-        limits.check_limit(self.row_count, limits.MAX_ROWS, "rows")
-        limits.check_limit(self._stored, limits.MAX_BYTES, "bytes, unpacked")
-
-    def blocks(self) -> Iterator[Block]:
-        line, size, repeated = 1, 0, -self._stored
-        with _refusing_damage():
-            for batch in self._file.iter_batches(self._batch_rows):
+            for batch in file.iter_batches(rows):
                 batch.validate(full=True)
                 repeated += sum(map(_repeated_bytes, batch.columns))
                 limits.check_repeats(repeated)
-                columns = [_cells(batch.column(position)) for position in self._kept]
-                for n, levels in self.orders.items():
+                columns = list(map(_cells, batch.select(kept).columns, kinds))
+                for n, levels in orders.items():
                     columns[n] = columns[n].cast(pa.string())
-                    levels[:] = _levels(batch.column(self._kept[n]), levels)
+                    levels[:] = _levels(batch.column(kept[n]), levels)
                 size += sum(column.nbytes for column in columns)
                 limits.check_limit(size, limits.MAX_BYTES, "bytes, unpacked")
                 yield Block(columns, np.arange(line, line + len(batch)))
                 line += len(batch)
+
+    units = {n: "s" for n, field in enumerate(fields) if pa.types.is_duration(field.type)}
+    names, index = [field.name for field in fields], map(str, of_pandas.get("index_columns", []))
+    return TypedTable("from Parquet", names, facts.num_rows, blocks(), orders, units, list(index))
 
 
 @contextmanager
@@ -92,24 +90,16 @@ def _repeated_bytes(column: pa.Array) -> int:
     return limits.repeated_bytes(lengths, uses)
 
 
+def _cells(column: pa.Array, pandas_type: str) -> pa.Array:
+    if period := re.fullmatch(r"period\[(.+)\]", pandas_type):  # stored as a count since 1970
+        counts = getattr(column, "storage", column).fill_null(pd.NaT.value).to_numpy()
+        column = pa.array(pd.PeriodIndex.from_ordinals(counts, freq=period[1]).to_timestamp())
+    return as_cells(column)
+
+
 def _levels(column: pa.Array, earlier: list[str]) -> list[str]:
     """Parquet keeps the order of texts only. Other levels are in the order of their values."""
     if pa.types.is_dictionary(column.type):
-        return list(filter(None, dict.fromkeys(earlier + _cells(column.dictionary).to_pylist())))
+        return list(filter(None, dict.fromkeys(earlier + as_cells(column.dictionary).to_pylist())))
     values = pa.concat_arrays([pa.array(earlier, pa.string()).cast(column.type), column])
     return values.drop_null().unique().sort().cast(pa.string()).to_pylist()
-
-
-def _cells(column: pa.Array) -> pa.Array:
-    """Numbers stay numbers; all else goes the way of text, so that one set of rules holds."""
-    kind = column.type
-    if pa.types.is_integer(kind) or pa.types.is_floating(kind):
-        return column
-    if pa.types.is_decimal(kind):
-        return column.cast(pa.float64())
-    if pa.types.is_duration(kind):
-        return pa.array(column.to_numpy(zero_copy_only=False) / np.timedelta64(1, "s"))
-    try:
-        return pc.utf8_trim_whitespace(column.cast(pa.string())).fill_null("")
-    except (pa.ArrowNotImplementedError, pa.ArrowInvalid):  # lists, records and raw bytes
-        return pa.repeat("", len(column))

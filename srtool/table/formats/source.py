@@ -41,7 +41,7 @@ def open_bytes(source: str | os.PathLike[str]) -> Iterator[IO[bytes]]:
 
 def first_bytes(stream: IO[bytes]) -> bytes:
     stream.seek(0)
-    start = stream.read(8)
+    start = stream.read(32)
     stream.seek(0)
     return start
 

@@ -129,6 +129,8 @@ class Body:
             suspects = as_mask(pc.is_in(key, pa.array(["", *self._names])))
         if self._layout.shape[0] in VALUES:
             suspects |= matches(first, r"^[#%/!]|^\pL[^\d]*$")
+            if len(block.columns) > 4:  # the corner of a plate
+                suspects |= as_mask(pc.and_(pc.equal(first, ""), pc.equal(block.columns[1], "1")))
         else:
             suspects |= matches(first, _SUMMARY)
         for unnamed in block.columns[self._columns :]:
@@ -218,6 +220,11 @@ class Body:
         names = tuple(filter(None, row.cells))
         if len(set(names)) < max(2, len(names)) or names in self._above or row.is_comment:
             return False
+        earlier = (block.row(n) for n in range(max(0, position - 2), position))
+        is_apart = any(not any(above.cells) for above in earlier)
+        is_counting = names == tuple(str(n + 1) for n in range(max(len(names), 4)))
+        if is_apart and is_counting and not row.cells[0]:  # the columns of a plate
+            return True
         if position + 1 == len(block.lines) or any(look_of(n) is not Look.WORD for n in names):
             return False
         below = block.row(position + 1)
@@ -226,8 +233,7 @@ class Body:
             return False
         if self._layout.agreement(row)[1] < 2 and not self._names.intersection(names):
             return False
-        earlier = (block.row(n) for n in range(max(0, position - 2), position))
-        if any(not any(above.cells) for above in earlier):
+        if is_apart:
             return True
         if self._names.intersection(names):
             raise SrtoolError(f"the columns change on line {row.line}; split the file there")

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 
 from srtool.errors import SrtoolError
 from srtool.table.cells.rows import Look, Row, look_of
-from srtool.table.cells.units import are_units
+from srtool.table.cells.units import are_formats, are_sentences, are_units
 from srtool.table.conventions import Conventions
 from srtool.table.formats.aligned import Span, column_spans, place
 from srtool.table.layout.shape import Layout, settings_of
@@ -54,9 +54,9 @@ def read_header(layout: Layout, options: ReadOptions, saved: Conventions) -> Hea
         )
     names = names or distinct_names(written) or [f"column{n + 1}" for n in range(fields)]
     header = Header(names, written, line, skipped=len(rows) if chosen is None else chosen)
-    for cells in [] if chosen is None else rows[chosen + 1 : chosen + 2]:
-        # Codes such as 14n give a field's width and type.
-        units = (re.sub(r"^[(\[] *(.*?) *[)\]]$|^\d+[sdn]$", r"\1", unit) for unit in cells)
+    below = [] if chosen is None else rows[chosen + 1 :]
+    for cells in [c for c in below if not (are_formats(c) or are_sentences(c))][:1]:
+        units = (re.sub(r"^[(\[] *(.*?) *[)\]]$", r"\1", unit) for unit in cells)
         header.units = {n: u for n, u in zip(names, units, strict=False) if u.strip("-–=:")}
     return header
 
@@ -109,7 +109,7 @@ def _aligned_cells(row: Row, cells: list[str], layout: Layout, spans: list[Span]
 
 
 def _names_row(rows: list[list[str]], layout: Layout, known: Collection[str]) -> int | None:
-    """The row with the most different names; of equals, the lowest that is not units."""
+    """The row with the most different names; of equals, the lowest that is not units or prose."""
     width = len(layout.shape)
     columns = sum(look is not Look.EMPTY for look in layout.shape)
     names = [[cell for cell in cells if cell.strip("-=:")] for cells in rows]
@@ -117,9 +117,18 @@ def _names_row(rows: list[list[str]], layout: Layout, known: Collection[str]) ->
     def merit(n: int) -> tuple[int, ...]:
         has_width = Row(0, rows[n]).filled_width <= width <= len(rows[n]) + 1
         is_full = has_width and len(names[n]) >= columns - 1
-        is_units = are_units(rows[n])  # names such as m, g, h look like units too
+        # Names such as m, g, h look like units too.
+        is_units = are_units(rows[n]) or are_formats(rows[n])
         seen_before = sum(name in known for name in names[n])
-        return seen_before, is_full, not is_units, len(set(names[n])), -n if is_units else n
+        is_short = not are_sentences(rows[n])
+        return (
+            seen_before,
+            is_full,
+            not is_units,
+            len(set(names[n])),
+            is_short,
+            -n if is_units else n,
+        )
 
     def may_be_names(n: int) -> bool:
         if 2 * len(names[n]) > columns or not names[n]:

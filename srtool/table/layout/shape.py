@@ -59,6 +59,8 @@ def find_layout(rows: list[Row], header_row: int | None) -> Layout:
     run = _longest_run(rows)
     if not run:
         return _layout_of_words(rows, has_header=header_row is None)
+    while earlier := _main_table_above(rows, run):
+        rows, run = [row for row in rows if row.line < run[0].line], earlier
     layout = Layout(_shape(run), run, [], [], run[0].line)
     words = [n for n, look in enumerate(layout.shape) if look is Look.WORD]
     for row in reversed(rows if words else []):
@@ -120,6 +122,27 @@ def _longest_run(rows: list[Row]) -> list[Row]:
     width = len(run[0].cells) if run else 0
     alike = [share for row, share in weighed if len(row.cells) == width]
     return run if len(alike) < 20 or sum(map(bool, alike)) > len(alike) / 10 else []
+
+
+def _main_table_above(rows: list[Row], run: list[Row]) -> list[Row]:
+    """The rows of a shorter table that is no preamble: it has more values, or is a sibling.
+
+    An instrument writes a table for each channel and then its summaries, however short the run.
+    """
+    above = [row for row in rows if row.line < run[0].line]
+    earlier = _longest_run(above)
+    if len(earlier) < 3 or earlier[0] is above[0]:
+        return []
+    names, later = above[above.index(earlier[0]) - 1], above[-1]
+    are_names = all(look_of(cell) is Look.WORD for cell in names.cells[1 : names.filled_width])
+    if not are_names or names.filled_width < max(2, earlier[0].filled_width):
+        return []
+    counts = [
+        sum(look_of(c) in VALUES for row in part for c in row.cells) for part in (earlier, run)
+    ]
+    first_names = [next(filter(None, row.cells)) for row in (names, later)]
+    is_sibling = first_names[0] == first_names[1] and later.line > earlier[-1].line + 1
+    return earlier if counts[0] > counts[1] or is_sibling else []
 
 
 def _shape(rows: list[Row]) -> list[Look]:
