@@ -1,0 +1,151 @@
+"""The one criterion: how many nats it takes to state a formula, and then the rows given it.
+
+That *description length* is minus the logarithm of the formula's posterior probability:
+
+    misfit      minus the log likelihood, with all its constants, so that families compare
+    occam       the Occam factor of the constants, by Laplace's approximation to the evidence
+    structure   the code length of the expression, which is its prior
+
+A constant's prior is as wide as the constant is large, and never holds more information than one
+row (Kass and Wasserman, 1995). So it costs about half the logarithm of the rows where the noise is
+large, as in BIC, and the digits that it needs where the noise is small.
+"""
+
+from math import inf, log
+from typing import NamedTuple
+
+import numpy as np
+
+from srtool.fitting.problem import Problem
+from srtool.fitting.refit import jacobian
+from srtool.formula.expression import (
+    ByLevel,
+    Call,
+    Clamp,
+    Input,
+    Level,
+    Number,
+    Offset,
+    Power,
+    Ref,
+    Sum,
+    walk,
+)
+from srtool.formula.formula import Formula
+from srtool.likelihoods import LINKS
+
+# A relative error below this is rounding.
+EXACT = 1e-11
+# In nats. The functions that laws use most are the cheapest to name.
+_FUNCTION_LENGTHS = {"sqrt": 1.0, "inverse": 1.0, "exp": 2.0, "log": 2.5}
+_OTHER_FUNCTION = 3.0
+
+
+class Length(NamedTuple):
+    """The three parts, in nats. An exact formula leaves nothing but rounding."""
+
+    misfit: float
+    occam: float
+    structure: float
+    is_exact: bool = False
+
+    @property
+    def nats(self) -> float:
+        return self.misfit + self.occam + self.structure
+
+
+@np.errstate(all="ignore")
+def description_length(formula: Formula, problem: Problem, order: int | None = None) -> Length:
+    """Of a fitted formula, under the problem's family. The shorter is the better.
+
+    Lengths on the same rows compare, whatever their families. `order` is the input along which
+    errors may be alike. The length is infinite if some row is impossible.
+    """
+    family, prediction = problem.family, formula.evaluate(problem.x)
+    rows, free = len(problem.y), len(formula.free)
+    counts = np.ones(rows) if problem.counts is None else problem.counts
+    counts = counts / counts.mean() if family.has_dispersion else counts
+    outcome, eta = problem.outcome, family.predictors(prediction)
+    weights = counts * outcome.precision
+    deviance = float(weights @ family.losses(outcome, prediction))
+    if not deviance < inf or rows <= free:
+        return Length(inf, 0.0, 0.0)
+    response, information = family.working(outcome, eta[0])
+    # These turn a change in the formula's value into standard deviations, at a dispersion of 1.
+    roots = np.sqrt(weights * information)
+    per_value = np.nan_to_num(roots / LINKS[family.link].slope(prediction), posinf=0)
+    dispersion, rounding = 1.0, 0.0
+    if family.has_dispersion:
+        rounding = EXACT**2 * float(np.mean((per_value * prediction) ** 2)) + 1e-300
+        dispersion = max(deviance / (rows - free), rounding)
+    is_exact = dispersion == rounding
+    misfit = -float(counts @ family.log_density(outcome, eta, dispersion))
+    slopes = jacobian(formula, problem.x) * (per_value / np.sqrt(dispersion))[:, None]
+    if is_exact:
+        misfit -= deviance / (2 * dispersion)
+    elif order is not None:
+        along = np.argsort(problem.x[:, order], kind="stable")
+        errors, slopes = np.nan_to_num(roots * (response - eta[0]))[along], slopes[along]
+        kept = np.clip(errors[1:] @ errors[:-1] / (errors @ errors), 0, 0.9999)
+        if (change := (rows - 1) / 2 * log(1 - kept**2) + log(rows) / 2) < 0:
+            misfit += change
+            slopes[1:] = (slopes[1:] - kept * slopes[:-1]) / np.sqrt(1 - kept**2)
+    occam = _occam(formula.values[formula.free], slopes) + len(family.shape) * log(rows) / 2
+    for node in walk(formula.expression):
+        if isinstance(node, Offset):
+            occam += _occam_of_offsets(node, problem, roots**2 / dispersion)
+    misfit = misfit if np.isfinite(misfit) else inf
+    return Length(misfit, occam, code_length(formula, problem), is_exact)
+
+
+def code_length(formula: Formula, problem: Problem) -> float:
+    """The nats that state the expression, without the values of its free constants.
+
+    Guards and the family's own link are free, as the search does not choose them.
+    """
+    nats = float(len(formula.free))
+    is_linked = formula.link is not None and formula.link == LINKS[problem.family.link].function
+    mention = 1 + log(len(problem.columns))
+    for node in walk(formula.body if is_linked else formula.expression):
+        match node:
+            case Input() | ByLevel() | Offset():
+                nats += mention
+            case Level(index):
+                nats += mention + log(max(len(problem.columns[index].levels) - 1, 1))
+            case Ref() | Number() | Power():
+                nats += 0.5
+            case Sum(terms):
+                nats += len(terms) - 1
+            case Call("step"):
+                # Its place has no slope, and is one of the gaps between rows.
+                nats += _OTHER_FUNCTION + log(len(problem.y))
+            case Call(function):
+                nats += _FUNCTION_LENGTHS.get(function, _OTHER_FUNCTION)
+            case Clamp(guard=False):
+                nats += _OTHER_FUNCTION
+    return nats
+
+
+def _occam(values: np.ndarray, slopes: np.ndarray) -> float:
+    """`½ log det(I + prior covariance · information)`. The slopes are in standard deviations."""
+    sizes = np.linalg.norm(slopes, axis=0)
+    if not np.isfinite(sizes).all():
+        return inf
+    widths = np.hypot(values * sizes, np.sqrt(len(slopes)))
+    scaled = slopes * (widths / np.maximum(sizes, 1e-300))
+    if not np.isfinite(scaled).all():
+        return inf
+    return float(np.log(np.hypot(1, np.linalg.svd(scaled, compute_uv=False))).sum())
+
+
+def _occam_of_offsets(offset: Offset, problem: Problem, information: np.ndarray) -> float:
+    """Their prior is normal, with the variance that makes their shrunken values likeliest."""
+    groups = np.searchsorted(offset.keys, problem.x[:, offset.index]).clip(0, len(offset.keys) - 1)
+    is_known = np.take(offset.keys, groups) == problem.x[:, offset.index]
+    precisions = np.bincount(groups, information * is_known, len(offset.keys))
+    squares = np.square(offset.values)
+    variance = squares.mean() + 1e-300
+    for _ in range(10):  # of expectation–maximisation
+        variance = np.mean(squares + variance / (1 + variance * precisions))
+    nats = np.log1p(variance * precisions).sum() + squares.sum() / variance
+    return float(nats + log(len(squares))) / 2
