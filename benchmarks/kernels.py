@@ -20,10 +20,10 @@ from cores import training_rows
 from srtool import SymbolicRegressor
 from srtool.fitting import cpu
 from srtool.fitting.tape import FREE
+from srtool.inference.dependence import NO_FILTER
 from srtool.search.guided import parent
 from srtool.search.guided.screening import screen
 from srtool.search.scoring import judge
-from srtool.search.scoring.noise import NO_FILTER
 
 SECONDS, COUNTS = Counter(), Counter()
 

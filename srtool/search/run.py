@@ -11,6 +11,7 @@ from srtool.fitting.problem import Problem
 from srtool.formula.expression import without_guards
 from srtool.formula.formula import Formula
 from srtool.formula.functions import INVERSE_LINKS
+from srtool.inference.dependence import find_order
 from srtool.likelihoods import Likelihood, Outcome
 from srtool.likelihoods.normal import standard_deviation
 from srtool.search.evolution.generations import evolve
@@ -22,7 +23,6 @@ from srtool.search.laws import with_laws
 from srtool.search.lineage import Genealogy
 from srtool.search.rows import SEARCH_ROWS, search_subset, stray, suspect_rows
 from srtool.search.scoring.judge import Judge
-from srtool.search.scoring.noise import find_order
 from srtool.search.settings import Control, Found, Settings
 from srtool.search.space.workspace import Workspace
 

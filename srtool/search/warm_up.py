@@ -16,7 +16,6 @@ from srtool.search.guided.lines import EDITS
 from srtool.search.guided.parent import Parent
 from srtool.search.guided.starts import constant_start
 from srtool.search.scoring.judge import Judge
-from srtool.search.scoring.noise import filter_for, noise_misfits, whitened
 from srtool.search.scoring.score import misfit
 from srtool.search.settings import Constraints, Settings
 from srtool.search.space.workspace import Workspace
@@ -50,5 +49,3 @@ def _run_one_round() -> None:
     parent = Parent(judge.fit(constant_start(workspace), step)[0], judge, Random(0))
     judge.fit([parent.edited(EDITS), parent.grown(dictionary_of(workspace))], step, most=1)
     misfit(1.0, 1.0, workspace.grammar.rules)
-    whitened(x, filter_for(x, 0.0, 1.0))
-    noise_misfits(x, x / 2, x / 4)

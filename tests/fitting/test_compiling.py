@@ -7,9 +7,15 @@ from pathlib import Path
 import srtool
 
 SCRIPT = """
-import numpy, srtool
-from srtool.search.scoring.noise import filter_for
-print(srtool.__file__, filter_for(numpy.zeros(1), 1.0, 3.0)[0, 0])
+import srtool
+from srtool.fitting.halving import half
+print(srtool.__file__, half(1.0))
+"""
+KERNEL = """
+from srtool.fitting.compiling import kernel
+@kernel
+def half(value):
+    return value / 2
 """
 
 
@@ -17,6 +23,7 @@ def test_kernels_run_where_no_cache_can_be_written(tmp_path):
     package, blocked = tmp_path / "srtool", tmp_path / "file"
     source = Path(srtool.__file__).parent
     shutil.copytree(source, package, ignore=shutil.ignore_patterns("__pycache__"))
+    (package / "fitting/halving.py").write_text(KERNEL)
     # A file in a folder's place stops even root.
     for folder in {path.parent for path in package.rglob("*.py")}:
         (folder / "__pycache__").touch()

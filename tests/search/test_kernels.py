@@ -7,16 +7,16 @@ import statsmodels.api as sm
 from srtool.fitting.backend import Data, Schedule
 from srtool.fitting.cpu import CpuBackend, rows_of
 from srtool.fitting.tape import ADD, COLUMN, FREE, FROZEN, Batch, pack
-from srtool.likelihoods import Outcome, family_named
-from srtool.search.guided.screening import screen
-from srtool.search.scoring.kernels import examine
-from srtool.search.scoring.noise import (
+from srtool.inference.dependence import (
     NO_FILTER,
     estimate_noise,
     filter_for,
     noise_misfits,
     whitened,
 )
+from srtool.likelihoods import Outcome, family_named
+from srtool.search.guided.screening import screen
+from srtool.search.scoring.kernels import examine
 
 ROWS = 120
 GLMS = {

@@ -11,10 +11,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from srtool.inference.dependence import NO_FILTER, whitened
 from srtool.search.evolution.constituents import Constituents
 from srtool.search.scoring.candidate import Candidate, Proposal
 from srtool.search.scoring.judge import Judge
-from srtool.search.scoring.noise import NO_FILTER, whitened
 from srtool.search.space.structure import Term, Terms
 
 # Constituents of one structure whose values are at least this correlated are duplicates.

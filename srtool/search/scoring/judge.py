@@ -9,10 +9,10 @@ import numpy as np
 
 from srtool.fitting.backend import Backend, Schedule
 from srtool.fitting.tape import NODE, Batch
+from srtool.inference.dependence import NO_FILTER, Noise, estimate_noise
 from srtool.search.constraints import unmet
 from srtool.search.scoring.candidate import Brood, Candidate, Proposal, by_score
 from srtool.search.scoring.kernels import Examination, examine
-from srtool.search.scoring.noise import NO_FILTER, Noise, estimate_noise
 from srtool.search.scoring.score import scores
 from srtool.search.space.rescaling import in_user_units
 from srtool.search.space.workspace import Workspace

@@ -11,11 +11,11 @@ whole variance.
 """
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
+from scipy.linalg import lapack
 
-from srtool.fitting.compiling import kernel
-from srtool.fitting.linear_algebra import whiten
 from srtool.fitting.problem import Problem
 
 Array = np.ndarray
@@ -49,7 +49,7 @@ def find_order(problem: Problem) -> int | None:
     kinds = [column.kind for column in problem.columns]
     if "time" in kinds:
         return kinds.index("time")
-    if problem.family.name == "binary":
+    if problem.family.has_classes:
         # Sorted by an input that matters, the outcomes come in runs.
         return None
     head = problem.x[:5000]
@@ -87,51 +87,55 @@ def estimate_noise(residual: np.ndarray, gaps: np.ndarray) -> Noise:
     return Noise(filter_, worth, float(memory) if len(steps) else 0.0, float(gain))
 
 
-@kernel
 def noise_misfits(residual: Array, decays: Array, shares: Array) -> Array:
-    """Minus twice the log-likelihood of the residual, for each share of the variance that lasts.
+    """Minus twice the log likelihood of the residual, for each share of the variance that lasts."""
+    return _restricted(residual[None], decays, shares)[0]
 
-    It is the filter of `filter_for`. A logarithm is slow, so it is taken of many rows' product.
+
+def _restricted(vectors: Array, decays: Array, shares: Array) -> tuple[Array, Array]:
+    """For each share, minus twice the restricted log likelihood, and the likeliest variance, of the
+    last vector. It is the residual of a regression on the others.
     """
-    state = np.zeros((5, len(shares)))
-    doubts, levels, squares, products, logs = state[0], state[1], state[2], state[3], state[4]
-    for j in range(len(shares)):
-        doubts[j], products[j] = shares[j], 1.0
-    for k in range(len(residual)):
-        decay = decays[k]
-        for j in range(len(shares)):
-            variance, surprise = doubts[j] + 1 - shares[j], residual[k] - levels[j]
-            gain = doubts[j] / variance
-            squares[j] += surprise**2 / variance
-            products[j] *= variance
-            levels[j] = decay * (levels[j] + gain * surprise)
-            doubts[j] = decay**2 * (1 - shares[j]) * gain + (1 - decay**2) * shares[j]
-            if k % 64 == 63:
-                logs[j], products[j] = logs[j] + np.log(products[j]), 1.0
-    for j in range(len(shares)):
-        logs[j] += np.log(products[j]) + len(residual) * np.log(squares[j] / len(residual))
-    return logs
+    differences = vectors.copy()
+    differences[:, 1:] -= decays[:-1] * vectors[:, :-1]
+    variances, lower = _factors(decays, shares[:, None], 1 - shares[:, None])
+    solved = lapack.dpttrs(variances, lower, np.tile(differences, len(shares)).T)[0]
+    gram = solved.T.reshape(len(vectors), len(shares), -1).swapaxes(0, 1) @ differences.T
+    explained, spare = np.linalg.slogdet(gram[:, :-1, :-1])[1], len(decays) - len(vectors) + 1
+    log_variance = np.linalg.slogdet(gram)[1] - explained - np.log(spare)
+    volume = np.log(variances).reshape(len(shares), -1).sum(axis=1)
+    return volume + explained + spare * log_variance, np.exp(log_variance)
 
 
-@kernel
+def _factors(decays: Array, lasting: Any, fleeting: Any) -> tuple[Array, Array]:
+    """A row less the decayed row before it is correlated with its neighbours only. In the `LDLᵀ` of
+    that tridiagonal covariance, D has the variances of the Kalman filter's innovations.
+    """
+    before = np.append(0.0, decays[:-1])
+    diagonal = lasting * (1 - before**2) + fleeting * (1 + before**2)
+    beside = (-fleeting * before).ravel()
+    return lapack.dpttrf(diagonal.ravel(), beside[min(1, len(beside) - 1) :])[:2]
+
+
 def filter_for(decays: Array, lasting: float, fleeting: float) -> Array:
     """The Kalman filter for noise that is a decaying level of variance `lasting`, plus independent
-    noise of variance `fleeting`, as `whiten` takes it.
+    noise of variance `fleeting`, as the kernels' `whiten` takes it.
     """
-    filter_ = np.empty((3, len(decays)))
-    doubt = lasting
-    for k in range(len(decays)):
-        gain = doubt / (doubt + fleeting)
-        filter_[0, k] = 1 / np.sqrt(doubt + fleeting)
-        filter_[1, k], filter_[2, k] = decays[k] * (1 - gain), decays[k] * gain
-        doubt = decays[k] ** 2 * fleeting * gain + (1 - decays[k] ** 2) * lasting
-    return filter_
+    variances = _factors(decays, lasting, fleeting)[0]
+    kept = fleeting / variances
+    return np.array([variances**-0.5, decays * kept, decays * (1 - kept)])
 
 
-@kernel
 def whitened(vector: Array, filter_: Array) -> Array:
-    result = np.zeros((4, len(vector)))
-    for k in range(len(vector)):
-        result[0, k] = vector[k]
-    whiten(result, 0, filter_)
-    return result[0]
+    """Each value's standardised innovation, given the earlier ones."""
+    if not filter_.shape[1]:
+        return vector.copy()
+    scales, lasts, joins = filter_
+    levels = _accumulated(np.append(0.0, (joins * vector)[:-1])[None], lasts)[0]
+    return scales * (vector - levels)
+
+
+def _accumulated(vectors: Array, decays: Array, backwards: bool = False) -> Array:
+    """Each value, plus the decayed sum of those before it."""
+    bands = np.array([np.ones(len(decays)), -decays], order="F")
+    return lapack.dtbtrs(bands, vectors.T, "L", "T" if backwards else "N", "U")[0].T
