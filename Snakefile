@@ -11,14 +11,17 @@ configfile: f"{workflow.basedir}/config/config.yaml"
 include: "workflow/rules/common.smk"
 include: "workflow/rules/download.smk"
 include: "workflow/rules/split.smk"
+include: "workflow/rules/plan.smk"
 include: "workflow/rules/fit.smk"
 include: "workflow/rules/score.smk"
-include: "workflow/rules/publish.smk"
 
 
-if config["weather"]:
+if HAS_WEATHER:
 
     include: "workflow/rules/weather.smk"
+
+
+include: "workflow/rules/publish.smk"
 
 
 report: "workflow/report/study.rst"
@@ -30,4 +33,4 @@ rule all:
     input:
         rules.fits.input,
         rules.score.output,
-        rules.weather.output if config["weather"] else [],
+        rules.weather.output if HAS_WEATHER else [],

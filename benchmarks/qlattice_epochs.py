@@ -15,10 +15,13 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import yaml
 from sklearn.metrics import r2_score
-from tables import peers
 
 from srtool.atomic import write_text
+from srtool.study import paper
+from srtool.study.contestants import scikit_learn
+from srtool.study.digests import CHECKOUT
 
 TUNING_SPLIT = 10
 TRAINING_ROWS = 250
@@ -34,11 +37,17 @@ def samples(table: Path) -> tuple[pd.DataFrame, pd.DataFrame]:
 
 
 def best_rival(table: Path) -> float:
-    training, validation = (
-        (rows.drop(columns="target"), rows["target"]) for rows in samples(table)
+    (x, y), (new_x, new_y) = (
+        (rows.drop(columns="target").to_numpy(), rows["target"]) for rows in samples(table)
     )
-    rivals = [model for name, model in peers(TUNING_SPLIT).items() if name != "linear"]
-    return max(model.fit(*training).score(*validation) for model in rivals)
+    models = yaml.safe_load((CHECKOUT / "config/config.yaml").read_bytes())["models"]
+    scores = []
+    for name in paper.BEST_OF_FAMILY.keys() - {"qlattice-bic"}:
+        rival = scikit_learn.Adapter(models[name]["settings"], [], TUNING_SPLIT, threads=1)
+        rival.prepare()
+        rival.fit(x, y)
+        scores.append(r2_score(new_y, rival.predict(new_x)))
+    return max(scores)
 
 
 def trace(table: Path, record: Path, epochs: int, criterion: str) -> None:

@@ -11,56 +11,9 @@ download:
   attempts: 3
   timeout_s: 600
 
-# The regression sets with at least 1,000 rows that Wilstrup and Kasak used.
+# Wilstrup and Kasak's choice, which gives their 48 sets.
 datasets: &paper
-  - 1028_SWD
-  - 1029_LEV
-  - 1030_ERA
-  - 1191_BNG_pbc
-  - 1193_BNG_lowbwt
-  - 1196_BNG_pharynx
-  - 1199_BNG_echoMonths
-  - 1201_BNG_breastTumor
-  - 1203_BNG_pwLinear
-  - 1595_poker
-  - 197_cpu_act
-  - 201_pol
-  - 215_2dplanes
-  - 218_house_8L
-  - 225_puma8NH
-  - 227_cpu_small
-  - 294_satellite_image
-  - 344_mv
-  - 4544_GeographicalOriginalofMusic
-  - 503_wind
-  - 529_pollen
-  - 537_houses
-  - 562_cpu_small
-  - 564_fried
-  - 573_cpu_act
-  - 574_house_16H
-  - 583_fri_c1_1000_50
-  - 586_fri_c3_1000_25
-  - 588_fri_c4_1000_100
-  - 589_fri_c2_1000_25
-  - 590_fri_c0_1000_50
-  - 592_fri_c4_1000_25
-  - 593_fri_c1_1000_10
-  - 595_fri_c0_1000_10
-  - 598_fri_c0_1000_25
-  - 599_fri_c2_1000_5
-  - 606_fri_c2_1000_10
-  - 607_fri_c4_1000_50
-  - 608_fri_c3_1000_10
-  - 609_fri_c0_1000_5
-  - 612_fri_c1_1000_5
-  - 618_fri_c3_1000_50
-  - 620_fri_c1_1000_25
-  - 622_fri_c2_1000_50
-  - 623_fri_c4_1000_10
-  - 628_fri_c3_1000_5
-  - banana
-  - titanic
+  - {pmlb: regression, min_rows: 1000}
 
 # The tables tell their reader of both. The Friedman sets are simulated too.
 developed_on: *paper
@@ -96,6 +49,7 @@ families:
   tree: {label: Decision tree, interpretable: true}
   forest: {label: Random forest, interpretable: false}
   boosting: {label: Gradient boosting, interpretable: false}
+  blend: {label: Blend, interpretable: false}
 
 # Every model runs, unless a list named `contestants` picks some.
 models:
@@ -109,6 +63,7 @@ models:
     adapter: srtool_tensorflow
     gpu: true
     minutes_per_fit: 5
+    seconds_per_fit: 60
     settings: {search: evolution, backend: tensorflow, device: auto}
 
   # The QLattice's package, feyn, is licensed for non-commercial use only. Its default of
@@ -118,13 +73,15 @@ models:
     adapter: qlattice
     env: qlattice
     minutes_per_fit: 25
-    settings: {criterion: bic, max_complexity: 11, n_epochs: 50}
+    seconds_per_fit: 216
+    settings: {criterion: bic, max_complexity: 11, n_epochs: 30}
   qlattice-aic:
     family: qlattice
     adapter: qlattice
     env: qlattice
     minutes_per_fit: 25
-    settings: {criterion: aic, max_complexity: 11, n_epochs: 50}
+    seconds_per_fit: 216
+    settings: {criterion: aic, max_complexity: 11, n_epochs: 30}
 
   linear:
     family: linear
@@ -198,6 +155,7 @@ models:
     family: operon
     adapter: operon
     minutes_per_fit: 2
+    seconds_per_fit: 10
     settings:
       allowed_symbols: add,sub,mul,aq,sin,tanh,exp,square,constant,variable
       objectives: [r2, length]
@@ -213,6 +171,7 @@ models:
     family: ebm
     adapter: ebm
     minutes_per_fit: 30
+    seconds_per_fit: 60
 
   # For short runs. A win over it says nothing of the package's defaults, above.
   ebm-light:

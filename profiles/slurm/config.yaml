@@ -16,8 +16,6 @@ keep-going: true
 
 # Most fits take seconds, so many share one submission.
 groups:
-  split: splits
   fit: short_fits
 group-components:
-  splits: 8
   short_fits: 8

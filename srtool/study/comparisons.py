@@ -6,8 +6,14 @@ from dataclasses import dataclass
 import pandas as pd
 
 from srtool.study import paper
-from srtool.study.ranking import accuracy, best_of_families, shared_cases, standings
-from srtool.study.records import by_group
+from srtool.study.ranking import (
+    accuracy,
+    best_of_families,
+    complete_models,
+    shared_cases,
+    standings,
+)
+from srtool.study.scores import by_group
 
 SCOPES = {
     "configurations": "all configurations",
@@ -28,6 +34,7 @@ class Comparison:
     name: str
     title: str
     shared: pd.DataFrame
+    repeats_paper: bool
 
     def rankings(self) -> pd.DataFrame:
         best = self.shared[self.shared["model"].isin(best_of_families(self.shared))]
@@ -51,7 +58,7 @@ class Comparison:
         rows = [
             (model, theirs, *numbers)
             for theirs, numbers in PAPER_RESULTS[scope].items()
-            if theirs in family
+            if self.repeats_paper and theirs in family
             for model in family.index
             if model == theirs or (scope != "configurations" and family[model] == family[theirs])
         ]
@@ -62,22 +69,20 @@ class Comparison:
         return table.assign(comparison=self.name, **labels)[["comparison", *labels, *table]]
 
 
-def choose_comparisons(scores: pd.DataFrame) -> list[Comparison]:
-    """Everyone, and the paper's models alone; then both without those that skipped splits."""
-    cases = scores["model"].value_counts(sort=False)
-    everyone = list(cases.index)
-    complete = [model for model in everyone if cases[model] == cases.max()]
-    theirs = [model for model in everyone if model in paper.CONFIGURATIONS]
+def choose_comparisons(scores: pd.DataFrame, repeats_paper: bool) -> list[Comparison]:
+    """Everyone, and the paper's models alone; then both without those that ran fewer cases."""
+    everyone, complete = list(scores["model"].unique()), complete_models(scores)
+    theirs = [model for model in everyone if repeats_paper and model in paper.CONFIGURATIONS]
     theirs_complete = [model for model in theirs if model in complete]
     fields = [
         ("everyone", "All contestants", everyone),
-        ("everyone_all_splits", "The contestants that ran every split", complete),
+        ("everyone_all_splits", "The contestants that ran every case", complete),
         ("paper", "The paper's models", theirs),
-        ("paper_all_splits", "The paper's models that ran every split", theirs_complete),
+        ("paper_all_splits", "The paper's models that ran every case", theirs_complete),
     ]
     chosen: dict[frozenset[str], Comparison] = {}
     for name, title, models in fields:
-        if models:
-            comparison = Comparison(name, title, shared_cases(scores, models))
+        if len(shared := shared_cases(scores, models)):
+            comparison = Comparison(name, title, shared, repeats_paper)
             chosen.setdefault(frozenset(models), comparison)
     return list(chosen.values())

@@ -11,8 +11,15 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter
 
 from srtool.atomic import replacing
-from srtool.study.ranking import accuracy, best_of_families, r2_grid, shared_cases
-from srtool.study.records import GROUPS, by_group, score_name
+from srtool.study.ranking import (
+    LEAST_DATASETS,
+    accuracy,
+    best_of_families,
+    complete_models,
+    r2_grid,
+    shared_cases,
+)
+from srtool.study.scores import GROUPS, by_group, score_name
 
 # Okabe and Ito's colours, without their yellow, and two darker ones.
 COLOURS = [
@@ -23,9 +30,10 @@ MARKERS = "DPosX^v<>h"
 DOTS = {"marker": "o", "color": "#0072B2", "alpha": 0.75, "linewidths": 0}
 GROUP_STYLES: dict[str, dict[str, Any]] = {
     "friedman": {"marker": "s", "facecolors": "none", "edgecolors": "#D55E00"},
-    "other": DOTS,
-    "all": DOTS,
+    "simulated": {"marker": "^", "facecolors": "none", "edgecolors": "#009E73"},
+    "real": DOTS,
 }
+KINDS = {"friedman": "Friedman sets", "simulated": "Simulated sets", "real": "Real sets"}
 STYLE: dict[Any, Any] = {
     "font.size": 9,
     "axes.spines.top": False,
@@ -37,7 +45,9 @@ WIDTH_INCHES = 7.5
 
 def draw_figures(scores: pd.DataFrame, coverage: str, folder: Path) -> None:
     shared = shared_cases(scores, list(scores["model"].unique()))
-    cases = f"Medians over the {len(r2_grid(shared))} cases that every model ran."
+    if shared["dataset"].nunique() < min(LEAST_DATASETS, scores["dataset"].nunique()):
+        shared = shared_cases(scores, complete_models(scores))
+    cases = f"Medians over the {len(r2_grid(shared))} cases that these models all ran."
     with rc_context(STYLE):
         figures = {
             "datasets": (dataset_sizes(scores), "A number counts the sets at one point."),
@@ -62,7 +72,7 @@ def dataset_sizes(scores: pd.DataFrame) -> Figure:
     datasets = scores.drop_duplicates("dataset")
     for group, part in _apart(datasets).items():
         size = 60 if group == "friedman" else 28
-        label = f"{GROUPS[group].capitalize()} ({len(part)})"
+        label = f"{KINDS[group]} ({len(part)})"
         axes.scatter(part["rows"], part["inputs"], s=size, label=label, **GROUP_STYLES[group])
     for point, count in datasets.value_counts(["rows", "inputs"]).items():
         if count > 1:
@@ -72,7 +82,7 @@ def dataset_sizes(scores: pd.DataFrame) -> Figure:
     axes.set_ylim(datasets["inputs"].min() / 1.6, datasets["inputs"].max() * 1.6)
     _plain_ticks(axes.xaxis)
     _plain_ticks(axes.yaxis)
-    figure.legend(loc="outside upper center", ncols=2, frameon=False)
+    figure.legend(loc="outside upper center", ncols=3, frameon=False)
     return figure
 
 
@@ -92,7 +102,7 @@ def generalisation(scores: pd.DataFrame, models: list[str]) -> Figure:
             inside = means.min(axis=1) >= 0
             style = GROUP_STYLES[group]
             x, y = means.clip(lower=0).to_numpy().T
-            axes.scatter(x[inside], y[inside], s=18, label=GROUPS[group].capitalize(), **style)
+            axes.scatter(x[inside], y[inside], s=18, label=KINDS[group], **style)
             colour = style.get("color", style.get("edgecolors"))
             axes.scatter(x[~inside], y[~inside], s=24, marker="x", c=colour)
         splits = fits["split"].nunique()
@@ -103,14 +113,19 @@ def generalisation(scores: pd.DataFrame, models: list[str]) -> Figure:
         axes.set_xlabel(f"Training {score_name(scores)}" if index + columns >= len(models) else "")
         axes.set_ylabel("" if index % columns else f"Validation {score_name(scores)}")
     handles, labels = figure.axes[0].get_legend_handles_labels()
-    figure.legend(handles, labels, loc="outside upper center", ncols=2, frameon=False)
+    figure.legend(handles, labels, loc="outside upper center", ncols=3, frameon=False)
     return figure
 
 
 def trade_off(shared: pd.DataFrame, cost: str, cost_label: str) -> Figure:
     """Median validation R² against a cost. A line joins the configurations of one family."""
     figure = Figure((WIDTH_INCHES, 4), layout="constrained")
-    groups = _apart(shared)
+    groups = by_group(shared)
+    groups = (
+        {group: part for group, part in groups.items() if group != "all"}
+        if "other" in groups
+        else groups
+    )
     families = shared.groupby("family", sort=False)["model"].unique()
     panels = figure.subplots(1, len(groups), sharex=True, squeeze=False)[0]
     for axes, (group, part) in zip(panels, groups.items(), strict=True):
@@ -140,8 +155,10 @@ def trade_off(shared: pd.DataFrame, cost: str, cost_label: str) -> Figure:
 
 
 def _apart(scores: pd.DataFrame) -> dict[str, pd.DataFrame]:
-    groups = by_group(scores)
-    return {group: part for group, part in groups.items() if group != "all"} or groups
+    """Each dataset under one of `KINDS`."""
+    kind = scores["simulated"].map({True: "simulated", False: "real"})
+    kind = kind.mask(scores["group"] == "friedman", "friedman")
+    return {str(name): part for name, part in scores.groupby(kind)}
 
 
 def _plain_ticks(axis: Any) -> None:

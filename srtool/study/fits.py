@@ -5,7 +5,7 @@ import platform
 import re
 import time
 from collections.abc import Sequence
-from importlib.metadata import version
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 
@@ -14,8 +14,9 @@ import numpy as np
 from srtool.atomic import write_text
 from srtool.errors import SrtoolError
 from srtool.study.contestants import Contestant, load_adapter
-from srtool.study.measures import class_scores, r_squared
+from srtool.study.digests import installed_versions, method_digest, model_packages
 from srtool.study.splits import SplitDataset, load_splits
+from srtool.study.tasks import TASKS
 
 PREDICTION_ROWS = 50_000
 # scikit-learn and SciPy report numerical trouble and a mistyped setting alike, as ValueError.
@@ -31,22 +32,21 @@ def fit_splits(
     threads: int,
 ) -> None:
     """Write a record for every split, or nothing: only numerical failures count as results."""
-    contestant = load_adapter(adapter)
     dataset = load_splits(dataset_file)
-    if dataset.classes and not contestant.can_classify:
-        raise SrtoolError(f"the adapter {adapter!r} cannot classify")
-    versions = {name: version(name) for name in ("numpy", *contestant.packages)}
+    contestant = load_adapter(adapter)
+    if (task := TASKS[dataset.task].asks) not in contestant.tasks:
+        raise SrtoolError(f"the adapter {adapter!r} does not do {dataset.task}")
+    training_size = len(dataset.training_rows[splits[0]])
     record = {
+        "method": method_digest(dataset.task, training_size, adapter, settings),
+        "versions": {
+            "python": platform.python_version(),
+            **installed_versions("numpy", *model_packages(adapter, settings)),
+        },
         "rows": len(dataset.target),
         "inputs": len(dataset.names),
-        "settings": settings,
-        "versions": {"python": platform.python_version(), **versions},
         "fits": [
-            fit_split(
-                contestant(settings, dataset.names, split, threads, dataset.classes > 0),
-                dataset,
-                split,
-            )
+            fit_split(contestant(settings, dataset.names, split, threads, task), dataset, split)
             for split in splits
         ],
     }
@@ -55,15 +55,15 @@ def fit_splits(
 
 def fit_split(contestant: Contestant, dataset: SplitDataset, split: int) -> dict[str, Any]:
     training = dataset.training_rows[split]
-    record: dict[str, Any] = {"split": split}
+    record: dict[str, Any] = {"split": split, "case": dataset.case_digest(split)}
     contestant.prepare()
     try:
         cpu_start, wall_start = time.process_time(), time.perf_counter()
         try:
             contestant.fit(dataset.inputs[training], dataset.target[training])
         finally:
-            record["cpu_s"] = time.process_time() - cpu_start
-            record["wall_s"] = time.perf_counter() - wall_start
+            record["cpu_s"] = round(time.process_time() - cpu_start, 5)
+            record["wall_s"] = round(time.perf_counter() - wall_start, 5)
         record["size"] = contestant.size()
         record["formula"] = contestant.formula()
         record["device"] = contestant.device()
@@ -83,6 +83,5 @@ def _scores(contestant: Contestant, dataset: SplitDataset, rows: np.ndarray) -> 
     predicted = np.concatenate([contestant.predict(dataset.inputs[chunk]) for chunk in chunks])
     if not np.isfinite(predicted).all():
         raise FloatingPointError("a prediction is not finite")
-    if dataset.classes:
-        return class_scores(dataset.target[rows], predicted)
-    return {"r2": r_squared(dataset.target[rows], predicted.ravel())}
+    measure = import_module(f"srtool.study.measures.{dataset.task}")
+    return measure.scores(dataset.target[rows], predicted)

@@ -1,6 +1,12 @@
 """What Wilstrup and Kasak (arXiv:2103.15147) report, under this study's names for their models."""
 
 CASES = 240
+URL = "https://arxiv.org/abs/2103.15147"
+TITLE = "Symbolic regression outperforms other models for small data sets"
+FINDING = (
+    "With 250 training rows, they found the QLattice, a symbolic regressor, first more often than "
+    "any forest, boosting, linear model or tree."
+)
 
 # First places and weighted score: their table 2.
 CONFIGURATIONS = {

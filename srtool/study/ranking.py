@@ -8,12 +8,14 @@ from collections.abc import Callable, Sequence
 import numpy as np
 import pandas as pd
 
-from srtool.study.records import CLASS_COLUMNS
+from srtool.study.scores import GROUPS, by_group, further_measures
 
 POINTS = (5, 4, 3, 2, 1)
 # Equivalent models can differ by rounding error, which must not decide a place.
 TIE_DECIMALS = 9
 RESAMPLES = 2000
+# With fewer, winning on every dataset happens by chance more than once in twenty.
+LEAST_DATASETS = 6
 
 
 def shared_cases(scores: pd.DataFrame, models: Sequence[str]) -> pd.DataFrame:
@@ -21,6 +23,16 @@ def shared_cases(scores: pd.DataFrame, models: Sequence[str]) -> pd.DataFrame:
     chosen = scores[scores["model"].isin(models)]
     ran = chosen.groupby(["dataset", "split"])["model"].transform("size")
     return chosen[ran == len(models)]
+
+
+def complete_models(scores: pd.DataFrame) -> list[str]:
+    """The model with the most cases, and all that ran the same ones."""
+    cases = {
+        str(model): set(zip(fits["dataset"], fits["split"], strict=True))
+        for model, fits in scores.groupby("model", sort=False)
+    }
+    most = max(cases.values(), key=len)
+    return [model for model in cases if cases[model] == most]
 
 
 def r2_grid(shared: pd.DataFrame) -> pd.DataFrame:
@@ -83,21 +95,24 @@ def best_of_families(shared: pd.DataFrame) -> list[str]:
 
 
 def paired_wins(scores: pd.DataFrame, model: str) -> pd.DataFrame:
-    """`model` against each other one on the cases that both ran, the strongest rival first.
+    """`model` against each other one on the cases that both ran: by group, strongest rival first.
 
     In `share` a tie is half a win. `gain` is the mean difference, with negative scores as 0.
     """
     rows = []
     for rival in scores["model"][scores["model"] != model].unique():
-        r2 = r2_grid(shared_cases(scores, [model, rival]))
-        won, floored = points_grid(r2, [1])[model], r2.clip(lower=0)
-        row = {"model": model, "rival": rival}
-        row |= {"wins": sum(won == 1), "ties": sum(won == 0.5), "losses": sum(won == 0)}
-        for name, cases in {"share": won, "gain": floored[model] - floored[rival]}.items():
-            row[name] = cases.mean()
-            row[f"{name}_low"], row[f"{name}_high"] = interval(cases, np.mean)
-        rows.append(row)
-    return pd.DataFrame(sorted(rows, key=lambda row: row["share"]))
+        for group, part in by_group(shared_cases(scores, [model, rival])).items():
+            r2 = r2_grid(part)
+            won, floored = points_grid(r2, [1])[model], r2.clip(lower=0)
+            row = {"model": model, "rival": rival, "group": group}
+            row |= {"wins": sum(won == 1), "ties": sum(won == 0.5), "losses": sum(won == 0)}
+            for name, cases in {"share": won, "gain": floored[model] - floored[rival]}.items():
+                row[name] = cases.mean()
+                row[f"{name}_low"], row[f"{name}_high"] = interval(cases, np.mean)
+            rows.append(row | {"datasets": part["dataset"].nunique()})
+    return pd.DataFrame(
+        sorted(rows, key=lambda row: (list(GROUPS).index(row["group"]), row["share"]))
+    )
 
 
 def accuracy(shared: pd.DataFrame) -> pd.DataFrame:
@@ -110,7 +125,7 @@ def accuracy(shared: pd.DataFrame) -> pd.DataFrame:
         row["mean_r2_floored"] = r2[model].clip(lower=0).mean()
         row["below_zero"] = (r2[model] < 0).sum()
         row["failures"] = fits["validation_r2"].isna().sum()
-        row |= {f"median_{name}": fits[name].median() for name in CLASS_COLUMNS if name in fits}
+        row |= {f"median_{name}": fits[name].median() for name in further_measures(fits)}
         row["median_size"] = fits["size"].astype(float).median()
         rows.append(row | {"median_cpu_s": fits["cpu_s"].median()})
     return pd.DataFrame(rows).sort_values("median_r2", ascending=False)

@@ -1,73 +1,79 @@
-"""Gather the jobs' records into one tidy table, with a row for each dataset, split and model."""
+"""The records of finished fits: the outputs of this checkout's jobs, and those that git keeps.
+
+A record stands for a fit whose method, case and package versions are the same as its own.
+The Snakefile imports this, so it needs only the standard library.
+"""
 
 import json
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
-import pandas as pd
+from srtool.atomic import write_text
 
-from srtool.errors import SrtoolError
-from srtool.study.datasets import MISSING
-
-COLUMNS = [
-    *("dataset", "split", "model", "train_r2", "validation_r2", "cpu_s", "wall_s", "size"),
-    *("device", "failure", "family", "interpretable", "group", "rows", "inputs", "formula"),
-]
-CLASS_COLUMNS = ["validation_auc", "validation_log_loss"]
-GROUPS = {"all": "all sets", "friedman": "Friedman sets", "other": "other sets"}
+Record = dict[str, Any]
+Place = tuple[str, str, int]
 
 
-def missing_datasets(results: Path, plan: dict[str, Any]) -> list[str]:
-    return [name for name in plan["datasets"] if (results / "datasets" / name / MISSING).exists()]
+def read_records(results: Path, kept: Path | None) -> list[Record]:
+    """The kept records, then those of the jobs under `results`, which name their `file`."""
+    jobs = sorted(results.glob("fits/*/*/[0-9]*.json"))
+    local = [record | {"file": str(file)} for file in jobs for record in read_job(file)]
+    return [*(read_kept(kept) if kept else []), *local]
 
 
-def gather(results: Path, plan: dict[str, Any]) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """The scores, and the package versions and settings that each model ran with."""
-    missing = missing_datasets(results, plan)
-    obtained = [name for name in plan["datasets"] if name not in missing]
-    if not obtained:
-        raise SrtoolError(f"no dataset was obtained: {results / 'logs/download'} says why")
-    fits, versions = [], []
-    for dataset in obtained:
-        for model, family in plan["models"].items():
-            record = json.loads((results / "fits" / dataset / f"{model}.json").read_bytes())
-            case = {
-                "dataset": dataset,
-                "model": model,
-                "family": family["label"],
-                "interpretable": family["interpretable"],
-                "group": plan["datasets"][dataset]["group"],
-                "rows": record["rows"],
-                "inputs": record["inputs"],
-            }
-            fits += [case | fit for fit in record["fits"]]
-            packages = ", ".join(" ".join(pair) for pair in record["versions"].items())
-            settings = ", ".join(f"{key}={value}" for key, value in record["settings"].items())
-            versions.append({"model": model, "packages": packages, "settings": settings})
-    columns = COLUMNS + CLASS_COLUMNS * (plan["task"] == "classification")
-    scores = pd.DataFrame(fits, columns=columns).astype({"size": "Int64", "formula": "string"})
-    # A spreadsheet would run a cell that starts with a minus sign.
-    scores["formula"] = "y = " + scores["formula"]
-    return scores, pd.DataFrame(versions).drop_duplicates()
+def read_kept(file: Path) -> list[Record]:
+    return list(map(json.loads, file.read_bytes().splitlines())) if file.exists() else []
 
 
-def score_name(scores: pd.DataFrame) -> str:
-    """What the columns `train_r2` and `validation_r2` are called."""
-    return "Brier skill" if CLASS_COLUMNS[0] in scores else "R²"
+def read_job(file: Path) -> list[Record]:
+    """A job's output, which lies at DATASET/MODEL/NAME.json, as a record for each split."""
+    job = json.loads(file.read_bytes())
+    shared = {"dataset": file.parts[-3], "model": file.parts[-2]}
+    shared |= {key: job[key] for key in ("method", "versions", "rows", "inputs")}
+    return [shared | fit for fit in job["fits"]]
 
 
-def describe_coverage(plan: dict[str, Any], missing: list[str]) -> str:
-    """The sentences that end every caption."""
-    datasets = plan["datasets"]
-    text = f"Built from {len(datasets) - len(missing)} of {len(datasets)} datasets."
-    if missing:
-        text += f" Not obtained: {', '.join(missing)}."
-    if generated := [name for name, dataset in datasets.items() if dataset["generated"]]:
-        text += f" Generated for this run, not measured: {', '.join(generated)}."
-    return text
+def read_cases(results: Path, dataset: str) -> dict[int, str]:
+    """The digest of each split that has been drawn."""
+    file = results / "splits" / f"{dataset}.json"
+    return dict(json.loads(file.read_bytes())) if file.exists() else {}
 
 
-def by_group(scores: pd.DataFrame) -> dict[str, pd.DataFrame]:
-    """The scores together, then apart if there are Friedman sets and others."""
-    apart = {str(group): part for group, part in scores.groupby("group")}
-    return {"all": scores} | (apart if len(apart) > 1 else {})
+def valid_records(
+    records: Iterable[Record], models: dict[str, Any], cases: dict[str, dict[int, str]]
+) -> dict[Place, Record]:
+    """The last record that stands for each fit of `models` to the datasets of `cases`.
+
+    A split that has yet to be drawn is expected to come out as recorded.
+    """
+    return {
+        _place(record): record
+        for record in records
+        if (model := models.get(record["model"]))
+        and record["dataset"] in cases
+        and record["split"] in model["splits"]
+        and record["method"] == model["method"]
+        and record["versions"].items() >= model["versions"].items()
+        and record["case"] == cases[record["dataset"]].get(record["split"], record["case"])
+    }
+
+
+def planned_records(results: Path, plan: dict[str, Any]) -> dict[Place, Record]:
+    kept = Path(plan["records"]) if plan["reuse"] else None
+    cases = {dataset: read_cases(results, dataset) for dataset in plan["datasets"]}
+    return valid_records(read_records(results, kept), plan["models"], cases)
+
+
+def keep(records: Iterable[Record], file: Path) -> None:
+    """Add `records` to `file`. Each replaces that of its model, dataset and split."""
+    latest = {
+        _place(record): {key: value for key, value in record.items() if key != "file"}
+        for record in [*read_kept(file), *records]
+    }
+    lines = (json.dumps(latest[place], separators=(",", ":")) for place in sorted(latest))
+    write_text(file, "".join(line + "\n" for line in lines))
+
+
+def _place(record: Record) -> Place:
+    return record["model"], record["dataset"], record["split"]

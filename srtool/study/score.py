@@ -9,13 +9,13 @@ import jinja2
 import pandas as pd
 
 from srtool.atomic import write_text
-from srtool.study import tables
+from srtool.study import paper, replication, tables
 from srtool.study.comparisons import choose_comparisons
 from srtool.study.figures import draw_figures
-from srtool.study.findings import about_the_data, findings
+from srtool.study.findings import about_the_data, findings, gaps
 from srtool.study.ranking import paired_wins
-from srtool.study.records import describe_coverage, gather, missing_datasets, score_name
 from srtool.study.scorecard import scorecard
+from srtool.study.scores import describe_coverage, gather, missing_datasets, score_name
 
 
 def score_study(results: Path, plan: dict[str, Any]) -> str:
@@ -27,9 +27,17 @@ def score_study(results: Path, plan: dict[str, Any]) -> str:
     wins = [paired_wins(scores, model) for model in card["model"].unique()]
     wins = [table for table in wins if len(table)]
     rankings, accuracies = [], []
-    details = [*(tables.wins_table(table, score) for table in wins), *tables.scorecard_tables(card)]
+    details = [
+        tables.wins_table(part, score)
+        for table in wins
+        for _, part in table.groupby("group", sort=False)
+    ]
+    details += tables.scorecard_tables(card)
     leading = [details.pop(0)] if details else []
-    for comparison in choose_comparisons(scores):
+    repeats_paper = plan["task"] == "regression" and any(
+        dataset["pmlb"] for dataset in plan["datasets"].values()
+    )
+    for comparison in choose_comparisons(scores, repeats_paper):
         rankings.append(comparison.rankings())
         accuracies.append(comparison.accuracy())
         details += tables.accuracy_tables(comparison, accuracies[-1])
@@ -37,7 +45,7 @@ def score_study(results: Path, plan: dict[str, Any]) -> str:
     details.append(tables.versions_table(versions))
 
     # Scores keep all their digits, so that the places can be recomputed from them.
-    write_text(results / "scores.csv", scores.round({"cpu_s": 5, "wall_s": 5}).to_csv(index=False))
+    write_text(results / "scores.csv", scores.to_csv(index=False))
     summaries = {
         "scorecard": card,
         "wins": pd.concat(wins or [pd.DataFrame(columns=["model", "rival"])]),
@@ -49,7 +57,10 @@ def score_study(results: Path, plan: dict[str, Any]) -> str:
     write_text(results / "coverage.txt", coverage + "\n")
     draw_figures(scores, coverage, results / "figures")
     content = {
-        "findings": list(findings(scores, wins[0] if wins else None)),
+        "paper": paper if repeats_paper else None,
+        "verdicts": list(replication.verdicts(scores)),
+        "side_by_side": replication.side_by_side(scores),
+        "findings": [*findings(scores, wins[0] if wins else None), *gaps(scores, plan)],
         "about": list(about_the_data(scores, plan)),
         "leading": leading,
         "details": details,

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from srtool.study.ranking import interval, points_grid, r2_grid, shared_cases
-from srtool.study.records import GROUPS, by_group, score_name
+from srtool.study.scores import GROUPS, by_group, score_name
 
 COLUMNS = ["model", "measure", "unit", "cases", "value", "low", "high"]
 BLOW_UP_R2 = -0.1
@@ -36,30 +36,39 @@ def _measures(
 
     own = by_group(shared_cases(scores, [model]))
     r2 = {group: r2_grid(fits)[model] for group, fits in own.items()}
-    score, group = score_name(scores), "other" if "other" in r2 else "all"
-    floored = r2[group].clip(lower=0)
-    yield _estimate(f"Mean {score}, negatives as 0: {GROUPS[group]}", "r2", floored, np.mean)
+    score = score_name(scores)
+    for group in sorted(r2.keys() & {"other", "real"}) or list(r2):
+        floored = r2[group].clip(lower=0)
+        yield _estimate(f"Mean {score}, negatives as 0: {GROUPS[group]}", "r2", floored, np.mean)
     if "friedman" in r2:
         yield _estimate("Median R²: Friedman sets", "r2", r2["friedman"], np.median)
-    yield _estimate(f"Cases with {score} below −0.1", "count", r2["all"] < BLOW_UP_R2, np.sum)
+    for label, part in _all_and_real(own["all"]).items():
+        blown = r2_grid(part)[model] < BLOW_UP_R2
+        yield _estimate(f"Cases with {score} below −0.1{label}", "count", blown, np.sum)
 
     for rival in rivals:
         yield from _first_places(scores, model, [rival], f"Wins against {rival}")
 
-    sizes = own["all"].set_index(["dataset", "split"])["size"].astype(float)
-    if sizes.notna().any():
-        yield _estimate("Median number of constants", "count", sizes, np.nanmedian)
-    seconds = own["all"].set_index(["dataset", "split"])["cpu_s"]
-    yield _estimate("Mean CPU seconds a fit", "number", seconds, np.mean)
+    for label, part in _all_and_real(own["all"]).items():
+        fits = part.set_index(["dataset", "split"])
+        if (sizes := fits["size"].astype(float)).notna().any():
+            yield _estimate(f"Median number of constants{label}", "count", sizes, np.nanmedian)
+        yield _estimate(f"Mean CPU seconds a fit{label}", "number", fits["cpu_s"], np.mean)
     for rival in timed:
-        shared = shared_cases(scores, [model, rival])
-        total = shared.groupby("model")["cpu_s"].sum()
-        yield {
-            "measure": f"Total CPU time over that of {rival}",
-            "unit": "number",
-            "cases": len(shared) // 2,
-            "value": total[model] / total[rival],
-        }
+        for label, shared in _all_and_real(shared_cases(scores, [model, rival])).items():
+            total = shared.groupby("model")["cpu_s"].sum()
+            yield {
+                "measure": f"Total CPU time over that of {rival}{label}",
+                "unit": "number",
+                "cases": len(shared) // 2,
+                "value": total[model] / total[rival],
+            }
+
+
+def _all_and_real(scores: pd.DataFrame) -> dict[str, pd.DataFrame]:
+    groups = by_group(scores)
+    labels = {"all": "", "real": f": {GROUPS['real']}"}
+    return {label: groups[group] for group, label in labels.items() if group in groups}
 
 
 def _first_places(

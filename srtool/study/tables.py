@@ -8,7 +8,7 @@ import pandas as pd
 
 from srtool.study import paper
 from srtool.study.comparisons import SCOPES, Comparison
-from srtool.study.records import GROUPS, score_name
+from srtool.study.scores import GROUPS, by_group, further_measures, score_name
 
 RULES = (
     "A case is one split of one dataset, and models are compared by validation {score} on the "
@@ -18,10 +18,6 @@ RULES = (
     "configuration with the highest weighted score. Brackets are 95% intervals from resampling "
     "datasets."
 )
-CLASS_HEADINGS = {
-    "median_validation_auc": "Median AUC",
-    "median_validation_log_loss": "Median log loss",
-}
 FORMATS = {"share": "{:.0%}", "r2": "{:.3f}", "count": "{:,.6g}", "number": "{:.3g}"}
 
 
@@ -47,6 +43,7 @@ def scorecard_tables(scorecard: pd.DataFrame) -> Iterator[Table]:
 
 
 def wins_table(wins: pd.DataFrame, score: str) -> Table:
+    """`wins` is of one model on one group."""
     rows = [
         {
             "Against": row.rival,
@@ -60,7 +57,9 @@ def wins_table(wins: pd.DataFrame, score: str) -> Table:
         "Each pair is compared on the cases that both ran. "
         "A tie is half a win, and in the gain a negative score counts as 0."
     )
-    return Table(f"Paired wins: {wins['model'].iloc[0]}", caption, rows)
+    return Table(
+        f"Paired wins: {wins['model'].iloc[0]}, on {GROUPS[wins['group'].iloc[0]]}", caption, rows
+    )
 
 
 def ranking_tables(comparison: Comparison, rankings: pd.DataFrame) -> Iterator[Table]:
@@ -69,7 +68,7 @@ def ranking_tables(comparison: Comparison, rankings: pd.DataFrame) -> Iterator[T
         for row in ranking.itertuples():
             cells = rows.setdefault(row.model, {"Model": row.model})
             cells |= _overall(row) if row.group == "all" else _within_group(row)
-        caption = _count_cases(comparison.shared)
+        caption = count_cases(comparison.shared)
         overall = ranking[ranking["group"] == "all"]
         if overall["paper_model"].notna().any():
             for row in overall.itertuples():
@@ -89,9 +88,8 @@ def accuracy_tables(comparison: Comparison, accuracy: pd.DataFrame) -> Iterator[
                 ),
                 f"Mean {score}, negatives as 0": _text("r2", row.mean_r2_floored),
                 **{
-                    heading: _text("r2", getattr(row, column))
-                    for column, heading in CLASS_HEADINGS.items()
-                    if column in part
+                    f"Median {label}": _text("r2", getattr(row, f"median_{column}"))
+                    for column, label in further_measures(comparison.shared).items()
                 },
                 "Below 0": str(row.below_zero),
                 "Failed": str(row.failures),
@@ -100,8 +98,7 @@ def accuracy_tables(comparison: Comparison, accuracy: pd.DataFrame) -> Iterator[
             }
             for row in part.itertuples()
         ]
-        shared = comparison.shared
-        caption = _count_cases(shared if group == "all" else shared[shared["group"] == group])
+        caption = count_cases(by_group(comparison.shared)[str(group)])
         yield Table(f"{comparison.title}: accuracy on {GROUPS[str(group)]}", caption, rows)
 
 
@@ -137,13 +134,16 @@ def _in_paper(row: Any) -> dict[str, str]:
     return {"Paper: first": firsts, "Paper: weighted": _text("count", row.paper_weighted)}
 
 
-def _count_cases(shared: pd.DataFrame) -> str:
+def count_cases(shared: pd.DataFrame) -> str:
     cases = shared.drop_duplicates(["dataset", "split"])
     splits = sorted(set(cases["split"]))
-    friedman = (cases["group"] == "friedman").sum()
-    groups = f" ({friedman} Friedman, {len(cases) - friedman} other)" if friedman else ""
+    counts = {group: len(part) for group, part in by_group(cases).items()}
+    parts = [f"{counts['friedman']} Friedman, {counts['other']} other"] if "other" in counts else []
+    parts += [f"{counts['real']} real"] if "real" in counts else []
+    groups = f" ({'; '.join(parts)})" if parts else ""
+    datasets = cases["dataset"].nunique()
     return (
-        f"{len(cases)} cases{groups} from "
+        f"{len(cases)} cases{groups} from {datasets} dataset{'s' * (datasets > 1)}, "
         f"split{'s' * (len(splits) > 1)} {', '.join(map(str, splits))}."
     )
 

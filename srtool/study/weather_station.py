@@ -6,8 +6,9 @@ from typing import Any
 
 import pandas as pd
 
+from srtool import SymbolicRegressor
 from srtool.errors import SrtoolError
-from srtool.estimator import SymbolicRegressor
+from srtool.study.devices import on_allotted_device
 from srtool.table import find_column, load_table
 
 
@@ -41,6 +42,8 @@ def fit_station(
 ) -> None:
     """Fit the "temperature" or the "humidity" from the time and the other."""
     target = {"temperature": station.temperature, "humidity": station.humidity}[quantity]
-    regressor = SymbolicRegressor(**{"validate": True, **settings}, n_jobs=threads)
+    regressor = SymbolicRegressor(
+        **{"validate": True, **on_allotted_device(settings)}, n_jobs=threads
+    )
     model = regressor.fit(station.frame.drop(columns=target), station.frame[target]).model_
     replace(model, notices=(*station.notices, *model.notices)).save(output)

@@ -17,8 +17,9 @@ from sklearn.metrics import r2_score
 from sklearn.model_selection import KFold, PredefinedSplit, cross_val_predict
 from sklearn.tree import DecisionTreeRegressor
 
+from srtool import SymbolicRegressor
 from srtool.errors import SrtoolError
-from srtool.estimator import SymbolicRegressor
+from srtool.study.devices import on_allotted_device
 from srtool.study.weather_station import Station
 
 TRIALS = ("season", "year", "timestamps")
@@ -38,7 +39,7 @@ def score_search(
     station: Station, design: Design, settings: dict[str, Any], threads: int = 1
 ) -> dict[str, dict[str, float]]:
     """By trial, with the whole search rerun in each fold. `settings` go to the estimator."""
-    scores = {}
+    scores, settings = {}, on_allotted_device(settings)
     for trial in TRIALS:
         rows = _rows(station, design, trial)
         paper = {"time_of_day": station.time, "max_terms": PAPER_CONSTITUENTS}

@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 import pytest
 from sklearn import metrics
-from sklearn.ensemble import RandomForestRegressor
-from sklearn.linear_model import LogisticRegression
+from sklearn.ensemble import RandomForestRegressor, VotingRegressor
+from sklearn.linear_model import LogisticRegression, PoissonRegressor, Ridge
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
@@ -79,6 +79,45 @@ def test_the_recorded_formula_gives_the_recorded_score(dataset, model, package, 
     assert 3 <= recorded["size"] < 20
 
 
+def test_a_blend_is_the_mean_of_its_members(dataset):
+    members = [{"estimator": "sklearn.linear_model.Ridge", "alpha": a} for a in (1, 500)]
+    (recorded,) = fit(dataset, "blend", {"members": members}, [0])["fits"]
+    data = load_splits(dataset)
+    x, y = data.inputs[data.training_rows[0]], data.target[data.training_rows[0]]
+    vote = VotingRegressor([("a", Ridge(1)), ("b", Ridge(500))]).fit(x, y)
+    assert (recorded["train_r2"], recorded["size"]) == (pytest.approx(vote.score(x, y)), 6)
+
+
+def test_counts_are_scored_by_poisson_deviance_even_if_a_prediction_is_negative(tmp_path):
+    x = np.linspace(-2, 2, 200)
+    counts = np.random.default_rng(0).poisson(np.exp(2 * x))
+    write_table(tmp_path, pd.DataFrame({"x": x}), pd.Series(counts))
+    split_table(tmp_path / TABLE, tmp_path / "splits.npz", 100, [0], "counts")
+    poisson, line = (
+        fit(
+            tmp_path / "splits.npz",
+            "scikit_learn",
+            {"estimator": f"sklearn.linear_model.{name}"},
+            [0],
+        )["fits"][0]
+        for name in ("PoissonRegressor", "LinearRegression")
+    )
+    rows = load_splits(tmp_path / "splits.npz").training_rows[0]
+    own = PoissonRegressor().fit(x[rows, None], counts[rows]).score(x[rows, None], counts[rows])
+    assert poisson["train_r2"] == pytest.approx(own, abs=0.005)
+    assert 0 < line["train_r2"] < poisson["train_r2"]
+
+
+def test_a_job_that_was_given_a_gpu_does_not_fall_back_to_the_cpu(dataset, monkeypatch, capsys):
+    if pytest.importorskip("tensorflow").config.list_physical_devices("GPU"):
+        pytest.skip("needs a machine whose TensorFlow sees no GPU")
+    monkeypatch.setenv("SLURM_JOB_GPUS", "0")
+    with pytest.raises(SrtoolError, match="no GPU"):
+        fit(dataset, "srtool_tensorflow", configured("evolution")["settings"])
+    assert "given a GPU" in capsys.readouterr().out
+    assert not dataset.with_name("fits.json").exists()
+
+
 def fit_troubled(dataset, monkeypatch, trouble):
     class Troubled(Contestant):
         def fit(self, inputs, target):
@@ -139,7 +178,7 @@ def three_classes(tmp_path):
     codes = rng.integers(3, size=300)
     x = rng.normal(size=(300, 2)) + np.array([[0, 0], [3, 0], [0, 3]])[codes]
     write_table(tmp_path, pd.DataFrame(x, columns=["a", "b"]), pd.Series(10 * codes - 1))
-    split_table(tmp_path / TABLE, tmp_path / "splits.npz", 100, [0], classify=True)
+    split_table(tmp_path / TABLE, tmp_path / "splits.npz", 100, [0], task="classification")
     return tmp_path / "splits.npz"
 
 

@@ -1,6 +1,5 @@
 """Throwaway checkouts in which Snakemake really runs."""
 
-import json
 import os
 import re
 import shutil
@@ -14,9 +13,13 @@ import pandas as pd
 import pytest
 import yaml
 
+from srtool.study.records import read_job
+
 ROOT = Path(__file__).parents[2]
 PARTS = ["Snakefile", "config", "envs", "examples", "profiles", "srtool", "workflow"]
 PARTS += ["pyproject.toml", "README.md", "LICENSE"]  # pip reads these for a conda environment
+# A job is named after its log, less the splits and the digest of a fit.
+JOB = r"log: results/(?:\S+/)?logs/(\S+?)(?:/[\d-]+\.\w+)?\.log"
 # A contestant that starts at once. It can stall in its second split, until it is killed.
 LINE_ADAPTER = """
 import os
@@ -58,7 +61,8 @@ class Checkout:
             # Times and __pycache__ are copied too, so that compiled kernels stay valid.
             copy = shutil.copytree if (ROOT / part).is_dir() else shutil.copy2
             copy(ROOT / part, path / part)
-        (path / "srtool/study/contestants/line.py").write_text(LINE_ADAPTER)
+        for adapter in ("line", "other"):
+            (path / f"srtool/study/contestants/{adapter}.py").write_text(LINE_ADAPTER)
         checkout = cls(path)
         checkout.install_toy("1.0")
         return checkout
@@ -84,7 +88,7 @@ class Checkout:
         return yaml.safe_load(file.read_text()) if file.exists() else {}
 
     def add_line(self, name, stalls=False, **entry):
-        entry |= {"family": "linear", "adapter": "line", "settings": {"stalls": stalls}}
+        entry = {"family": "linear", "adapter": "line", "settings": {"stalls": stalls}} | entry
         self.configure(contestants=[*self.config["contestants"], name], models={name: entry})
 
     def add_to_mirror(self, name):
@@ -93,9 +97,12 @@ class Checkout:
         (self.path / "mirror" / name).mkdir(parents=True)
         frame.to_csv(self.path / "mirror" / name / f"{name}.tsv.gz", sep="\t", index=False)
 
-    def edit(self, file):
+    def edit(self, file, text="EDITED = True"):
+        """Add a line, and leave the modification time as it was."""
+        before = (self.path / file).stat()
         with (self.path / file).open("a") as source:
-            source.write("# An edit.\n")
+            source.write(text + "\n")
+        os.utime(self.path / file, ns=(before.st_atime_ns, before.st_mtime_ns))
 
     def start(self, *arguments):
         config = ["--configfile", "test.yaml"] * bool(self.config)
@@ -125,17 +132,15 @@ class Checkout:
 
     def run(self, *arguments):
         """The jobs that Snakemake starts, named after their logs."""
-        return set(
-            re.findall(
-                r"log: results/(?:classification/)?logs/(\S+)\.log", self.snakemake(*arguments)
-            )
-        )
+        return set(re.findall(JOB, self.snakemake(*arguments)))
 
     def plan(self, *arguments):
         return self.run(*arguments, "--dry-run")
 
     def fits(self, dataset, model):
-        return json.loads(self.read(f"fits/{dataset}/{model}.json"))["fits"]
+        """The records of the latest job."""
+        files = (self.path / "results/fits" / dataset / model).glob("*.json")
+        return read_job(max(files, key=os.path.getmtime))
 
     def read(self, file):
         return (self.path / "results" / file).read_text(encoding="utf-8")
@@ -163,7 +168,7 @@ def new_tiny_study(new_checkout):
             weather=None,
         )
         checkout.add_line("line")
-        checkout.add_line("other")
+        checkout.add_line("other", adapter="other")
         return checkout
 
     return create
@@ -184,7 +189,8 @@ def new_quick_study(new_checkout):
             training_size=100,
             models={
                 "srtool": {"settings": {"effort": "quick"}},
-                "evolution": {"settings": {"population": 24, "generations": 4}},
+                # The test cluster's GPU is a stand-in.
+                "evolution": {"settings": {"population": 24, "generations": 4, "device": "cpu"}},
                 "operon": {"settings": {"max_evaluations": 20_000}},
                 "ebm-light": {"settings": {"outer_bags": 1}},
             },

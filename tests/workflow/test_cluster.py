@@ -15,7 +15,11 @@ def test_slurm_is_asked_for_memory_and_time_always_and_a_gpu_for_tensorflow_alon
         },
     )
     plan = study.snakemake("--dry-run", "--profile", "profiles/slurm")
-    jobs = dict(re.findall(r"log: results/logs/(\S+)\.log.*?resources: ([^\n]*)", plan, re.DOTALL))
+    jobs = dict(
+        re.findall(
+            r"log: results/logs/(\S+?)(?:/[\d-]+\.\w+)?\.log.*?resources: ([^\n]*)", plan, re.DOTALL
+        )
+    )
     assert len([job for job in jobs if job.startswith("fit/")]) == 4
     assert all("mem_mb=" in asked and "runtime=" in asked for asked in jobs.values())
     for request in ("gpu=1", "slurm_partition=gpu"):

@@ -1,6 +1,5 @@
 """--sdm conda. It downloads gigabytes, so it runs only if SRTOOL_TEST_CONDA is set."""
 
-import json
 import os
 import shutil
 
@@ -23,8 +22,8 @@ def run_and_locate(study):
         adapter.write(WHEREABOUTS)
     study.add_line("located")
     study.snakemake()
-    (record,) = (study.path / "results/fits").glob("*/located.json")
-    return json.loads(record.read_text())["fits"][0]["formula"].split()
+    (dataset,) = (study.path / "results/fits").iterdir()
+    return study.fits(dataset.name, "located")[0]["formula"].split()
 
 
 def test_jobs_run_the_checkouts_code_in_condas_environment(new_tiny_study):

@@ -64,8 +64,8 @@ def test_slurm_gets_short_fits_in_groups_and_the_gpu_job_on_its_partition(submis
     jobs = submissions()
     assert [job for job in jobs if job[0] == "gpu"] == [["gpu", "COMPLETED", "gres:gpu:1", "8000M"]]
     assert {tuple(job[:3]) for job in jobs if job[0] != "gpu"} == {("cpu", "COMPLETED", "N/A")}
-    # The split, five short fits together, three other fits, the scores, and seven for the weather.
-    assert len(jobs) == 1 + 1 + 3 + 1 + 7
+    # Five short fits together, three other fits, the scores, and seven for the weather.
+    assert len(jobs) == 1 + 3 + 1 + 7
 
 
 def test_slurm_gets_only_the_changed_steps_and_a_cancelled_job_resumes(
@@ -101,7 +101,8 @@ def test_every_contestant_is_scored_on_every_case(finished):
 def test_evolution_runs_on_tensorflow_without_its_log_noise(finished):
     devices = finished.scores().query("model == 'evolution'")["device"]
     assert devices.str.startswith("TensorFlow on").all()
-    assert finished.read("logs/fit/generated-friedman/evolution.log") == ""
+    (log,) = finished.path.glob("results/logs/fit/generated-friedman/evolution/*")
+    assert log.read_text() == ""
 
 
 def test_the_report_holds_the_tables_and_figures_with_their_captions(finished):
@@ -132,24 +133,18 @@ def test_publishing_is_explicit_and_replaces_the_old_copy(finished):
     assert not (published / "stale.csv").exists()
     assert finished.read("published/tables.md") == finished.read("tables.md")
     assert (published / "generalisation.png").exists()
+    assert finished.read("published/weather/report.html") == finished.read("weather/report.html")
     provenance = json.loads(finished.read("published/provenance.json"))
     assert provenance["models"]["tree-2"]["settings"]["max_depth"] == 2
     assert finished.plan() == set()
 
 
-def test_an_edit_to_the_search_refits_srtool_and_no_peer(finished, tmp_path):
+def test_an_edit_to_the_engine_refits_srtool_and_one_to_a_plot_refits_nothing(finished, tmp_path):
     study = finished.copy_to(tmp_path)
-    study.edit("srtool/search/settings.py")
-    jobs = study.plan()
-    refitted = {job.rpartition("/")[2] for job in jobs if job.startswith("fit/")}
-    assert refitted - {"evolution"} == {"srtool"}
-    assert {job for job in jobs if not job.startswith(("fit/", "weather/"))} == {"score"}
-
-
-def test_an_edit_to_a_plot_refits_nothing(finished, tmp_path):
-    study = finished.copy_to(tmp_path)
-    for package in ("report", "interpret"):
-        for file in (study.path / "srtool" / package).glob("*.py"):
-            study.edit(file)
+    study.edit("srtool/report/__init__.py")
     study.edit("srtool/study/figures.py")
     assert study.plan() == {"score", "weather/report"}
+
+    study.edit("srtool/search/__init__.py")
+    jobs = {job for job in study.plan() if not job.startswith("weather/")}
+    assert jobs == {"score", "fit/generated-friedman/srtool", "fit/generated-friedman/evolution"}

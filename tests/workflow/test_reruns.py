@@ -1,8 +1,8 @@
-import json
 import os
 import shutil
 import signal
 
+import pandas as pd
 import pytest
 
 
@@ -19,10 +19,38 @@ def study(finished, tmp_path):
     return finished.copy_to(tmp_path)
 
 
-def test_a_second_run_does_nothing_even_from_another_mirror(study):
+def test_only_the_fits_of_an_edited_adapter_rerun(study):
     study.configure(pmlb_dir="elsewhere")
-    (study.path / "srtool/study/fits.py").touch()
+    for file in ("splits", "fits", "contestants/line", "measures/regression"):
+        study.edit(f"srtool/study/{file}.py", "# A comment.")
+    for file in ("errors", "study/measures/classification", "study/contestants/ebm"):
+        study.edit(f"srtool/{file}.py")
+    for file in study.path.glob("srtool/**/*.py"):
+        file.touch()
     assert "Nothing to be done" in study.snakemake()
+
+    study.edit("srtool/study/contestants/line.py")
+    # The splits are drawn again, and come out the same.
+    study.edit("srtool/study/splits.py")
+    assert study.run("fits") == {"split/first", "fit/first/line"}
+
+
+def test_a_fresh_clone_reuses_the_kept_records_until_the_data_changes(study):
+    study.configure(splits=[0, 1, 2], models={"other": {"splits": [0, 1]}})
+    assert study.run("publish") == {"split/first", "fit/first/line", "score", "publish"}
+    assert [fit["split"] for fit in study.fits("first", "line")] == [2]
+    assert study.plan() == set()
+    assert str(study.path) not in study.read("records/regression.jsonl")
+    before = study.scores()
+
+    for folder in (".snakemake", "results/fits", "results/splits", "results/datasets"):
+        shutil.rmtree(study.path / folder)
+    assert study.run() == {"download/first", "split/first", "score"}
+    assert study.scores().equals(before.assign(reused=True))
+
+    table = study.path / "results/datasets/first/table.tsv.gz"
+    pd.read_csv(table, sep="\t").eval("b = b + 1").to_csv(table, sep="\t", index=False)
+    assert study.run("fits", "-R", "split") == {"split/first", "fit/first/line", "fit/first/other"}
 
 
 def test_a_new_model_a_new_dataset_and_a_changed_setting_each_run_their_own_fits(study):
@@ -38,10 +66,15 @@ def test_a_dropped_model_leaves_the_summaries(study):
     assert study.plan() == {"score"}
 
 
-def test_a_new_version_of_a_package_reruns_its_fits(study):
+def test_a_new_version_of_a_package_reruns_its_fits_and_an_absent_one_is_named(study):
     study.install_toy("1.1")
     assert study.run("fits") == {"fit/first/line", "fit/first/other"}
-    assert json.loads(study.read("fits/first/line.json"))["versions"]["toy"] == "1.1"
+    assert study.fits("first", "line")[0]["versions"]["toy"] == "1.1"
+
+    shutil.rmtree(study.path / "toy.dist-info")
+    study.add_line("new")
+    plan = study.snakemake("--dry-run")
+    assert "toy is not installed, so new is left out" in plan and "rule fit:" not in plan
 
 
 def test_a_missing_set_is_named_then_retried_alone_then_added(study):
@@ -50,6 +83,7 @@ def test_a_missing_set_is_named_then_retried_alone_then_added(study):
     tables = study.read("tables.md")
     assert tables.count("Not obtained: late.") == tables.count("\n## ") > 0
 
+    assert study.plan() == set()
     assert study.run() == {"download/late"}
 
     study.add_to_mirror("late")
@@ -59,18 +93,12 @@ def test_a_missing_set_is_named_then_retried_alone_then_added(study):
     assert "Not obtained" not in study.read("tables.md")
 
 
-def test_an_edit_is_noticed_without_snakemakes_own_records(study):
-    shutil.rmtree(study.path / ".snakemake")
-    study.edit("srtool/study/contestants/line.py")
-    assert study.plan() == {"fit/first/line", "fit/first/other", "score"}
-
-
 def test_a_killed_run_leaves_no_partial_record_and_resumes(study):
     study.add_line("stalling", stalls=True)
     with study.start_until_stalled() as running:
         os.killpg(running.pid, signal.SIGKILL)
-    records = {path.name for path in (study.path / "results/fits/first").iterdir()}
-    assert records == {"line.json", "other.json"}
+    records = {path.parent.name for path in study.path.glob("results/fits/first/*/*")}
+    assert records == {"line", "other"}
 
     study.snakemake("--unlock")
     assert study.run("fits") == {"fit/first/stalling"}

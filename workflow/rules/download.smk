@@ -17,6 +17,7 @@ checkpoint download:
         runtime=40,
     params:
         dataset=lambda wildcards: as_json(DATASETS[wildcards.dataset]),
+        origin=dataset_origin,
         source=pmlb_source,
         task=config["task"],
     shell:

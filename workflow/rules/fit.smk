@@ -1,4 +1,4 @@
-"""A job is one dataset and one model, over all of that model's splits."""
+"""A job is one dataset and one model, over the splits that have no record."""
 
 GPU_MODELS = [name for name, model in MODELS.items() if model["gpu"]]
 LONG_MODELS = [
@@ -7,14 +7,18 @@ LONG_MODELS = [
 SHORT_MODELS = [name for name in MODELS if name not in GPU_MODELS + LONG_MODELS]
 
 
+wildcard_constraints:
+    splits="[0-9-]+",
+    key="[0-9a-f]+",
+
+
 rule fit:
     input:
-        dataset=rules.split.output[0],
-        sources=fit_sources,
+        dataset=ancient(rules.split.output.rows),
     output:
-        f"{RESULTS}/fits/{{dataset}}/{{model}}.json",
+        f"{RESULTS}/fits/{{dataset}}/{{model}}/{{splits}}.{{key}}.json",
     log:
-        f"{RESULTS}/logs/fit/{{dataset}}/{{model}}.log",
+        f"{RESULTS}/logs/fit/{{dataset}}/{{model}}/{{splits}}.{{key}}.log",
     wildcard_constraints:
         model=one_of(SHORT_MODELS),
     conda:
@@ -26,8 +30,7 @@ rule fit:
     params:
         adapter=lambda wildcards: MODELS[wildcards.model]["adapter"],
         settings=lambda wildcards: as_json(MODELS[wildcards.model]["settings"]),
-        splits=lambda wildcards: as_json(MODELS[wildcards.model]["splits"]),
-        versions=fit_versions,
+        splits=lambda wildcards: as_json(splits_of(wildcards)),
     shell:
         "srtool study fit {input.dataset:q} {output:q} --adapter {params.adapter:q}"
         " --settings {params.settings:q} --splits {params.splits:q} --threads {threads}"
@@ -53,5 +56,6 @@ rule fits:
     """Every fit, without the summaries."""
     input:
         expand(rules.download.output[0], dataset=DATASETS),
+        all_cases,
         all_fits,
     localrule: True

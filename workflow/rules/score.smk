@@ -5,8 +5,7 @@ TABLES = ["tables.html", "scorecard.csv", "wins.csv", "rankings.csv", "accuracy.
 rule score:
     input:
         fits=all_fits,
-        sources=sources("srtool.study.score"),
-        templates=[os.path.relpath(path) for path in sorted(ROOT.glob("srtool/study/*.jinja"))],
+        cases=all_cases,
     output:
         [reported(f"{RESULTS}/{name}", "Tables") for name in TABLES],
         [reported(f"{RESULTS}/figures/{name}.png", "Figures") for name in FIGURES],
@@ -22,5 +21,8 @@ rule score:
     params:
         folder=subpath(output.coverage, parent=True),
         plan=study_plan,
+        reused=reused_records,
+        code=code_of("score"),
+        templates=content_of(*sorted(ROOT.glob("srtool/study/*.jinja"))),
     shell:
         "srtool study score {params.folder:q} --plan {params.plan:q} > {log:q} 2>&1"

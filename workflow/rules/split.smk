@@ -1,11 +1,15 @@
-rule split:
+"""A checkpoint, since the digests of the cases decide which records stand."""
+
+
+checkpoint split:
     input:
         folder=rules.download.output[0],
-        sources=sources("srtool.study.splits"),
     output:
-        f"{RESULTS}/splits/{{dataset}}.npz",
+        rows=f"{RESULTS}/splits/{{dataset}}.npz",
+        cases=f"{RESULTS}/splits/{{dataset}}.json",
     log:
         f"{RESULTS}/logs/split/{{dataset}}.log",
+    localrule: True
     conda:
         "../../envs/workflow.yaml"
     resources:
@@ -15,6 +19,8 @@ rule split:
         splits=as_json(sorted(config["splits"])),
         training_size=config["training_size"],
         task=config["task"],
+        code=code_of("splits"),
     shell:
-        "srtool study split {input.folder:q}/table.tsv.gz {output:q} --splits {params.splits:q}"
-        " --training-size {params.training_size} --task {params.task} > {log:q} 2>&1"
+        "srtool study split {input.folder:q}/table.tsv.gz {output.rows:q}"
+        " --splits {params.splits:q} --training-size {params.training_size} --task {params.task}"
+        " > {log:q} 2>&1"

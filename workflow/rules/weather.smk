@@ -12,12 +12,12 @@ ON_TENSORFLOW = [
 ON_CPU = [name for name in WEATHER["searches"] if name not in ON_TENSORFLOW]
 WEATHER_COLUMNS = as_json(WEATHER["columns"])
 WEATHER_DESIGN = as_json({"season": WEATHER["season"], "folds": WEATHER["folds"]})
+STATION_CONTENT = content_of(WEATHER["file"])
 
 
 rule weather_fit:
     input:
         station=WEATHER["file"],
-        sources=sources("srtool.study.weather_station"),
     output:
         "results/weather/{quantity}-{search}/model.json",
     log:
@@ -34,6 +34,8 @@ rule weather_fit:
         columns=WEATHER_COLUMNS,
         settings=lambda wildcards: as_json(WEATHER["searches"][wildcards.search]),
         versions=lambda wildcards: weather_versions(wildcards.search),
+        code=code_of("weather_station"),
+        station=STATION_CONTENT,
     shell:
         "srtool study weather fit {input.station:q} {output:q} --quantity {wildcards.quantity}"
         " --columns {params.columns:q} --settings {params.settings:q} --threads {threads}"
@@ -55,7 +57,6 @@ use rule weather_fit as weather_fit_gpu with:
 rule weather_trials:
     input:
         station=WEATHER["file"],
-        sources=sources("srtool.study.weather_trials"),
     output:
         "results/weather/trials/{contestant}.json",
     log:
@@ -72,6 +73,8 @@ rule weather_trials:
         design=WEATHER_DESIGN,
         settings=lambda wildcards: as_json(WEATHER["searches"].get(wildcards.contestant, {})),
         versions=lambda wildcards: weather_versions(wildcards.contestant),
+        code=code_of("weather_trials"),
+        station=STATION_CONTENT,
     shell:
         "srtool study weather trials {input.station:q} {output:q}"
         " --contestant {wildcards.contestant} --columns {params.columns:q}"
@@ -95,13 +98,6 @@ rule weather:
         station=WEATHER["file"],
         models=[f"{folder}/model.json" for folder in WEATHER_FITS],
         trials=expand(rules.weather_trials.output[0], contestant=["peers", *WEATHER["tested"]]),
-        sources=sources("srtool.study.weather_report"),
-        page=[
-            os.path.relpath(path)
-            for pattern in ("interpret/*.py", "report/**/*.*", "study/weather_report.html")
-            for path in sorted(ROOT.glob(f"srtool/{pattern}"))
-            if "__pycache__" not in path.parts
-        ],
     output:
         page=report(
             "results/weather/report.html",
@@ -121,6 +117,8 @@ rule weather:
         folder=subpath(output.page, parent=True),
         columns=WEATHER_COLUMNS,
         design=WEATHER_DESIGN,
+        code=code_of("weather_report"),
+        page=page_content,
     shell:
         "srtool study weather report {input.station:q} {params.folder:q} {input.trials:q}"
         " --columns {params.columns:q} --design {params.design:q} > {log:q} 2>&1"

@@ -22,11 +22,15 @@ class Contestant(ABC):
     names: list[str]
     seed: int
     threads: int
-    classifies: bool = False
+    task: str = "regression"
 
     # The distributions whose versions are recorded with each fit. A new version reruns the fit.
     packages: ClassVar[tuple[str, ...]] = ()
-    can_classify: ClassVar[bool] = False
+    tasks: ClassVar[tuple[str, ...]] = ("regression",)
+
+    @property
+    def classifies(self) -> bool:
+        return self.task == "classification"
 
     def prepare(self) -> None:  # noqa: B027
         """Do what should not be timed, such as imports and compilation."""

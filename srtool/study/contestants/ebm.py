@@ -8,7 +8,7 @@ from srtool.study.contestants import Contestant
 
 class Adapter(Contestant):
     packages = ("interpret-core",)
-    can_classify = True
+    tasks = ("regression", "classification")
 
     def fit(self, inputs: np.ndarray, target: np.ndarray) -> None:
         kind = ExplainableBoostingClassifier if self.classifies else ExplainableBoostingRegressor

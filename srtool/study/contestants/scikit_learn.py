@@ -16,7 +16,7 @@ from srtool.study.contestants import Contestant
 
 class Adapter(Contestant):
     packages = ("scikit-learn",)
-    can_classify = True
+    tasks = ("regression", "classification")
 
     def prepare(self) -> None:
         settings = dict(self.settings)

@@ -6,8 +6,9 @@ from typing import Any, ClassVar
 import numpy as np
 import pandas as pd
 
-from srtool.estimator import SymbolicClassifier, SymbolicRegressor
+from srtool import SymbolicClassifier, SymbolicRegressor
 from srtool.study.contestants import Contestant
+from srtool.study.devices import on_allotted_device
 
 # The settings that decide which kernels are loaded and which graphs are compiled.
 ENGINE_SETTINGS = ("search", "backend", "device", "optimiser")
@@ -16,20 +17,21 @@ WARM_UP_ROWS = 30
 
 class Adapter(Contestant):
     packages: ClassVar[tuple[str, ...]] = ("srtool", "numba", "numpy", "scipy")
-    can_classify = True
+    tasks = ("regression", "classification")
 
     def prepare(self) -> None:
-        _warm_up(**{key: self.settings[key] for key in ENGINE_SETTINGS if key in self.settings})
+        settings = on_allotted_device(self.settings)
+        _warm_up(**{key: settings[key] for key in ENGINE_SETTINGS if key in settings})
         kind = SymbolicClassifier if self.classifies else SymbolicRegressor
         # More jobs would be other processes, whose CPU time is not counted.
-        self.estimator = kind(**self.settings, random_state=self.seed, n_jobs=1)
+        self.estimator = kind(**settings, random_state=self.seed, n_jobs=1)
 
     def fit(self, inputs: np.ndarray, target: np.ndarray) -> None:
-        self.estimator.fit(pd.DataFrame(inputs, columns=self.names), target)
+        self.estimator.fit(with_categories(inputs, self.names), target)
 
     def predict(self, inputs: np.ndarray) -> np.ndarray:
         predict = self.estimator.predict_proba if self.classifies else self.estimator.predict
-        return predict(pd.DataFrame(inputs, columns=self.names))
+        return predict(with_categories(inputs, self.names))
 
     def size(self) -> int:
         return self.estimator.model_.n_constants
@@ -39,6 +41,21 @@ class Adapter(Contestant):
 
     def device(self) -> str:
         return self.estimator.model_.device
+
+
+def with_categories(inputs: np.ndarray, names: list[str]) -> pd.DataFrame:
+    """The peers need a 0/1 column named COLUMN=LEVEL for each level. srtool takes the category."""
+    frame = pd.DataFrame(inputs, columns=names)
+    for column in dict.fromkeys(name.partition("=")[0] for name in names if "=" in name):
+        levels = frame[[name for name in names if name.startswith(f"{column}=")]]
+        if (
+            column not in frame
+            and levels.isin([0, 1]).all(axis=None)
+            and all(levels.sum(axis=1) == 1)
+        ):
+            chosen = levels.idxmax(axis=1).str.removeprefix(f"{column}=").astype("category")
+            frame = frame.drop(columns=levels.columns).assign(**{column: chosen})
+    return frame
 
 
 @cache

@@ -1,9 +1,6 @@
-"""srtool on its TensorFlow back end. A missing package fails the job before any fit."""
+"""srtool on its TensorFlow back end."""
 
-from srtool.fitting.opening import open_backend
 from srtool.study.contestants import srtool
-
-open_backend("tensorflow")
 
 
 class Adapter(srtool.Adapter):
