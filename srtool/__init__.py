@@ -1,15 +1,23 @@
 """Find a short formula that predicts a table, with a report that explains it."""
 
 from importlib import import_module
-from typing import Any
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:  # for editors
+    from srtool.errors import SrtoolError, SrtoolWarning
+    from srtool.estimators.classifier import SymbolicClassifier
+    from srtool.estimators.regressor import SymbolicRegressor
+    from srtool.model.file import load
+    from srtool.model.model import Model
+    from srtool.table import read_table
 
 # Imported on first use, so that `srtool --help` does not wait for pandas and numba.
 _HOMES = {
     "Model": "srtool.model.model",
     "SrtoolError": "srtool.errors",
     "SrtoolWarning": "srtool.errors",
-    "SymbolicClassifier": "srtool.estimator",
-    "SymbolicRegressor": "srtool.estimator",
+    "SymbolicClassifier": "srtool.estimators.classifier",
+    "SymbolicRegressor": "srtool.estimators.regressor",
     "load": "srtool.model.file",
     "read_table": "srtool.table",
 }

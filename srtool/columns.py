@@ -2,7 +2,8 @@
 
 A number is itself. A timestamp is hours since its column's origin. A time of day is the hour of
 a timestamp, from 0 up to 24. A category is the position of its level, or -1 for an unseen one.
-A missing cell is its column's fill value, or NaN if the column had no gap in training.
+A missing cell is its column's fill value, or NaN if the column had no gap in training. A model
+then predicts from the column's typical value.
 
 A derived column is worked out from the cells of another, its source: whether a cell is missing,
 or a timestamp's weekday or day of the month. To a search it is an ordinary number or category.
@@ -44,6 +45,7 @@ class Column:
     `fill` is the position of its last level, `MISSING_LEVEL`. `codes` are numbers that mean
     "missing". `file_unit` is what the training table called the unit, if the user gave another.
     A column that `is_group` may only give offsets: it is no input for terms, baselines or effects.
+    `typical` stands in for a gap in a prediction, if training had no gap to give a `fill`.
     """
 
     name: str
@@ -60,6 +62,7 @@ class Column:
     codes: tuple[float, ...] = ()
     file_unit: str | None = None
     is_group: bool = False
+    typical: float | None = None
 
     @property
     def reads(self) -> str:
@@ -70,6 +73,13 @@ class Column:
     def changeovers(self) -> tuple[float, ...]:
         """The hours on the wall clock from which it is summer time, standard time, summer time…"""
         return () if self.zone is None else summer_changeovers(self.zone, pd.Timestamp(self.origin))
+
+    @property
+    def always_filled(self) -> "Column":
+        return self if self.fill is not None else replace(self, fill=self.typical)
+
+    def gaps(self, cells: pd.Series) -> np.ndarray:
+        return np.isnan(self._encode(cells))
 
     def encode(self, cells: pd.Series) -> np.ndarray:
         numbers = self._encode(cells)
@@ -259,7 +269,9 @@ def _factorise(cells: pd.Series) -> tuple[np.ndarray, list[str]]:
 
 def with_range(column: Column, frame: pd.DataFrame) -> Column:
     numbers = column.encode(frame[column.reads])
-    return replace(column, low=float(numbers.min()), high=float(numbers.max()))
+    typical = UNSEEN if column.kind == "category" else np.quantile(numbers, 0.5, method="lower")
+    low, high = float(numbers.min()), float(numbers.max())
+    return replace(column, low=low, high=high, typical=float(typical))
 
 
 def _calendar_columns(time: Column, cells: pd.Series) -> list[Column]:

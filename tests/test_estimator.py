@@ -1,4 +1,5 @@
 import doctest
+import inspect
 import pickle
 import subprocess
 import sys
@@ -14,8 +15,9 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import srtool
-import srtool.estimator
 from srtool import SrtoolError, SrtoolWarning, SymbolicClassifier, SymbolicRegressor
+from srtool.pipeline.declaration import declared
+from srtool.pipeline.options import Options
 
 pytestmark = pytest.mark.filterwarnings("ignore::srtool.SrtoolWarning")
 
@@ -51,9 +53,22 @@ def test_scikit_learn_checks(estimator, check):
     check(estimator)
 
 
-def test_the_docstring_example_holds():
-    result = doctest.testmod(srtool.estimator)
+@pytest.mark.parametrize("kind", [SymbolicRegressor, SymbolicClassifier, srtool.Model])
+def test_the_docstring_example_holds(kind):
+    result = doctest.testmod(inspect.getmodule(kind))
     assert result.attempted and not result.failed
+
+
+def test_the_keywords_are_the_declared_options():
+    """A new option needs a line in `SymbolicEstimator`, or in the estimator that it is for."""
+    defaults = {name: option.default for name, option in declared(Options).items()}
+    kinds = [getattr(srtool, name) for name in srtool.__all__ if name.startswith("Symbolic")]
+    keywords = {name for kind in kinds for name in inspect.signature(kind).parameters}
+    assert keywords >= set(defaults)
+    for kind in (SymbolicRegressor, SymbolicClassifier):
+        given = kind().get_params()
+        assert given.items() <= (defaults | {"warm_start": False}).items()
+        assert all(f"\n{name} : default=" in kind.__doc__ for name in given)
 
 
 def test_works_in_a_pipeline_under_cross_validation():
@@ -183,7 +198,13 @@ def test_any_data_frame_is_matched_by_name_and_a_mask_is_a_gap():
     np.testing.assert_array_equal(regressor.predict(shuffled), regressor.predict(x))
     masked = np.ma.masked_array(x.to_numpy(), mask=x > 4.9)
     regressor = SymbolicRegressor(formula="k*x0").fit(masked, y)
-    assert np.array_equal(np.isnan(regressor.predict(masked)), x["a"] > 4.9)
+    assert np.array_equal(regressor.model_.notes(masked) == "missing: x0", x["a"] > 4.9)
+
+
+def test_cross_validation_survives_a_gap_that_training_lacks():
+    x, y = sample()
+    x.loc[0, "a"] = np.nan
+    assert cross_val_score(quick(), x, y, cv=2).min() > 0.9
 
 
 def test_the_estimator_warns_where_the_command_gives_a_notice():
@@ -193,7 +214,7 @@ def test_the_estimator_warns_where_the_command_gives_a_notice():
     with pytest.warns(SrtoolWarning) as caught:
         regressor.fit(x, y).predict(pd.DataFrame({"c": [99, np.nan], "site": "moor"}))
     said = " ".join(str(warning.message) for warning in caught)
-    for part in ("Skipped 1 row", "clearly better", "No prediction for 1", "Outside", "'moor'"):
+    for part in ("Skipped 1 row", "clearly better", "is missing in 1", "Outside", "'moor'"):
         assert part in said
 
 

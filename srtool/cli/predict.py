@@ -89,6 +89,7 @@ class _Prediction:
             results["curve_lower"], results["curve_upper"] = self.model.confidence_interval(
                 rows, self.confidence
             )
+        results["prediction_note"] = self.model.notes(rows)
         self.cautions.add(rows)
         return results
 

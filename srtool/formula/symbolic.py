@@ -20,6 +20,7 @@ from srtool.formula.expression import (
     Level,
     Node,
     Number,
+    Offset,
     Power,
     Product,
     Ref,
@@ -55,6 +56,10 @@ def to_sympy(
             case ByLevel(index, values, other):
                 seen = dict(enumerate(map(convert, values)))
                 return _by_code(convert(Input(index)), seen, convert(other))
+            case Offset(index, keys, offsets):
+                groups = (int(key) if key % 1 == 0 else _number(key, False) for key in keys)
+                sizes = (_number(size, fixed=False) for size in offsets)
+                return _by_code(convert(Input(index)), dict(zip(groups, sizes, strict=True)), 0)
             case Softmax(scores):
                 return _softmax([convert(score) for score in scores])
             case Sum(terms):
@@ -97,7 +102,7 @@ def _power(base: sympy.Expr, exponent: sympy.Expr) -> sympy.Expr:
     return sympy.Pow(base, exponent, evaluate=bool(numbers or exponent == 1))
 
 
-def _by_code(symbol: sympy.Expr, values: Mapping[int, Any], other: Any) -> sympy.Expr:
+def _by_code(symbol: sympy.Expr, values: Mapping[Any, Any], other: Any) -> sympy.Expr:
     cases = ((value, sympy.Eq(symbol, code, evaluate=False)) for code, value in values.items())
     return sympy.Piecewise(*cases, (other, True), evaluate=False)
 

@@ -1,11 +1,11 @@
 """What a user should know about the rows that a model is asked to predict."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 
 import numpy as np
 import pandas as pd
 
-from srtool.columns import encode
+from srtool.columns import level_name
 from srtool.model.model import Model
 from srtool.table.names import counted, listed
 
@@ -18,19 +18,32 @@ class Cautions:
     def __init__(self, model: Model) -> None:
         self.model = model
         self.rows = self.unpredicted = self.outside = 0
+        self.gaps: Counter[str] = Counter()
+        self.new_groups: Counter[str] = Counter()
         self.lacks_denominator = False
         self.unseen: defaultdict[str, set[str]] = defaultdict(set)
 
     def add(self, rows: pd.DataFrame) -> None:
-        model, used = self.model, self.model.formula.inputs
-        rows = rows.rename(columns=str)
-        x = encode(rows, model.columns, used)[:, used]
+        model, rows = self.model, rows.rename(columns=str)
         self.rows += len(rows)
-        self.unpredicted += int(np.isnan(x.sum(axis=1) + model.denominators(rows)).sum())
-        self.outside += int(model.outside_range(rows).sum())
+        means = model.expected(rows).reshape(len(rows), -1 if len(rows) else 1)[:, 0]
+        lost = np.isnan(means * model.denominators(rows))
+        self.unpredicted += int(lost.sum())
         self.lacks_denominator = model.denominator not in (None, *rows.columns)
-        for name, levels in model.unseen_levels(rows).items():
-            self.unseen[name].update(levels[: max(0, MOST_LEVELS - len(self.unseen[name]))])
+        # A gap where training had some is nothing new.
+        fresh = {c.reads for c in model.columns if c.fill is None and not c.derived}
+        outside = np.zeros(len(rows), dtype=bool)
+        for (problem, name), marked in model.row_flags(rows).items():
+            if problem == "out of range":
+                outside |= marked
+            elif problem == "new level":
+                levels = sorted(set(map(level_name, rows[name][marked])))
+                self.unseen[name].update(levels[: max(0, MOST_LEVELS - len(self.unseen[name]))])
+            elif problem == "new group" or name not in model.required_inputs:
+                self.new_groups[name] += int(marked.sum())
+            elif name in fresh:
+                self.gaps[name] += int((marked & ~lost).sum())
+        self.outside += int(outside.sum())
 
     def notices(self) -> list[str]:
         rows, notices = counted(self.rows, "row"), []
@@ -40,6 +53,14 @@ class Cautions:
             notices.append(
                 f"No prediction for {self.unpredicted:,} of {rows}: an input is missing."
             )
+        notices += (
+            f"{name!r} is missing in {count:,} of {rows}, which get a typical value for it."
+            for name, count in (+self.gaps).items()
+        )
+        notices += (
+            f"{name!r} is new or blank in {count:,} of {rows}, which get no offset for it."
+            for name, count in self.new_groups.items()
+        )
         if self.outside:
             notices.append(f"Outside the training range: {self.outside:,} of {rows}.")
         for name, levels in self.unseen.items():

@@ -1,6 +1,7 @@
 """A fitted model: the front of formulas, the one chosen, and what is known about them."""
 
 import os
+import textwrap
 from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import TYPE_CHECKING, Any, TypeAlias
@@ -45,6 +46,17 @@ class Model:
     column of exposures or trials. With two `classes` it is the probability of the second, and with
     more a softmax over one score for each. `target_columns` say how to read a numeric target and
     its denominator. `features` names an array's columns, for a model from an estimator.
+
+    Examples
+    --------
+    >>> import srtool
+    >>> table = pd.DataFrame({"mass": [1.0, 2, 3, 4, 5, 6, 7, 8, 9, 10]})
+    >>> model = srtool.SymbolicRegressor(formula="g*mass").fit(table, 9.8 * table["mass"]).model_
+    >>> rows = pd.DataFrame({"mass": [2, 20, None]})
+    >>> model.predict(rows).round(1).tolist()
+    [19.6, 196.0, 49.0]
+    >>> model.notes(rows).tolist()
+    ['', 'out of range: mass', 'missing: mass']
     """
 
     target: str
@@ -143,7 +155,7 @@ class Model:
             names = [column.name for column in columns]
             if self.denominator not in names:
                 columns, names = (
-                    (*columns, self._target_column(self.denominator)),
+                    (*columns, replace(self._target_column(self.denominator), typical=None)),
                     [*names, self.denominator],
                 )
             expression = Product((Input(names.index(self.denominator)), expression))
@@ -156,12 +168,17 @@ class Model:
         plain = replace(self, family=NORMAL, classes=(), denominator=None)
         return replace(plain, columns=columns, front=(entry,), chosen=0)
 
+    def filled_columns(self, *formulas: Formula) -> tuple[Column, ...]:
+        """The columns as these formulas read them: a gap in a term takes the typical value."""
+        used = {index for formula in formulas for index in formula.term_inputs}
+        return tuple(c.always_filled if i in used else c for i, c in enumerate(self.columns))
+
     def encode(self, rows: Rows) -> pd.DataFrame:
         """The numbers that the symbols of `sympy()` stand for, under the columns' names."""
         frame, model = self._frame(rows), self.spelled_out()
         present = {i for i, column in enumerate(model.columns) if column.reads in frame.columns}
         needed = sorted(present | set(model.formula.term_inputs))
-        x = encode(frame, model.columns, needed)
+        x = encode(frame, model.filled_columns(model.formula), needed)
         needed = sorted({*needed, *model.formula.inputs})
         names = [model.columns[index].name for index in needed]
         return pd.DataFrame(x[:, needed], columns=names, index=frame.index)
@@ -169,7 +186,8 @@ class Model:
     def predict(self, rows: Rows) -> np.ndarray:
         """Each row's mean, or its class if the target has no mean.
 
-        It is NaN, or None, only where a cell that the formula needs is missing.
+        A missing cell counts as its column's typical value, an unseen level as the levels'
+        average, and a new or blank group has no offset. `notes` says where that happened.
         """
         return self.outputs(rows)["prediction"]
 
@@ -258,22 +276,44 @@ class Model:
 
     def outside_range(self, rows: Rows) -> np.ndarray:
         """Which rows have an input of the formula outside its training range."""
-        x = self._encoded(rows, self.formula)
-        low, high = np.array([(c.low, c.high) for c in self.columns]).reshape(-1, 2).T
-        # An unseen level has a notice of its own.
-        has_range = [i for i in self.formula.term_inputs if self.columns[i].kind != "category"]
-        return ((x < low) | (x > high))[:, has_range].any(axis=1)
+        flags = self.row_flags(frame := self._frame(rows))
+        outside = [marked for (problem, _), marked in flags.items() if problem == "out of range"]
+        return np.any([np.zeros(len(frame), dtype=bool), *outside], axis=0)
+
+    def notes(self, rows: Rows) -> np.ndarray:
+        """For each row, what its prediction assumes that training did not show, or else ""."""
+        frame = self._frame(rows)
+        notes = np.full(len(frame), "", dtype=object)
+        for (problem, name), marked in self.row_flags(frame).items():
+            notes[marked] += f"; {problem}: {name}"
+        return np.array([note[2:] for note in notes], dtype=object)
+
+    def row_flags(self, rows: Rows) -> dict[tuple[str, str], np.ndarray]:
+        """Which rows are `missing`, a `new level`, a `new group` or `out of range`, by column."""
+        frame, formula = self._frame(rows), self.formula
+        x, in_terms = self._encoded(frame, formula), formula.term_inputs
+        flags: dict[tuple[str, str], np.ndarray] = {}
+        for index in formula.inputs:
+            column, cells = self.columns[index], x[:, index]
+            gaps = column.gaps(frame[column.reads]) if column.reads in frame else np.isnan(cells)
+            found = {"missing": gaps}
+            if index in in_terms and column.kind == "category":
+                found["new level"] = (cells == UNSEEN) & ~gaps
+            elif index in in_terms:
+                found["out of range"] = (cells < column.low) | (cells > column.high)
+            if keys := [key for o in formula.offsets if o.index == index for key in o.keys]:
+                found["new group"] = ~np.isin(cells, keys) & ~gaps
+            flags |= {(word, column.reads): rows for word, rows in found.items() if rows.any()}
+        return flags
 
     def unseen_levels(self, rows: Rows) -> dict[str, list[str]]:
         """The levels that training lacked, by column. They get the levels' average."""
         frame = self._frame(rows)
-        x = self._encoded(frame, self.formula)
-        found = {}
-        for index in self.formula.term_inputs:
-            column = self.columns[index]
-            if column.kind == "category" and (unseen := x[:, index] == UNSEEN).any():
-                found[column.name] = sorted(set(map(level_name, frame[column.reads][unseen])))
-        return found
+        return {
+            name: sorted(set(map(level_name, frame[name][marked])))
+            for (problem, name), marked in self.row_flags(frame).items()
+            if problem == "new level"
+        }
 
     def sympy(self, guards: bool = True) -> "sympy.Expr":
         """The formula on symbols named as the columns. With its guards, it equals `predict`."""
@@ -312,6 +352,16 @@ class Model:
         if self.estimates is not None:
             checks.check_estimates(self.estimates, self.columns)
 
+    def __repr__(self) -> str:
+        formula = textwrap.shorten(self.formula_text, 240, placeholder=" ...")
+        r2 = self.validation and self.validation.r2
+        score = f"training R² {self.entry.train_r2:.3f}"
+        score += "" if r2 is None else f", validation R² {r2:.3f}"
+        return (
+            f"<srtool.Model of {self.target!r} ({self.family.name}), from {self.rows_used:,} rows\n"
+            f"  {formula}\n  size {self.n_constants}, {score}>"
+        )
+
     def _repr_latex_(self) -> str:
         return f"${self.latex()}$"
 
@@ -321,7 +371,7 @@ class Model:
     def _encoded(self, rows: Rows, formula: Formula) -> np.ndarray:
         frame = self._frame(rows)
         groups = {o.index for o in formula.offsets if self.columns[o.index].reads in frame.columns}
-        return encode(frame, self.columns, {*formula.term_inputs, *groups})
+        return encode(frame, self.filled_columns(formula), {*formula.term_inputs, *groups})
 
     def _target_column(self, name: str) -> Column:
         return next((c for c in self.target_columns if c.name == name), Column(name))

@@ -80,10 +80,15 @@ def script(explanation: Explanation, found: list[Control]) -> str:
         "classes": names.classes if len(model.classes) > 2 else [],
     }
     folder = files("srtool.report") / "templates"
-    formulas = ",\n".join(_entry(entry, found) for entry in entries(model))
+    # A table of thousands of offsets is written once, however many functions use it.
+    offsets = dict.fromkeys(o for entry in model.front for o in entry.formula.offsets)
+    known: dict[Node, str] = {offset: f"offsets[{n}](x)" for n, offset in enumerate(offsets)}
+    tables = ",\n".join(javascript_function(Formula(o), _columns(model)) for o in offsets)
+    formulas = ",\n".join(_entry(entry, found, known) for entry in entries(model))
     return (
         f'"use strict";\nconst settings = {_json(settings)};\n'
         f"const encode = {javascript_encoder(_columns(model), _needed(model))};\n"
+        f"const offsets = [{tables}];\n"
         f"const formulas = [\n{formulas}];\n"
         + "".join((folder / f"{name}.js").read_text(encoding="utf-8") for name in SCRIPTS)
     )
@@ -117,12 +122,12 @@ def _limits(model: Model) -> tuple[Formula, ...]:
     return tuple(Formula(Product((size, end.expression)), end.constants) for end in limits)
 
 
-def _entry(model: Model, found: list[Control]) -> str:
+def _entry(model: Model, found: list[Control], known: dict[Node, str]) -> str:
     formula, spread, columns = model.formula, model.entry.spread, _columns(model)
     value, limits = _value(model), _limits(model)
 
     def code(own: Formula, node: Node | None = None) -> str:
-        return javascript_function(own, columns, node)
+        return javascript_function(own, columns, node, known)
 
     facts: dict[str, Any] = {
         "inputs": own_names(columns, value.inputs),

@@ -48,7 +48,7 @@ def run(tmp_path):
 
 def test_columns_match_by_name_in_any_order(run):
     plain = run("x,kind\n1.50,0\n2,1\n")
-    assert plain.stdout == "x,kind,prediction\n1.50,0,3\n2,1,14\n"
+    assert plain.stdout == "x,kind,prediction,prediction_note\n1.50,0,3,\n2,1,14,\n"
     assert plain.stderr == ""
     assert run("KIND ;other;x\n0.0;a;1,5\n1.0;b;2\n").predictions == plain.predictions
 
@@ -90,8 +90,16 @@ def test_text_stays_text_in_a_spreadsheet(run):
 
 def test_intervals_and_an_earlier_prediction_column(run):
     (row,) = run("x,kind,prediction\n2,0,99\n", "--interval", "0.9").rows
-    assert list(row) == ["x", "kind", "prediction_6", "prediction", "lower", "upper"]
-    assert list(row.values())[2:] == ["99", "4", "3.5", "4.5"]
+    assert list(row) == [
+        "x",
+        "kind",
+        "prediction_7",
+        "prediction",
+        "lower",
+        "upper",
+        "prediction_note",
+    ]
+    assert list(row.values())[2:] == ["99", "4", "3.5", "4.5", ""]
 
 
 def test_the_conventions_of_the_fit_apply(run, tmp_path):
@@ -116,7 +124,7 @@ def test_a_closed_pipe_is_quiet(tmp_path):
         stdout=subprocess.PIPE,
         stderr=subprocess.PIPE,
     ) as process:
-        assert process.stdout.readline() == b"x,kind,prediction\n"
+        assert process.stdout.readline() == b"x,kind,prediction,prediction_note\n"
         process.stdout.close()
         assert (process.stderr.read(), process.wait()) == (b"", 0)
 

@@ -17,7 +17,7 @@ import sympy
 from srtool.columns import Column, describe_columns, encode, with_derived
 from srtool.errors import SrtoolError
 from srtool.formula.bounds import monotone_check, value_range
-from srtool.formula.expression import Softmax
+from srtool.formula.expression import Offset, Softmax, Sum
 from srtool.formula.formula import Formula
 from srtool.formula.functions import FUNCTIONS, Function
 from srtool.formula.parse import parse_formula
@@ -273,3 +273,24 @@ def test_a_new_function_needs_only_its_record(monkeypatch, tmp_path):
     low, high = value_range(model.formula, model.formula.expression, {0: (1, 5)})
     assert -np.inf < low <= -1 < 1.5 <= high < np.inf
     assert monotone_check(model.columns, increasing=[0])(model.formula)
+
+
+@pytest.mark.parametrize("run", RUNS)
+def test_offsets_and_gaps_that_training_never_had(run, tmp_path):
+    count = 30 if run is run_sympy else 1500
+    table = pd.DataFrame({"store": [f"s{n}" for n in range(count)], "site": np.arange(count) / 2})
+    table["t"] = pd.date_range("2020-01-01", periods=count, freq="29h")
+    table["kind"], table["x"] = np.resize(["a", "b"], count), np.arange(count) % 7.0
+    columns = with_derived(table, describe_columns(table, list(table), groups=["store"]))
+    text = "x + t/100 + 3*[kind == b] + [weekday(t) == Monday]"
+    values = tuple(np.random.default_rng(0).normal(size=count).tolist())
+    offsets = Offset(0, tuple(np.arange(count) * 1.0), values), Offset(1, (0, 2.5), values[:2])
+    formula = Formula(Sum((parse_formula(text, columns).expression, *offsets)))
+    model = Model("y", columns, (Entry(formula, 1.0),), 0)
+    rows = table.iloc[[0, 1, 2, 3, 4, 5, 6, -1]].reset_index(drop=True)
+    for row, name in enumerate(table, 1):
+        rows.loc[row, name] = None
+    rows.loc[6, "store"] = "new"
+    expected = model.predict(rows)
+    assert np.isfinite(expected).all()
+    np.testing.assert_allclose(run(model, rows, tmp_path), expected, rtol=1e-9)

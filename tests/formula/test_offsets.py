@@ -67,3 +67,17 @@ def test_offsets_print_as_one_term_and_one_line():
     assert offset_lines(FORMULA, COLUMNS)[3].split() == (
         '"10.5": 0.5 "30": 0.25 any other: 0'.split()  # noqa: SIM905
     )
+
+
+def test_every_row_is_predicted_and_says_what_was_assumed():
+    rows = pd.DataFrame({"x": [1, np.nan, 9], "store": ["a", "new", None], "site": 30})
+    assert MODEL.predict(rows).tolist() == [5.25, 4.25, 18.25]
+    assert MODEL.notes(rows).tolist() == [
+        "",
+        "missing: x; new group: store",
+        "out of range: x; missing: store",
+    ]
+
+
+def test_offsets_have_their_name_in_latex():
+    assert MODEL.latex().count("offset") == 2

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from srtool.columns import UNSEEN
+from srtool.formula.expression import Offset
 from srtool.model.export.code import (
     RESULT,
     CodePrinter,
@@ -17,6 +18,18 @@ from srtool.model.export.subject import Subject
 from srtool.model.model import Model
 
 HELPERS = {
+    "offset": """\
+// The value of a group, or 0 for a new or blank one. The keys ascend.
+static double offset(double key, int count, const double keys[], const double values[])
+{
+    int low = 0, high = count - 1;
+    while (low < high) {
+        int middle = (low + high)/2;
+        if (keys[middle] < key) low = middle + 1; else high = middle;
+    }
+    return keys[low] == key ? values[low] : 0;
+}
+""",
     "weekday": """\
 // 0 for Monday. Day 0 is Thursday 1970-01-01.
 static double weekday(double hours, double first_day)
@@ -42,6 +55,10 @@ class _CPrinter(CodePrinter):
     def function(self, name: str) -> str:
         return f"f{name}" if name in ("abs", "max", "min") else name
 
+    def offset(self, node: Offset) -> str:
+        name = f"offsets{self.formula.offsets.index(node) + 1}"
+        return f"offset({self.variables[node.index]}, {len(node.keys)}, {name}[0], {name}[1])"
+
     def table(self, index: int, values: Sequence[float], unseen: float) -> str:
         code = self.variables[index]
         seen = f"((const double[]){{{self.literals(*values)}}})[(int){code}]"
@@ -64,7 +81,7 @@ def c_function(model: Model) -> str:
     read = {index: replace(column, zone=None) for index, column in subject.read.items()}
     statements += (f"{variables[i]} = {v}" for i, v in derivations(printer, read, subject.derived))
     # fmax and fmin would turn a missing value into a limit.
-    gaps = " || ".join(printer.is_gap(variables[index]) for index in subject.formula.inputs)
+    gaps = " || ".join(printer.is_gap(variables[index]) for index in subject.formula.term_inputs)
     if len(results) > 1:
         head = f"void predict({', '.join([*parameters, f'double probabilities[{len(results)}]'])})"
         each = f"for (int k = 0; k < {len(results)}; k++)"
@@ -80,13 +97,20 @@ def c_function(model: Model) -> str:
         head = f"double predict({', '.join(parameters) or 'void'})"
         statements += [f"if ({gaps}) return NAN"] if gaps else []
         statements += [*assignments(subject, printer), f"return {RESULT}"]
-    calendar = dict.fromkeys(column.derived for column in subject.derived.values())
+    tables = [
+        f"static const double offsets{number}[2][{len(own.keys)}] = "
+        f"{{{{{printer.literals(*own.keys)}}}, {{{printer.literals(*own.values)}}}}};"
+        for number, own in enumerate(subject.formula.offsets, 1)
+        if own.keys
+    ]
+    used = {*(column.derived for column in subject.derived.values()), "offset" * bool(tables)}
     lines = [
         f"// {target_note(model)}",
         *(f"//   {variables[i]}: {column_note(column)}" for i, column in subject.read.items()),
         "#include <math.h>",
         "",
-        *(HELPERS[name] for name in calendar if name in HELPERS),
+        *(source for name, source in HELPERS.items() if name in used),
+        *tables,
         head,
         "{",
         *(f"    {statement};" for statement in statements),

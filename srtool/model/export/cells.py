@@ -38,6 +38,12 @@ def pick(positions: numpy.ndarray, values: Sequence[float]) -> numpy.ndarray:
     return numpy.array(values)[numpy.nan_to_num(positions).astype(int)]
 
 
+def offset(cells: numpy.ndarray, keys: Sequence[float], values: Sequence[float]) -> numpy.ndarray:
+    """The value of each cell's group, or 0 for a new or blank one."""
+    known = dict(zip(keys, values, strict=True))
+    return numpy.array([known.get(cell, 0.0) for cell in cells.tolist()])
+
+
 def hours(cells: Any, origin: str) -> numpy.ndarray:
     """Hours since the origin, from timestamps or ISO text. Offsets count if both sides have one."""
     start = datetime.fromisoformat(origin)

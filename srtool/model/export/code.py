@@ -15,6 +15,7 @@ from srtool.formula.expression import (
     Level,
     Node,
     Number,
+    Offset,
     Power,
     Product,
     Ref,
@@ -50,6 +51,10 @@ class CodePrinter(ABC):
     @abstractmethod
     def table(self, index: int, values: Sequence[float], unseen: float) -> str:
         """The value at the code of a categorical input."""
+
+    def offset(self, node: Offset) -> str:
+        keys, values = self.literals(*node.keys), self.literals(*node.values)
+        return f"offset({self.variables[node.index]}, [{keys}], [{values}])"
 
     def choice(self, condition: str, then: str, otherwise: str) -> str:
         return f"({condition} ? {then} : {otherwise})"
@@ -88,6 +93,8 @@ class CodePrinter(ABC):
             case ByLevel(index, values, unseen):
                 *seen, other = (value_of(self.formula, value) for value in (*values, unseen))
                 return self.table(index, seen, other)
+            case Offset():
+                return self.offset(node) if node.keys else zero
             case Sum(terms):
                 first, *rest = map(self.text, terms)
                 return first + "".join(f" - {t[1:]}" if t[0] == "-" else f" + {t}" for t in rest)
@@ -189,8 +196,9 @@ def derivations(
             found.append((index, printer.standard_time(variable, column.changeovers)))
         if column.kind == "time_of_day":
             found.append((index, f"{variable} - 24*{printer.call('floor', f'{variable}/24')}"))
-        if column.fill is not None:
-            fill = printer.literal(column.fill)
+    for index, column in {**read, **derived}.items():
+        if column.fill is not None and column.derived != "missing":
+            fill, variable = printer.literal(column.fill), variables[index]
             found.append((index, printer.choice(printer.is_gap(variable), fill, variable)))
     return found
 

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from srtool.errors import SrtoolError
-from srtool.formula.expression import Softmax
+from srtool.formula.expression import Offset, Softmax
 from srtool.formula.printing.names import quoted
 from srtool.model.export.code import CodePrinter
 from srtool.model.export.notes import target_note
@@ -20,7 +20,7 @@ class _ExcelPrinter(CodePrinter):
     comma = ","
 
     def __init__(self, subject: Subject, cells: dict[int, Cell]) -> None:
-        self.cells = cells
+        self.cells, self.columns = cells, subject.columns
         self.values = {index: cell.value for index, cell in cells.items()}
         for index, column in subject.derived.items():
             self.values[index] = cells[source_of(column, subject.read)].derived(column)
@@ -39,6 +39,21 @@ class _ExcelPrinter(CodePrinter):
         if index in self.cells:
             return self.cells[index].has_level(code)
         return f"{self.values[index]}={code}"
+
+    def offset_cells(self, node: Offset) -> list[str]:
+        """Formulas that add up to the offset, each short enough for a cell."""
+        is_category = self.columns[node.index].kind == "category"
+        parts = ["0"]
+        for key, value in zip(node.keys, node.values, strict=True):
+            test = f"{self.values[node.index]}={literal(key)}"
+            test = self.has_level(node.index, int(key)) if is_category else test
+            term = "+" + self.choice(test, literal(value), "0")
+            if len(parts[-1] + term) > MAX_CHARACTERS // 2:
+                parts.append("0")
+            parts[-1] += term
+        if is_category or node.index not in self.cells:
+            return parts
+        return [self.choice(self.cells[node.index].is_filled, part, "0") for part in parts]
 
     def table(self, index: int, values: Sequence[float], unseen: float) -> str:
         steps = (
@@ -63,7 +78,8 @@ def cell_formula(model: Model) -> str:
     results = [next(places) for _ in subject.parts]
     printer = _ExcelPrinter(subject, cells)
     # An empty cell would count as 0, or be passed over by MAX and MIN.
-    filled = ",".join(cell.is_filled for cell in cells.values() if cell.column.fill is None)
+    needed = (cell for cell in cells.values() if cell.column.name in subject.required)
+    filled = ",".join(cell.is_filled for cell in needed if cell.column.fill is None)
 
     working = {}
     for index, cell in cells.items():
@@ -71,6 +87,10 @@ def cell_formula(model: Model) -> str:
         if cell.column.zone is not None:
             working[place := next(places)] = cell.value
             printer.values[index] = place
+    for offset in subject.formula.offsets:
+        parts = {next(places): part for part in printer.offset_cells(offset)}
+        working |= parts
+        printer.known[offset] = f"SUM({next(iter(parts))}:{next(reversed(parts))})"
     if isinstance(subject.formula.expression, Softmax):
         scores = {next(places): printer.text(whole) for _, whole in subject.parts}
         working |= scores

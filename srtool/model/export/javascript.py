@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from srtool.columns import MISSING_MARKS, Column
-from srtool.formula.expression import Node, Number, Softmax, inputs_of
+from srtool.formula.expression import Node, Number, Offset, Softmax, inputs_of, without_offsets
 from srtool.formula.formula import Formula
 from srtool.model.export.code import (
     CodePrinter,
@@ -79,6 +79,10 @@ class _JavaScriptPrinter(CodePrinter):
     def table(self, index: int, values: Sequence[float], unseen: float) -> str:
         return f"[{self.literals(*values, unseen)}].at({self.variables[index]})"
 
+    def offset(self, node: Offset) -> str:
+        keys, values = self.literals(*node.keys), self.literals(*node.values)
+        return f"([{values}][[{keys}].indexOf({self.variables[node.index]})] ?? 0)"
+
     def result(self, values: Sequence[str], inputs: Iterable[int]) -> str:
         """The one value, or the softmax of several; NaN if one of the inputs is."""
         gaps = " || ".join(self.is_gap(self.variables[index]) for index in sorted(inputs))
@@ -88,13 +92,21 @@ class _JavaScriptPrinter(CodePrinter):
 
 
 def javascript_function(
-    formula: Formula, columns: Sequence[Column], node: Node | None = None
+    formula: Formula,
+    columns: Sequence[Column],
+    node: Node | None = None,
+    known: Mapping[Node, str] | None = None,
 ) -> str:
-    """`(x) => value` for the formula or one `node` of it, on an array of encoded inputs."""
+    """`(x) => value` for the formula or one `node` of it, on an array of encoded inputs.
+
+    `known` has code for parts that are defined elsewhere.
+    """
     node = formula.expression if node is None else node
     printer = _JavaScriptPrinter(formula, _elements(columns))
+    printer.known |= known or {}
+    needed = inputs_of(without_offsets(node))
     parts = node.scores if isinstance(node, Softmax) else (node,)
-    return f"(x) => {printer.result([printer.text(part) for part in parts], inputs_of(node))}"
+    return f"(x) => {printer.result([printer.text(part) for part in parts], needed)}"
 
 
 def javascript_encoder(columns: Sequence[Column], needed: Iterable[int]) -> str:
@@ -115,12 +127,12 @@ def javascript_module(model: Model) -> str:
         f"let {', '.join([*variables.values(), *results])}",
         *_encodings(printer, subject.read, subject.derived),
         *assignments(subject, printer),
-        f"return {printer.result(results, subject.formula.inputs)}",
+        f"return {printer.result(results, subject.formula.term_inputs)}",
     ]
     lines = [
         f"// {target_note(model)}",
         *(f"//   {cell_note(column)}" for column in subject.read.values()),
-        "// `row` has these cells by name. The result is NaN if one is missing that is needed.",
+        "// `row` has these cells by name.",
         "function predict(row) {",
         *(f"  {statement};" for statement in body),
         *_helpers(body),

@@ -6,6 +6,8 @@ from srtool.formula.printing.names import printable, quoted
 from srtool.formula.printing.times import time_meaning
 from srtool.model.model import Model
 
+MOST_LISTED = 40
+
 
 def target_note(model: Model) -> str:
     classes = [quoted(level_name(label)) for label in model.spelled_out().classes]
@@ -16,13 +18,15 @@ def target_note(model: Model) -> str:
     return f"Predicts {_titled(model.target, model.target_unit)}."
 
 
-def column_note(column: Column) -> str:
-    """The column's name, and the number that stands for it."""
+def column_note(column: Column, codes: bool = True) -> str:
+    """The column's name, and the number that stands for it. Many levels are listed for `codes`."""
     if column.derived == "missing":
         return f"{quoted(column.name)}, 1 where {quoted(column.reads)} is missing and else 0"
+    if column.kind == "category" and not codes and len(column.levels) > MOST_LISTED:
+        return f"{quoted(column.name)}, one of {len(column.levels):,} levels"
     if column.kind == "category":
-        codes = ", ".join(f"{code} for {quoted(level)}" for code, level in enumerate(column.levels))
-        return f"{quoted(column.name)} as a code: {codes}, {UNSEEN} for any other level"
+        pairs = ", ".join(f"{code} for {quoted(level)}" for code, level in enumerate(column.levels))
+        return f"{quoted(column.name)} as a code: {pairs}, {UNSEEN} for any other level"
     note = _titled(column.name, column.unit)
     if column.kind != "number":
         note += f" as {time_meaning(column)}"
@@ -34,6 +38,8 @@ def column_note(column: Column) -> str:
 
 def cell_note(column: Column, stamps: str = "a Date or ISO text") -> str:
     """For an export that reads the cells themselves."""
+    if len(column.levels) > MOST_LISTED:
+        return column_note(column, codes=False)
     if column.kind == "category":
         return f"{quoted(column.name)}, one of {', '.join(map(quoted, column.levels))}"
     return column_note(column) if column.kind == "number" else f"{quoted(column.name)}, as {stamps}"

@@ -32,7 +32,7 @@ import numpy
 
 
 def predict(columns):
-    """One prediction a row, or NaN where a cell is missing that the formula needs.
+    """One prediction a row. The comments below say what a missing cell counts as.
 
     `columns` maps the original column names to arrays, as a dict or a DataFrame does.
     """\
@@ -57,13 +57,14 @@ def python_module(model: Model) -> str:
     printer = _PythonPrinter(subject.formula, variables)
     body = [f"# {target_note(model)}"]
     for index, column in subject.read.items():
-        body += [f"# {column_note(column)}", f"{variables[index]} = {_encoding(column)}"]
+        encoding = _encoding(column, column.name in subject.required)
+        body += [f"# {column_note(column, codes=False)}", f"{variables[index]} = {encoding}"]
     inputs = ", ".join(variables[index] for index in subject.read)
     if len(subject.read) > 1:
         body.append(f"{inputs} = numpy.broadcast_arrays({inputs})")
     derived = derivations(printer, subject.read, subject.derived)
     body += (f"{variables[index]} = {value}" for index, value in derived)
-    if needed := ", ".join(variables[index] for index in subject.formula.inputs):
+    if needed := ", ".join(variables[index] for index in subject.formula.term_inputs):
         body.append(f"gaps = numpy.isnan([{needed}]).any(axis=0)")
     else:
         body.append("rows = max((numpy.size(columns[name]) for name in columns), default=1)")
@@ -82,8 +83,8 @@ def python_module(model: Model) -> str:
     return "\n\n".join([predict, *_helpers(predict).values()])
 
 
-def _encoding(column: Column) -> str:
-    source = f"columns[{column.name!r}]"
+def _encoding(column: Column, is_required: bool) -> str:
+    source = f"columns[{column.name!r}]" if is_required else f"columns.get({column.name!r})"
     if column.kind == "number":
         return f"numbers({source}, {list(column.codes)})" if column.codes else f"numbers({source})"
     if column.kind == "category":

@@ -70,13 +70,15 @@ class Cell:
         if column.derived == "missing":
             return f"IF({self.is_filled},0,1)"
         date = self._stamp
-        return f"WEEKDAY({date},3)" if column.derived == "weekday" else f"(DAY({date})-1)"
+        day = f"WEEKDAY({date},3)" if column.derived == "weekday" else f"(DAY({date})-1)"
+        return day if column.fill is None else f"IF({self.is_filled},{day},{literal(column.fill)})"
 
     def has_level(self, code: int) -> str:
         column, trimmed = self.column, f"TRIM({self.place})"
         if code == UNSEEN:
             known = [text for code in range(len(column.levels)) for text in self._spellings(code)]
-            return f"NOT(OR({_among(f'LOWER({trimmed})', known)},{self._is_blank}))"
+            blank = "" if column.fill == UNSEEN else f",{self._is_blank}"
+            return f"NOT(OR({_among(f'LOWER({trimmed})', known)}{blank}))"
         level = column.levels[code]
         if self._keys[level_key(level)] == 1:
             test = _among(f"LOWER({trimmed})", self._spellings(code))

@@ -23,12 +23,17 @@ class Subject:
     @classmethod
     def of(cls, model: Model) -> "Subject":
         whole = model.spelled_out()
-        return cls(model, whole.formula, whole.columns)
+        return cls(model, whole.formula, whole.filled_columns(whole.formula))
 
     @cached_property
     def read(self) -> dict[int, Column]:
         """The user's own columns that the formula needs, by position."""
         return read_columns(self.columns, self.formula.inputs)
+
+    @cached_property
+    def required(self) -> list[str]:
+        """Their names, less those that only give offsets."""
+        return own_names(self.columns, self.formula.term_inputs)
 
     @cached_property
     def derived(self) -> dict[int, Column]:

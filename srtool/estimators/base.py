@@ -1,26 +1,24 @@
-"""The scikit-learn face of srtool."""
+"""What the estimators share."""
 
 import inspect
 import logging
 import os
 import warnings
-from collections.abc import Callable, Iterable, Mapping
-from dataclasses import replace
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, fields, replace
 from numbers import Integral
-from typing import TYPE_CHECKING, Any, Self, TypeVar
+from typing import TYPE_CHECKING, Any, Literal, Self, TypeVar
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
-from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
-from sklearn.utils import Tags, check_random_state, column_or_1d
-from sklearn.utils.multiclass import check_classification_targets
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.utils import Tags, check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from srtool.errors import SrtoolError, SrtoolWarning
 from srtool.frames import as_pandas
 from srtool.model.cautions import Cautions
-from srtool.model.classes import class_codes
 from srtool.model.model import Model
 from srtool.model.summary import baseline_warnings
 from srtool.pipeline.arrays import table_of_arrays, typed_inputs
@@ -36,35 +34,66 @@ if TYPE_CHECKING:
 Estimator = TypeVar("Estimator", bound=type)
 
 
-def _with_options(*left_out: str) -> Callable[[Estimator], Estimator]:
-    """Give an estimator the declared options: as keywords, and in its docstring."""
-    options = [option for option in declared(Options).values() if option.name not in left_out]
-    defaults = {option.name: option.default for option in options} | {"warm_start": False}
-    texts = {option.name: option.help.text for option in options}
+ColumnName = str | int  # a name, or a position from 0
+Texts = str | Sequence[str]
+
+
+def with_parameters(cls: Estimator) -> Estimator:
+    """Complete a dataclass's docstring with the help of each declared option among its fields."""
+    texts = {name: option.help.text for name, option in declared(Options).items()}
     texts["warm_start"] = "Start each fit from the front of the one before."
-
-    def decorate(cls: Estimator) -> Estimator:
-        def __init__(self: Any, **given: Any) -> None:
-            signature.bind(self, **given)
-            vars(self).update(defaults | given)
-
-        # scikit-learn reads an estimator's parameters from this signature.
-        kinds = inspect.Parameter
-        keywords = (kinds(name, kinds.KEYWORD_ONLY, default=v) for name, v in defaults.items())
-        signature = inspect.Signature([kinds("self", kinds.POSITIONAL_OR_KEYWORD), *keywords])
-        __init__.__signature__ = signature  # type: ignore[attr-defined]
-        cls.__init__ = __init__  # type: ignore[misc]
-        described = (f"{name} : default={v!r}\n    {texts[name]}" for name, v in defaults.items())
-        section = "Parameters\n----------\n" + "\n".join(described)
-        cls.__doc__ = f"{inspect.cleandoc(cls.__doc__ or '')}\n\n{section}"
-        return cls
-
-    return decorate
+    entries = (
+        f"{item.name} : default={item.default!r}\n    {texts[item.name]}\n"
+        for item in fields(cls)
+        if item.name in texts
+    )
+    start, heading, rest = inspect.cleandoc(cls.__doc__ or "").partition("\nAttributes\n")
+    # A class that has parameters of its own has started the section.
+    title = "" if "\nParameters\n" in start else "\nParameters\n----------\n"
+    cls.__doc__ = "".join([start, title, *entries, heading, rest])
+    return cls
 
 
-class _SymbolicEstimator(BaseEstimator):
-    def __init__(self, **options: Any) -> None:
-        """Replaced by `_with_options`."""
+@dataclass(kw_only=True, eq=False, repr=False)
+class SymbolicEstimator(BaseEstimator):
+    """The keywords and methods that the estimators share. Each keyword is one of `Options`."""
+
+    categorical: ColumnName | Sequence[ColumnName] | None = None
+    time_of_day: ColumnName | Sequence[ColumnName] | None = None
+    random_state: int | np.random.RandomState | None = 0
+    effort: Literal["quick", "normal", "thorough"] = "normal"
+    max_terms: int | None = None
+    time_limit: float | None = None
+    n_jobs: int | None = None
+    validate: bool = False
+    stability: bool = False
+    search: Literal["guided", "evolution"] = "guided"
+    backend: Literal["cpu", "tensorflow"] = "cpu"
+    device: Literal["auto", "cpu", "gpu"] = "auto"
+    require: ColumnName | Sequence[ColumnName] | None = None
+    functions: Texts | None = None
+    define: Texts | None = None
+    periods: Texts | float | Mapping[Any, Any] | None = None
+    increasing: ColumnName | Sequence[ColumnName] | None = None
+    decreasing: ColumnName | Sequence[ColumnName] | None = None
+    units: Mapping[Any, str] | Texts | None = None
+    strict_units: bool = False
+    formula: Texts | None = None
+    model: Texts | None = None
+    start: Mapping[str, float] | Texts | None = None
+    fix: Mapping[str, float] | Texts | None = None
+    bounds: Texts | None = None
+    derive: Texts | None = None
+    extend: bool = False
+    by: ColumnName | None = None
+    share: Texts | None = None
+    pooling: Literal["auto", "partial", "none"] = "auto"
+    population: int | None = None
+    generations: int | None = None
+    share_kept: float = 0.25
+    optimiser: Literal["adam", "gd", "lm"] = "adam"
+    learning_rate: float = 0.05
+    warm_start: bool = False
 
     def predict_interval(
         self, X: ArrayLike | pd.DataFrame, level: float = 0.9
@@ -188,86 +217,6 @@ class _SymbolicEstimator(BaseEstimator):
             if not reset and set(map(str, X.columns)) != set(self._names):
                 X = X.set_axis(self._names, axis="columns")
         return typed_inputs(X) if reset else X
-
-
-@_with_options()
-class SymbolicRegressor(RegressorMixin, _SymbolicEstimator):
-    """Find a short formula that predicts the mean of `y` from the columns of `X`.
-
-    `X` is an array, whose inputs are named x0, x1 and so on, or a DataFrame, which may also hold
-    timestamps, categories and gaps. Options name an input by its name, or by its position counted
-    from 0. One seed gives one formula, the same as `srtool fit --seed`.
-
-    Attributes
-    ----------
-    model_ : srtool.Model
-        The chosen formula, the front, the scores and the notices.
-
-    Examples
-    --------
-    >>> x = np.linspace(1, 5, 50).reshape(-1, 1)
-    >>> regressor = SymbolicRegressor().fit(x, 3 * x[:, 0] ** 2 + 2)
-    >>> regressor.predict([[4]]).round()
-    array([50.])
-    """
-
-    def fit(
-        self,
-        X: ArrayLike | pd.DataFrame,
-        y: ArrayLike,
-        sample_weight: ArrayLike | None = None,
-        sigma: ArrayLike | None = None,
-        groups: ArrayLike | None = None,
-    ) -> Self:
-        """`sample_weight` counts rows, and `sigma` are error bars, which set relative precision.
-
-        Rows with the same label in `groups` stay on one side of every validation.
-        """
-        return self._fit(X, y, sample_weight, sigma, groups)
-
-    def predict(self, X: ArrayLike | pd.DataFrame) -> np.ndarray:
-        """Each row's mean: NaN only for a gap in an input that had none in training."""
-        return self._model.predict(self._checked_rows(X))
-
-
-@_with_options("family", "exposure", "trials", "absolute_sigma")
-class SymbolicClassifier(ClassifierMixin, _SymbolicEstimator):
-    """Find a short formula for the probability of each class. `X` is as for `SymbolicRegressor`.
-
-    Attributes
-    ----------
-    classes_ : array
-        The labels, in the order of the columns of `predict_proba`.
-    model_ : srtool.Model
-        The chosen formula, the front, the scores and the notices.
-    """
-
-    def fit(
-        self,
-        X: ArrayLike | pd.DataFrame,
-        y: ArrayLike,
-        sample_weight: ArrayLike | None = None,
-        groups: ArrayLike | None = None,
-    ) -> Self:
-        """`sample_weight` counts rows. Rows of one of `groups` stay together in validation."""
-        if y is not None:
-            cells = typed_inputs(pd.DataFrame({"y": column_or_1d(as_pandas(y))}))["y"].dropna()
-            labels = np.array(cells.tolist())
-            check_classification_targets(labels)
-            self.classes_ = np.unique(labels)
-        return self._fit(X, y, sample_weight, None, groups, family="classes")
-
-    def predict_proba(self, X: ArrayLike | pd.DataFrame) -> np.ndarray:
-        """Rows by `classes_`. A class whose rows all had no weight gets 0."""
-        chances = self._model.predict_proba(self._checked_rows(X))
-        positions = class_codes(pd.Series(self.classes_), self.model_.classes)
-        return chances @ (np.arange(chances.shape[1])[:, None] == positions)
-
-    def predict(self, X: ArrayLike | pd.DataFrame) -> np.ndarray:
-        """Each row's likeliest class: None only for a gap in an input that had none in training."""
-        chances = self.predict_proba(X)
-        labels, gaps = self.classes_[chances.argmax(axis=1)], np.isnan(chances[:, 0])
-        return np.where(gaps, np.array(None), labels) if gaps.any() else labels
 
 
 def _options(given: dict[str, Any], names: list[str]) -> Options:

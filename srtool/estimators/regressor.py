@@ -1,0 +1,77 @@
+"""A formula for the mean of a numeric target."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+from sklearn.base import RegressorMixin
+
+from srtool.estimators.base import ColumnName, SymbolicEstimator, with_parameters
+
+
+@with_parameters
+@dataclass(kw_only=True, eq=False, repr=False)
+class SymbolicRegressor(RegressorMixin, SymbolicEstimator):
+    """Find a short formula that predicts the mean of `y` from the columns of `X`.
+
+    `X` is an array, whose inputs are named x0, x1 and so on, or a DataFrame, which may also hold
+    timestamps, categories and gaps. Options name an input by its name, or by its position counted
+    from 0. One seed gives one formula, the same as `srtool fit --seed`.
+
+    Attributes
+    ----------
+    model_ : srtool.Model
+        The chosen formula, the front, the scores and the notices.
+    n_features_in_ : int
+        The number of columns of `X`.
+    feature_names_in_ : ndarray of str
+        Their names, if `X` had any.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> x = np.linspace(1, 5, 50).reshape(-1, 1)
+    >>> regressor = SymbolicRegressor().fit(x, 3 * x[:, 0] ** 2 + 2)
+    >>> regressor.predict([[4]]).round()
+    array([50.])
+    """
+
+    family: str = "auto"
+    exposure: ColumnName | None = None
+    trials: ColumnName | None = None
+    absolute_sigma: bool = False
+
+    def fit(
+        self,
+        X: ArrayLike | pd.DataFrame,
+        y: ArrayLike,
+        sample_weight: ArrayLike | None = None,
+        sigma: ArrayLike | None = None,
+        groups: ArrayLike | None = None,
+    ) -> Self:
+        """Search for the formula, or fit the given one.
+
+        Parameters
+        ----------
+        X : array or DataFrame of shape (n_rows, n_inputs)
+            The inputs.
+        y : array of shape (n_rows,)
+            The target. A row without one is skipped.
+        sample_weight : array of shape (n_rows,), optional
+            How many rows each row stands for.
+        sigma : array of shape (n_rows,), optional
+            The target's error bars, which set the rows' relative precision.
+        groups : array of shape (n_rows,), optional
+            Rows with the same label stay on one side of every validation.
+
+        Returns
+        -------
+        self
+        """
+        return self._fit(X, y, sample_weight, sigma, groups)
+
+    def predict(self, X: ArrayLike | pd.DataFrame) -> np.ndarray:
+        """Each row's mean."""
+        return self._model.predict(self._checked_rows(X))
