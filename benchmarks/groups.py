@@ -29,9 +29,9 @@ from srtool.columns import Column, encode
 from srtool.fitting.problem import Problem
 from srtool.formula.parse import parse_formula
 from srtool.formula.printing.text import formula_lines
-from srtool.given.bounds import Bounds
 from srtool.given.candidates import fit_candidate
 from srtool.given.plan import Candidate, Plan
+from srtool.inference import Bounds
 from srtool.model.model import Model
 
 GROUPS, ROWS = 10, 100

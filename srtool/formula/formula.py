@@ -1,10 +1,10 @@
 """A formula: an expression in the user's units, and the table of constants that it refers to."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import reduce
 from operator import add, mul
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -125,7 +125,7 @@ class Formula:
             return odds / odds.sum(axis=1, keepdims=True)
         values = [constant.value for constant in self.constants]
         with np.errstate(all="ignore"):
-            result = _evaluate(node, values, x)
+            result = evaluated(node, values, x)
         return result + np.zeros(len(x), dtype=np.result_type(x, float))
 
     def with_values(self, values: Iterable[float]) -> "Formula":
@@ -159,27 +159,28 @@ def value_of(formula: Formula, node: Node) -> float:
     return float(formula.evaluate(np.empty((1, 0)), node)[0])
 
 
-def _evaluate(node: Node, values: Sequence[float], x: np.ndarray) -> np.ndarray | np.float64:
+def evaluated(node: Node, values: Any, x: np.ndarray) -> Any:
+    """`values[k]` is the k-th constant: a number, or one for each row."""
     # The commonest nodes come first, and a pattern that takes one apart is slow.
     match node:
         case Input():
             return x[:, node.index]
         case Product():
-            return reduce(mul, [_evaluate(factor, values, x) for factor in node.factors])
+            return reduce(mul, [evaluated(factor, values, x) for factor in node.factors])
         case Ref():
             return np.float64(values[node.index])
         case Number():
             return np.float64(node.value)
         case Sum():
-            return reduce(add, (_evaluate(term, values, x) for term in node.terms))
+            return reduce(add, (evaluated(term, values, x) for term in node.terms))
         case Clamp():
-            result = _evaluate(node.argument, values, x)
+            result = evaluated(node.argument, values, x)
             result = result if node.low is None else np.maximum(result, node.low)
             return result if node.high is None else np.minimum(result, node.high)
         case Power():
-            return np.power(_evaluate(node.base, values, x), _evaluate(node.exponent, values, x))
+            return np.power(evaluated(node.base, values, x), evaluated(node.exponent, values, x))
         case Call():
-            argument = _evaluate(node.argument, values, x)
+            argument = evaluated(node.argument, values, x)
             wave = _WAVES.get(node.function)
             return wave(argument) if wave else FUNCTIONS[node.function](np, argument)[0]
         case Level(index, code, share):
@@ -187,8 +188,8 @@ def _evaluate(node: Node, values: Sequence[float], x: np.ndarray) -> np.ndarray 
             return np.where(codes >= 0, codes == code, np.where(codes == UNSEEN, share, np.nan))
         case ByLevel(index, levels, unseen):
             # A gap takes the place before the last, and the code of an unseen level the last.
-            table = [*(_evaluate(level, values, x) for level in levels), np.nan]
-            table.append(_evaluate(unseen, values, x))
+            table = [*(evaluated(level, values, x) for level in levels), np.nan]
+            table.append(evaluated(unseen, values, x))
             return np.array(table)[np.nan_to_num(x[:, index], nan=len(levels)).astype(int)]
         case Offset():
             return _offsets_at(node, x[:, node.index].real)

@@ -3,49 +3,49 @@
 from dataclasses import replace
 
 import numpy as np
-from scipy.special import chdtrc, stdtrit
+from scipy.special import chdtrc
 
-from srtool.fitting.uncertainty import is_tallied
 from srtool.formula.expression import Input, Node, Ref
 from srtool.formula.formula import Formula
-from srtool.given.arrow import diagonals
-from srtool.given.errors import Errors, as_estimates, delta_limits, root_of
-from srtool.given.result import Fit
-from srtool.given.rows import at_points
-from srtool.given.starting_values import constants_of
+from srtool.given.result import CandidateFit
+from srtool.given.steps import step_limits, thresholds
 from srtool.given.variation import p_value
-from srtool.model.estimates import LEVEL, ChiSquared, Curve, Estimate, Estimates, Groups, Variation
+from srtool.inference.arrow import diagonals
+from srtool.inference.covariance import root_of
+from srtool.inference.intervals import central_estimate, estimates
+from srtool.model.estimates import ChiSquared, Curve, Estimate, Estimates, Groups, Variation
 
 _SCATTER_KNOTS = 8
 
 
 def describe(
-    fit: Fit, order: int | None = None, has_error_bars: bool = False, per_denominator: bool = False
+    fit: CandidateFit, has_error_bars: bool = False, per_denominator: bool = False
 ) -> Estimates:
     """The problem's `sigma` are the user's error bars, or stand for exposures or trials."""
-    errors, form, problem = Errors(fit, order), fit.form, fit.rows.problem
+    problem, roots = fit.rows.problem, root_of(fit.errors.roots @ fit.errors.roots.mT)
+    # The constants of the likelihood's shape come last, though the form does not refer to them.
+    form = Formula(fit.form.expression, tuple(fit.rows.constants)).with_values(fit.constants)
     named = [(str(c.name), Ref(i)) for i, c in enumerate(form.constants)]
     quantities: list[tuple[str, Node]] = [*named, *fit.candidate.derived.items()]
-    table = [errors.estimates(name, node) for name, node in quantities]
-    roots = root_of(errors.roots @ errors.roots.mT)
+    table = [_estimates(fit, name, node) for name, node in quantities]
     curves = [
         _curve([column[group] for column in table], roots[group], rows=int(rows))
         for group, rows in enumerate(fit.rows.sizes)
     ]
     common, groups = curves[0], None
     if fit.by is not None:
-        common, groups = _grouped(errors, quantities, curves)
+        common, groups = _grouped(fit, quantities, curves)
     back, chi_squared = fit.candidate.back, None
-    if has_error_bars and fit.freedom > 0:
-        chance = float(chdtrc(fit.freedom, fit.pearson))
-        chi_squared = ChiSquared(fit.pearson, fit.freedom, chance, fit.absolute_sigma)
-    is_wide = is_tallied(problem.y, problem.family, problem.sigma) and fit.dispersion > 1
+    if has_error_bars and fit.residual_df > 0:
+        chance = float(chdtrc(fit.residual_df, fit.pearson))
+        chi_squared = ChiSquared(fit.pearson, fit.residual_df, chance, bool(fit.given_dispersion))
+    is_wide = problem.family.is_tallied(problem.outcome) and fit.dispersion > 1
     return Estimates(
         form=form,
         common=common,
-        freedom=float(errors.freedom),
+        freedom=float(fit.errors.df),
         scatter=_scatter(fit, per_denominator),
-        family=problem.family,
+        family=fit.likelihood,
         back=Formula(back.of(Input(0))) if back else None,
         name=fit.candidate.title,
         groups=groups,
@@ -56,8 +56,23 @@ def describe(
     )
 
 
-def _curve(estimates: list[Estimate], root: np.ndarray, rows: int) -> Curve:
-    constants, derived = estimates[: len(root)], estimates[len(root) :]
+def _estimates(fit: CandidateFit, name: str, node: Node) -> list[Estimate]:
+    # A form that a search made up has no name, and its errors are only a guide.
+    found = estimates(fit, name, node, profiled=bool(fit.candidate.name))
+    is_step = isinstance(node, Ref) and node.index in thresholds(fit.form)
+    if not (is_step and any(each.status == "undetermined" for each in found)):
+        return found
+    assert isinstance(node, Ref)
+    if fit.by is not None and not fit.varies[node.index]:
+        return [Estimate(name, each.value) for each in found]
+    return [
+        Estimate(name, each.value, None, *step_limits(fit, group, node.index))
+        for group, each in enumerate(found)
+    ]
+
+
+def _curve(found: list[Estimate], root: np.ndarray, rows: int) -> Curve:
+    constants, derived = found[: len(root)], found[len(root) :]
     return Curve(tuple(constants), tuple(derived), _plain(root), rows=rows)
 
 
@@ -66,40 +81,18 @@ def _plain(matrix: np.ndarray) -> tuple[tuple[float, ...], ...]:
 
 
 def _grouped(
-    errors: Errors, quantities: list[tuple[str, Node]], curves: list[Curve]
+    fit: CandidateFit, quantities: list[tuple[str, Node]], curves: list[Curve]
 ) -> tuple[Curve, Groups]:
-    fit, count = errors.fit, len(curves)
     assert fit.by is not None
-    varies, centre = fit.varies, fit.common
-    logs = fit.mixed.prior.logs if fit.mixed else np.zeros(len(centre), dtype=bool)
-    scales = np.where(logs, centre, 1.0)
-    if fit.mixed is not None:
-        between = np.zeros((len(centre), len(centre)))
-        between[np.ix_(varies, varies)] = fit.mixed.root @ fit.mixed.root.T
-        between *= np.outer(scales, scales)
-        doubt = errors.arrow.hub * fit.dispersion
-    else:
-        between = (fit.values - centre).T @ (fit.values - centre) / max(count - 1, 1)
-        doubt = between / count + errors.roots[0] @ errors.roots[0].T * np.outer(~varies, ~varies)
-    root, freedom = root_of(doubt), max(count - 1, 1)
-
-    def of_centre(name: str, node: Node, in_a_group: Estimate) -> Estimate:
-        if not varies[list(constants_of(node))].any():
-            return in_a_group
-        quantity = at_points(replace(fit.form, expression=node), 1)
-        error, limits = delta_limits(quantity, centre[None], root[None], logs, freedom)
-        reach = error * stdtrit(freedom, (1 + LEVEL) / 2)
-        return as_estimates(name, quantity.mean(centre[None]), error, limits, reach)[0]
-
+    varies, between = fit.varies, fit.between_groups
+    logs = fit.mixed.population.logs if fit.mixed else np.zeros(len(varies), dtype=bool)
+    scales = np.where(logs, fit.constants, 1.0)
     first = zip(quantities, (*curves[0].constants, *curves[0].derived), strict=True)
-    common = _curve(
-        [of_centre(*quantity, e) for quantity, e in first], root, int(fit.rows.sizes.sum())
-    )
+    central = [central_estimate(fit, *quantity) or shared for quantity, shared in first]
+    common = _curve(central, root_of(fit.covariance), int(fit.rows.sizes.sum()))
     levels = fit.rows.problem.columns[fit.by].levels
     variation = (
-        Variation(
-            quantities[index][0], float(np.sqrt(between[index, index])), p_value(errors, index)
-        )
+        Variation(quantities[index][0], float(np.sqrt(between[index, index])), p_value(fit, index))
         for index in np.flatnonzero(varies).tolist()
     )
     return common, Groups(
@@ -107,12 +100,12 @@ def _grouped(
         tuple(replace(c, level=levels[code]) for c, code in zip(curves, fit.codes, strict=True)),
         tuple(variation),
         fit.mixed is not None,
-        _plain(root_of(between + doubt) / scales[:, None]),
+        _plain(root_of(between + fit.covariance) / scales[:, None]),
         tuple(logs.tolist()),
     )
 
 
-def _scatter(fit: Fit, per_denominator: bool) -> tuple[tuple[float, ...], ...]:
+def _scatter(fit: CandidateFit, per_denominator: bool) -> tuple[tuple[float, ...], ...]:
     """A new row is taken to have the error bar of the rows whose mean is like its own."""
     sigma = fit.rows.problem.sigma
     if not np.isfinite(fit.dispersion):
@@ -126,7 +119,7 @@ def _scatter(fit: Fit, per_denominator: bool) -> tuple[tuple[float, ...], ...]:
     )
 
 
-def _rivals(fit: Fit, common: Curve) -> tuple[dict[str, float], ...]:
+def _rivals(fit: CandidateFit, common: Curve) -> tuple[dict[str, float], ...]:
     """Those that the intervals do not already allow for."""
     if any(e.status == "undetermined" for e in common.constants):
         return ()
@@ -139,7 +132,7 @@ def _rivals(fit: Fit, common: Curve) -> tuple[dict[str, float], ...]:
 
     # A constant that is zero but for rounding takes many values.
     weights = diagonals(fit.rows.linearise(fit.values)[0]).mean(axis=0)
-    apart = (r for r in fit.rivals if weights @ (r - fit.common) ** 2 > 1e6 * fit.rows.rounding)
+    apart = (r for r in fit.rivals if weights @ (r - fit.constants) ** 2 > 1e6 * fit.rows.rounding)
     rivals = [list(zip(common.constants, rival.tolist(), strict=True)) for rival in apart]
     return tuple(
         {e.name: value for e, value in rival if not np.isclose(value, e.value, rtol=1e-4, atol=0)}
@@ -148,10 +141,10 @@ def _rivals(fit: Fit, common: Curve) -> tuple[dict[str, float], ...]:
     )
 
 
-def with_errors(formula: Formula, estimates: Estimates) -> Formula:
+def with_errors(formula: Formula, found: Estimates) -> Formula:
     """The formula with the standard errors of its named constants."""
-    known = {e.name: e.standard_error for e in estimates.common.constants}
-    for curve in estimates.groups.curves if estimates.groups else ():
+    known = {e.name: e.standard_error for e in found.common.constants}
+    for curve in found.groups.curves if found.groups else ():
         known |= {f"{e.name}[{curve.level}]": e.standard_error for e in curve.constants}
     constants = (replace(c, standard_error=known.get(str(c.name))) for c in formula.constants)
     return replace(formula, constants=tuple(constants))

@@ -17,13 +17,13 @@ from srtool.fitting.refit import jacobian, refit_many
 from srtool.formula.expression import Node, Product, Ref, Sum, inputs_of, walk
 from srtool.formula.formula import Formula
 from srtool.formula.printing.text import node_text
-from srtool.given.arrow import Objective, descend
-from srtool.given.bounds import Bounds
 from srtool.given.models import NamedModel
 from srtool.given.optima import Optimum, distinct, in_calls, mirrors, phases, ranked, wrapped
-from srtool.given.rows import GroupRows
 from srtool.given.starting_values import Starts, constants_of, strongest_rates
 from srtool.given.steps import scan, thresholds
+from srtool.inference import Bounds
+from srtool.inference.arrow import Objective, descend
+from srtool.inference.rows import GroupRows
 
 SEARCH_ROWS = 500
 SPECTRUM_ROWS = 100_000

@@ -10,7 +10,8 @@ from srtool.errors import SrtoolError
 from srtool.formula.expression import Input, Node, rewrite
 from srtool.formula.formula import Formula
 from srtool.formula.parse import parse_formula
-from srtool.given.bounds import Bounds, read_bound
+from srtool.given.bounds import read_bound
+from srtool.inference import Bounds
 
 
 @dataclass(frozen=True)

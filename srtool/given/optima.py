@@ -23,8 +23,10 @@ def ranked(optima: Sequence[Optimum], floor: float) -> list[Optimum]:
     return sorted(tied, key=lambda optimum: _awkwardness(optimum[0].values)) + optima[len(tied) :]
 
 
-def _awkwardness(values: np.ndarray) -> tuple[int, float]:
-    return int((values < 0).sum()), round(float(np.abs(np.arcsinh(values)).sum()), 2)
+def _awkwardness(values: np.ndarray) -> tuple[float, ...]:
+    """Two exchanged terms are equally plain, so then the one with the larger constant is first."""
+    sizes = np.abs(np.arcsinh(values))
+    return (values < 0).sum(), round(sizes.sum(), 2), *(-float(f"{size:.4g}") for size in sizes)
 
 
 def in_calls(formula: Formula, *functions: str) -> list[Call]:

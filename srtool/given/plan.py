@@ -12,9 +12,10 @@ from srtool.formula.formula import Formula, value_of
 from srtool.formula.functions import INVERSE_LINKS
 from srtool.formula.parse import Definition, parse_equation
 from srtool.given.arguments import call_model
-from srtool.given.bounds import Bounds, UnknownConstantError, names_in, over_constants, read_bound
+from srtool.given.bounds import UnknownConstantError, names_in, over_constants, read_bound
 from srtool.given.models import MODELS, NamedModel
 from srtool.given.starting_values import constants_of
+from srtool.inference import Bounds
 from srtool.likelihoods import NORMAL, Likelihood, family_named
 
 Pooling = Literal["auto", "partial", "none"]

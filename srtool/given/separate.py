@@ -7,10 +7,10 @@ from dataclasses import replace
 import numpy as np
 
 from srtool.errors import SrtoolError
-from srtool.given.arrow import Objective, descend
 from srtool.given.fit import MOST_ROUNDS, find_optima, linear_constants
 from srtool.given.optima import phases, wrapped
 from srtool.given.steps import thresholds
+from srtool.inference.arrow import Objective, descend
 from srtool.likelihoods import Outcome
 
 # Exploring stops after this many groups in a row have gained nothing from it.

@@ -19,13 +19,13 @@ from srtool.formula.expression import (
     walk,
 )
 from srtool.formula.formula import Formula
-from srtool.given.arrow import Arrow, Objective, descend, diagonals
-from srtool.given.bounds import Bounds
 from srtool.given.candidates import rows_by_group
 from srtool.given.plan import Candidate
-from srtool.given.result import Fit
-from srtool.given.rows import GroupRows
+from srtool.given.result import CandidateFit
 from srtool.given.separate import fit_separately
+from srtool.inference import Bounds
+from srtool.inference.arrow import Arrow, Objective, descend, diagonals
+from srtool.inference.rows import GroupRows
 
 _PLAIN_VALUES = np.array([0, 1, -1, 2, -2, 0.5, -0.5, 3, -3])
 # In units of -2·log(likelihood): for each part of a form, and in favour of a textbook's.
@@ -38,7 +38,7 @@ _HOPELESS = 100.0
 _LEAST_PRECISION = 0.03**-2
 
 
-def criterion(fit: Fit, varying: int | None = None) -> float:
+def criterion(fit: CandidateFit, varying: int | None = None) -> float:
     """The Bayesian information criterion, in which a group's own constant is known from that
     group's rows alone, corrected for few rows as AICc is. `varying` supposes that only so many
     constants varied.
@@ -52,32 +52,32 @@ def criterion(fit: Fit, varying: int | None = None) -> float:
     price = (own + fit.form.size * np.log(rows)) * rows / spare
     price += _PRICE_OF_A_PART * sum(part != Number(-1.0) for part in walk(fit.form.expression))
     # Between a decay and a growth at a negative rate.
-    price += 0.01 * (fit.common < 0).sum()
+    price += 0.01 * (fit.constants < 0).sum()
     return float(
         fit.misfit + price - fit.smoothness - _CREDIT_OF_A_NAME * bool(fit.candidate.title)
     )
 
 
-def promise(fit: Fit) -> float:
+def promise(fit: CandidateFit) -> float:
     """The criterion as if each group had its own noise, which a few stuck groups barely spoil."""
     rows = fit.rows
     losses = np.maximum(rows.losses(fit.values) / rows.sizes, rows.rounding)
-    if fit.has_known_dispersion or not np.isfinite(losses).all():
+    if fit.known_dispersion or not np.isfinite(losses).all():
         return criterion(fit)
     spare = np.maximum(rows.sizes - fit.objective.varies.sum(), 0)
     return criterion(fit) + float(spare @ np.log(losses / np.average(losses, weights=rows.sizes)))
 
 
-def first_fit(candidate: Candidate, problem: Problem, by: int) -> Fit:
+def first_fit(candidate: Candidate, problem: Problem, by: int) -> CandidateFit:
     """A short descent with every constant varying; or none, if the groups are too small."""
-    rows, codes = rows_by_group(candidate.form, problem, by)
+    rows = rows_by_group(candidate.form, problem, by)
     varies = rows.free & (np.median(rows.sizes) > rows.free.sum() + 1)
     objective = Objective(rows, varies, candidate.bounds)
     values = descend(objective, np.tile(candidate.form.values, (len(rows), 1)), 25, 1e-5)[1]
-    return Fit(candidate, objective, values, by, codes)
+    return CandidateFit(objective, values, candidate=candidate, by=by)
 
 
-def explored(fit: Fit) -> Fit:
+def explored(fit: CandidateFit) -> CandidateFit:
     """With a search for better optima in the worst fitted groups."""
     if not fit.objective.varies.any():
         return fit
@@ -85,7 +85,7 @@ def explored(fit: Fit) -> Fit:
     return replace(fit, values=fit_separately(fit.objective, seeds, quick=True))
 
 
-def simplified(fit: Fit) -> Fit:
+def simplified(fit: CandidateFit) -> CandidateFit:
     """The fit after every change to one constant that improves the criterion."""
     while True:
         better = next((f for f in _changes(fit) if criterion(f) < criterion(fit)), None)
@@ -94,7 +94,7 @@ def simplified(fit: Fit) -> Fit:
         fit = better
 
 
-def _changes(fit: Fit) -> Iterator[Fit]:
+def _changes(fit: CandidateFit) -> Iterator[CandidateFit]:
     objective, values = fit.objective, fit.values
     arrow = Arrow(objective, values, *objective.linearise(values))
     noise = max(fit.dispersion, fit.rows.rounding)
@@ -117,18 +117,18 @@ def _changes(fit: Fit) -> Iterator[Fit]:
         yield from sorted(freed, key=criterion)[:1]
 
 
-def _refitted(fit: Fit) -> Fit:
+def _refitted(fit: CandidateFit) -> CandidateFit:
     return replace(fit, values=descend(fit.objective, fit.values, 20, 1e-6)[1])
 
 
-def _with_sharing(fit: Fit, index: int, varies: bool) -> Fit:
+def _with_sharing(fit: CandidateFit, index: int, varies: bool) -> CandidateFit:
     others = np.arange(fit.form.size) != index
     objective = replace(fit.objective, varies=np.where(others, fit.objective.varies, varies))
     values = np.where(others, fit.values, np.median(fit.values[:, index]))
     return _refitted(replace(fit, objective=objective, values=values))
 
 
-def _with_value(fit: Fit, index: int, value: float) -> Fit:
+def _with_value(fit: CandidateFit, index: int, value: float) -> CandidateFit:
     """The constant becomes a number. What that makes idle goes too."""
     marked = fit.form.with_values(range(fit.form.size))
     form = with_numbers(marked, {index: value})
@@ -142,7 +142,7 @@ def _with_value(fit: Fit, index: int, value: float) -> Fit:
     title = fit.candidate.title if value == 0 and len(kept) == marked.size - 1 else None
     title = title if Ref(index) in fit.form.terms else None
     candidate = replace(fit.candidate, form=form, bounds=bounds, title=title)
-    rows = GroupRows(form, fit.rows.problem, fit.rows.sizes)
+    rows = GroupRows([form], fit.rows.problem, fit.rows.sizes)
     objective = Objective(rows, fit.objective.varies[kept], bounds)
     changed = replace(fit, candidate=candidate, objective=objective, values=fit.values[:, kept])
     return _refitted(changed)

@@ -1,14 +1,20 @@
 """A constant that places a step, as in `[x > x0]`, has no slope to follow. So it is scanned."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 
 import numpy as np
 
 from srtool.formula.formula import Formula
 from srtool.given.optima import Optimum, in_calls
 from srtool.given.starting_values import constants_of
+from srtool.inference import Bounds, Fit
+from srtool.inference.arrow import Objective, descend
+from srtool.inference.rows import GroupRows
 
 _TRIED_AT_ONCE = 24
+# The likelihood ratio of a change point has this 95% point, in place of χ²'s 3.84.
+_STEP_RISE = 7.35
 
 
 def thresholds(formula: Formula) -> list[int]:
@@ -58,3 +64,22 @@ def scan(
             middle = int(np.searchsorted(places, best[0].constants[index].value))
             places = places[max(middle - stride, 0) : middle + stride + 1]
     return best
+
+
+def step_limits(fit: Fit, group: int, index: int) -> tuple[float, float]:
+    """The range of the gaps between rows in which a step fits about as well as where it is."""
+    form, problem = fit.rows.form, replace(fit.rows.of_group(group), family=fit.likelihood)
+    values = fit.values[:, : form.size]
+    bounds = Bounds(fit.objective.bounds.matrix[:, : form.size], fit.objective.bounds.limits)
+    crossings = edges(form.with_values(values[group]), index, problem.x)
+    if len(crossings) < 2:
+        return -np.inf, np.inf
+    here = np.searchsorted(crossings, values[group, index]) - 1
+    offsets = np.unique(np.rint(np.geomspace(1, len(crossings), 24)).astype(int))
+    gaps = np.unique(np.clip(here + np.r_[-offsets, 0, offsets], 0, len(crossings) - 2))
+    starts = np.tile(values[group], (len(gaps), 1))
+    starts[:, index] = (crossings[gaps] + crossings[gaps + 1]) / 2
+    rows = GroupRows.whole(form, problem, len(gaps))
+    losses = descend(Objective(rows, rows.free, bounds), starts, 20)[2]
+    plausible = gaps[losses <= losses.min() * (1 + 1e-9) + _STEP_RISE * fit.dispersion]
+    return float(crossings[plausible[0]]), float(crossings[plausible[-1] + 1])

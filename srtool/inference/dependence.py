@@ -1,20 +1,18 @@
-"""Noise that neighbouring rows share, along time or within a group, and the filter that removes it.
+"""Noise that rows share, along a series or within a group.
 
 The noise is modelled as a level that decays as `exp(-gap / memory)`, plus independent noise. Gaps
 and uneven sampling need nothing special, and a group is a level that never decays. Whitening by
-this model discounts a gain at the periods where the noise is strong (days, for weather), and not
-at the others (24 h).
-
-Pure whitening would also magnify the shortest periods, and fill a formula with details that
-barely move its predictions. So the independent part is never taken to be less than the residual's
-whole variance.
+this model gives its exact likelihood. The search scores formulas on whitened rows, and a fit takes
+its constants' covariance from the same model.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from scipy.linalg import lapack
+from scipy.linalg import lapack, orth, pinvh
+from scipy.special import expit, softmax
 
 from srtool.fitting.problem import Problem
 
@@ -26,6 +24,12 @@ _LEAST_ROWS = 40
 _LEAST_EVIDENCE = 16.0
 _LEAST_EFFECTIVE_ROWS = 25.0
 _LASTING_SHARES = np.array([0.3, 0.6, 0.85, 0.97, 0.999])
+# For errors, missing a weak dependence costs more. Independent rows reach this once in about 500.
+_LEAST_EVIDENCE_FOR_ERRORS = 10.0
+# A long series shows its noise in this many runs of this many rows.
+_RUNS, _RUN_ROWS = 50, 100
+# With more clusters than this, no one of them pulls the fit enough to need the jackknife.
+_MOST_JACKKNIFED = 500
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,6 +70,11 @@ def find_order(problem: Problem) -> int | None:
 def estimate_noise(residual: np.ndarray, gaps: np.ndarray) -> Noise:
     """The likeliest noise model for a residual. `gaps` are from each row to the next: infinite
     between groups, and zero within one.
+
+    Whitening discounts a gain at the periods where the noise is strong (days, for weather), and not
+    at the others (24 h). Pure whitening would also magnify the shortest periods, and fill a formula
+    with details that barely move its predictions. So in this filter the independent part is the
+    residual's whole variance.
     """
     rows, variance = len(residual), float(np.mean(residual**2))
     if variance < 1e-20:
@@ -85,6 +94,94 @@ def estimate_noise(residual: np.ndarray, gaps: np.ndarray) -> Noise:
     worth = max(float(surprises @ surprises) / variance, min(_LEAST_EFFECTIVE_ROWS, float(rows)))
     gain = rows * np.log(variance) - least
     return Noise(filter_, worth, float(memory) if len(steps) else 0.0, float(gain))
+
+
+def series_of(problem: Problem, order: int | None, sizes: Array) -> tuple[Array, Array] | None:
+    """The rows in the order of their series, and the gap from each to the next. Each of the groups,
+    which have `sizes` rows in turn, is a series of its own, and so is each of the problem's.
+    """
+    along = problem.position if order is None else problem.x[:, order]
+    if along is None or len(along) < _LEAST_ROWS:
+        return None
+    keys = [np.repeat(np.arange(len(sizes)), sizes)]
+    keys += [] if problem.groups is None else [problem.groups]
+    rows = np.lexsort([along, *keys])
+    is_last = np.diff(np.array(keys)[:, rows]).any(axis=0)
+    return rows, np.append(np.where(is_last, np.inf, np.diff(along[rows])), np.inf)
+
+
+def series_covariance(
+    basis: Array, residual: Array, rows: Array, gaps: Array
+) -> tuple[Array, float] | None:
+    """The covariance of `basis @ errors` and its degrees of freedom, given the `residual` of a
+    regression on the basis. None if the errors may well be independent.
+
+    A short series leaves its memory in doubt, so the covariance is averaged over the noise models,
+    by their restricted likelihood. Its scatter among them gives Satterthwaite's degrees of freedom.
+    """
+    steps, unit = gaps[np.isfinite(gaps) & (gaps > 0)], float(np.abs(residual).max())
+    if not (len(steps) and 0 < unit < np.inf and len(rows) > 2 * len(basis)):
+        return None
+    basis, residual = basis[:, rows], residual[rows] / unit
+    # Beside the residual, neighbours that share no noise agree only by chance.
+    agreement = (residual[1:] * residual[:-1]) @ np.isfinite(gaps[:-1]) / (residual @ residual)
+    if agreement * np.sqrt(len(rows)) < 1.5:
+        return None
+    vectors, seen_gaps = _some_runs(basis, residual, gaps)
+    independent = _restricted(vectors, np.zeros(len(seen_gaps)), np.zeros(1))[0][0]
+    # In logarithms of the memory, and log odds of the lasting share.
+    ranges = np.log([[np.median(steps) / 2, max(steps.sum(), np.median(steps))], [0.03, 1e3]])
+    for _ in range(3):
+        axes = [np.linspace(low, high, 9) for low, high in ranges]
+        memories, shares = np.exp(axes[0]), expit(axes[1])
+        found = (_restricted(vectors, np.exp(-seen_gaps / memory), shares) for memory in memories)
+        misfits, variances = np.array(list(found)).swapaxes(0, 1)
+        if not misfits.min() < independent:
+            return None
+        likely = np.nonzero(misfits < misfits.min() + 2 * _LEAST_EVIDENCE_FOR_ERRORS)
+        near = zip(axes, likely, strict=True)
+        ranges = np.array([axis[np.clip([k.min() - 1, k.max() + 1], 0, 8)] for axis, k in near])
+    if independent - misfits.min() < _LEAST_EVIDENCE_FOR_ERRORS:
+        return None
+    weights, gram = softmax(-misfits / 2), basis @ basis.T
+    mean, squares = np.zeros_like(gram), np.zeros(len(gram))
+    for memory, chances, scales in zip(memories, weights, variances * unit**2, strict=True):
+        if chances.sum() > 1e-4:
+            decays = np.exp(-gaps / memory)
+            sums = _accumulated(basis, decays, backwards=True)
+            lasting = sums * (1 - np.append(0.0, decays[:-1]) ** 2) @ sums.T
+            each = scales[:, None, None] * (gram + shares[:, None, None] * (lasting - gram))
+            mean += np.tensordot(chances, each, 1)
+            squares += chances @ (np.diagonal(each, axis1=1, axis2=2) / unit**2) ** 2
+    scatter = np.nanmax(squares / (np.diag(mean) / unit**2) ** 2 - 1, initial=0)
+    return mean, 4 + 2 / (scatter + 2 / len(rows))
+
+
+def _some_runs(basis: Array, residual: Array, gaps: Array) -> tuple[Array, Array]:
+    """Evenly spread runs of rows: an orthonormal basis with the residual last, and their gaps."""
+    kept = np.arange(len(gaps))
+    if len(gaps) > _RUNS * _RUN_ROWS:
+        starts = np.linspace(0, len(gaps) - _RUN_ROWS, _RUNS).astype(int)
+        kept = (starts[:, None] + np.arange(_RUN_ROWS)).ravel()
+    span = orth(basis[:, kept].T, 1e-8).T
+    return np.vstack([span, residual[kept]]), np.add.reduceat(gaps, kept)
+
+
+def between_clusters(
+    scores: Array, clusters: Array, information_of: Callable[[Array], Array]
+) -> tuple[Array, int]:
+    """The jackknife covariance of the rows' summed `scores`, and the number of clusters. In their
+    basis, all rows together have the identity as their information.
+
+    A cluster's rows may share a slope as well as a level, so this assumes no model of the noise.
+    """
+    _, codes, sizes = np.unique(clusters, return_inverse=True, return_counts=True)
+    sums = np.column_stack([np.bincount(codes, score) for score in scores])
+    if len(sums) <= _MOST_JACKKNIFED:
+        for cluster, rows in enumerate(np.split(np.argsort(codes), np.cumsum(sizes)[:-1])):
+            rest = np.eye(len(scores)) - information_of(rows)
+            sums[cluster] = pinvh(rest, atol=1e-6) @ sums[cluster]
+    return sums.T @ sums * (1 - 1 / len(sums)), len(sums)
 
 
 def noise_misfits(residual: Array, decays: Array, shares: Array) -> Array:

@@ -165,6 +165,10 @@ class Likelihood(ABC):
     def admits(self, y: Array) -> Array:
         return (self.support[0] <= y) & (y <= self.support[1])
 
+    def is_tallied(self, outcome: Outcome) -> bool:
+        """Whether the target counts events, for which theory gives a dispersion of 1."""
+        return False
+
     def with_link(self, link: str) -> Self:
         return replace(self, link=link)
 

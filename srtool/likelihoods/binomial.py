@@ -8,7 +8,7 @@ from scipy.special import betainc, betaincinv
 
 from srtool.likelihoods.base import Array, Outcome, Predictors
 from srtool.likelihoods.exponential import TINY, ExponentialFamily
-from srtool.likelihoods.poisson import log_chance_of_mean
+from srtool.likelihoods.poisson import has_whole_events, log_chance_of_mean
 
 # A chance that has been rounded to 0 or 1 is scored as this near to it.
 _LEAST_CHANCE = 1e-30
@@ -30,6 +30,10 @@ class Binomial(ExponentialFamily):
         yes = y * (np.log(y + TINY) - np.log(mean + _LEAST_CHANCE))
         no = (1 - y) * (np.log(1 - y + TINY) - np.log(1 - mean + _LEAST_CHANCE))
         return 2 * (yes + no)
+
+    def is_tallied(self, outcome: Outcome) -> bool:
+        has_trials = np.ndim(outcome.precision) > 0 or self.has_classes
+        return has_trials and has_whole_events(outcome)
 
     def saturated(self, y: Array, precision: Any, dispersion: float) -> Array:
         trials = precision / dispersion

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from scipy.special import gammaincc, gammaln, pdtrik, xlogy
 
-from srtool.likelihoods.base import Array, Predictors
+from srtool.likelihoods.base import Array, Outcome, Predictors
 from srtool.likelihoods.exponential import TINY, ExponentialFamily
 
 
@@ -24,6 +24,9 @@ class Poisson(ExponentialFamily):
     def unit_deviance(self, y: Array, mean: Any) -> Array:
         return 2 * (y * (np.log(y + TINY) - np.log(mean + TINY)) - y + mean)
 
+    def is_tallied(self, outcome: Outcome) -> bool:
+        return has_whole_events(outcome)
+
     def saturated(self, y: Array, precision: Any, dispersion: float) -> Array:
         # A zero has a chance, where any other value has a density.
         return log_chance_of_mean(y * precision / dispersion) - np.log(dispersion) * (y > 0)
@@ -33,6 +36,11 @@ class Poisson(ExponentialFamily):
 
     def quantile(self, level: Any, eta: Predictors, dispersion: Any = 1.0) -> Array:
         return np.ceil(pdtrik(level, self.mean(eta) / dispersion) - 1e-9).clip(0) * dispersion
+
+
+def has_whole_events(outcome: Outcome) -> bool:
+    events = outcome.y * outcome.precision
+    return bool(np.allclose(events, events.round(), rtol=1e-9, atol=1e-9))
 
 
 def log_chance_of_mean(events: Any) -> Array:

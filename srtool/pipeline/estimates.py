@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from srtool.fitting.problem import Problem
 from srtool.given.describe import describe, with_errors
-from srtool.given.result import Fit
+from srtool.given.result import CandidateFit
 from srtool.model.estimate_lines import rival_text
 from srtool.model.estimates import Compared
 from srtool.model.model import Model
@@ -18,7 +18,7 @@ def with_estimates(model: Model, method: Method, problem: Problem, found: Found)
     if not isinstance(found, FoundGiven):
         return model
     fit, has_error_bars = found.fits[0], model.settings.get("sigma") is not None
-    estimates = describe(fit, model.order, has_error_bars, model.denominator is not None)
+    estimates = describe(fit, has_error_bars, model.denominator is not None)
     if len(found.fits) + len(found.failures) > 1:
         compared = [_compared(each, method, problem, found) for each in found.fits]
         failed = (Compared(name, 0, reason=reason) for name, reason in found.failures.items())
@@ -33,7 +33,7 @@ def with_estimates(model: Model, method: Method, problem: Problem, found: Found)
     return replace(model, front=(entry,), estimates=estimates, notices=model.notices + notices)
 
 
-def _compared(fit: Fit, method: Method, problem: Problem, found: FoundGiven) -> Compared:
+def _compared(fit: CandidateFit, method: Method, problem: Problem, found: FoundGiven) -> Compared:
     """Every candidate is validated on the same folds."""
     from srtool.pipeline.validation.run import validate
 

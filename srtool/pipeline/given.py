@@ -13,7 +13,7 @@ from srtool.formula.tokens import tokenise
 from srtool.given.arguments import model_arguments
 from srtool.given.candidates import fit_plan
 from srtool.given.plan import Knowledge, Plan, read_candidates
-from srtool.given.result import Fit
+from srtool.given.result import CandidateFit
 from srtool.likelihoods import r_squared
 from srtool.model.records import Entry, Step
 from srtool.pipeline.declaration import BadOptionError
@@ -27,7 +27,7 @@ from srtool.search.settings import Control, Found, Settings
 class FoundGiven(Found):
     """`fits` has the chosen one first, and `failures` says why other candidates have none."""
 
-    fits: tuple[Fit, ...] = ()
+    fits: tuple[CandidateFit, ...] = ()
     failures: dict[str, str] = field(default_factory=dict)
 
 
@@ -108,7 +108,7 @@ def find_given(
 
         fits, failures = [find_grouped(plan, problem, settings, backend, control, admits)], {}
         move, change = "start", "the form that the groups share"
-    problem = replace(problem, family=fits[0].candidate.family)
+    problem = replace(problem, family=fits[0].likelihood)
     if extend and np.ptp(problem.y) > 0:
         return find_formulas(problem, replace(settings, base=fits[0].formula), backend, control)
     formula, r2 = with_guards(fits[0].formula, problem, trusted=True), train_r2(fits[0], problem)
@@ -124,5 +124,5 @@ def find_given(
     )
 
 
-def train_r2(fit: Fit, problem: Problem) -> float:
+def train_r2(fit: CandidateFit, problem: Problem) -> float:
     return r_squared(problem.y, fit.formula.evaluate(problem.x), problem.weights)

@@ -18,13 +18,13 @@ from srtool.fitting.backend import Backend
 from srtool.fitting.problem import Problem
 from srtool.formula.expression import Input, Node, Number, Ref, add, without_guards
 from srtool.formula.formula import Constant, Formula
-from srtool.given.bounds import Bounds
 from srtool.given.candidates import fit_candidate
 from srtool.given.fit import fit_named
 from srtool.given.models import MODELS
 from srtool.given.plan import Candidate, Plan
-from srtool.given.result import Fit
+from srtool.given.result import CandidateFit
 from srtool.given.sharing import criterion, explored, first_fit, promise, simplified, with_numbers
+from srtool.inference import Bounds
 from srtool.likelihoods import Likelihood
 from srtool.search.run import find_formulas
 from srtool.search.settings import Control, Settings
@@ -46,18 +46,18 @@ def find_grouped(
     backend: Backend,
     control: Control,
     admits: Callable[[Formula], bool],
-) -> Fit:
+) -> CandidateFit:
     """`admits` says whether a formula meets the user's constraints."""
     assert plan.by is not None
     sample = _sample(problem, plan.by, np.random.default_rng(settings.seed))
     searched, family = _searched_forms(sample, plan.by, problem, settings, backend, control)
     sample = replace(sample, family=family)
-    fits: list[Fit] = []
+    fits: list[CandidateFit] = []
     for candidate in (*searched, *_named_forms(sample, plan.by)):
         if not (fits and control.stop_reason):
             fits.append(first_fit(candidate, sample, plan.by))
     fits = sorted((fit for fit in fits if criterion(fit) < np.inf), key=promise)
-    turns, finished = SIMPLIFIED_FORMS[settings.effort], list[Fit]()
+    turns, finished = SIMPLIFIED_FORMS[settings.effort], list[CandidateFit]()
     # The short forms get their turn too: a long one fits better only until both are simplified.
     shorter = [f for k, f in enumerate(fits) if all(f.form.size < g.form.size for g in fits[:k])]
     for fit in dict.fromkeys([*fits[:turns], *shorter[:turns]]):
@@ -149,13 +149,13 @@ def _named_forms(sample: Problem, by: int) -> Iterator[Candidate]:
                 yield Candidate(model.name, form, model.conventions, family, title=model.title)
 
 
-def _by_level(fit: Fit, problem: Problem) -> np.ndarray:
+def _by_level(fit: CandidateFit, problem: Problem) -> np.ndarray:
     """Values for all of the problem's groups: a sampled group's own, and else their median."""
     own, median = dict(zip(fit.codes, fit.values, strict=True)), np.median(fit.values, axis=0)
     return np.array([own.get(int(code), median) for code in np.unique(problem.x[:, fit.by])])
 
 
-def _named(fit: Fit, problem: Problem) -> Candidate:
+def _named(fit: CandidateFit, problem: Problem) -> Candidate:
     """The fit's candidate, with a letter for each constant that has no name."""
     taken = {column.name for column in problem.columns} | {"e", "l", "o", "x", "y"}
     letters = (f"{a}{n or ''}" for n in count() for a in ascii_lowercase)

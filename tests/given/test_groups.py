@@ -7,7 +7,7 @@ from scipy import optimize, stats
 
 import srtool
 from srtool.errors import SrtoolError
-from srtool.given.rows import GroupRows
+from srtool.inference.rows import GroupRows
 from srtool.model.estimate_lines import estimate_lines, estimate_table
 
 
@@ -137,13 +137,13 @@ def test_groups_with_peaks_in_different_places(fit_table):
 
 
 def test_the_work_grows_linearly_with_the_groups(fit_table, monkeypatch):
-    swept, mean = [], GroupRows.mean
+    swept, losses = [], GroupRows.losses
 
     def counting(rows, values):
         swept[-1] += rows.sizes.sum()
-        return mean(rows, values)
+        return losses(rows, values)
 
-    monkeypatch.setattr(GroupRows, "mean", counting)
+    monkeypatch.setattr(GroupRows, "losses", counting)
     for groups in (40, 400):
         swept.append(0)
         fit_table(decays(groups, 6)[0], model="exponential", by="run")

@@ -12,7 +12,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from srtool.given.arrow import Arrow, Objective, Prior, descend, diagonals, inverse, outer
+from srtool.inference.arrow import Arrow, Objective, Population, descend, diagonals, inverse, outer
 
 _MOST_ROUNDS = 60
 
@@ -27,27 +27,27 @@ class Mixed:
     dispersion: float
 
     @property
-    def prior(self) -> Prior:
-        assert self.objective.prior is not None
-        return self.objective.prior
+    def population(self) -> Population:
+        assert self.objective.population is not None
+        return self.objective.population
 
     @property
-    def freedom_cost(self) -> float:
-        """What the groups' freedom adds to -2·log(likelihood), by Laplace's approximation."""
-        varies, rates = self.objective.varies, self.prior.rates(self.values)
+    def log_volume(self) -> float:
+        """What integrating out the groups' values adds to -2·log(likelihood), after Laplace."""
+        varies, rates = self.objective.varies, self.population.rates(self.values)
         gram = (self.objective.rows.linearise(self.values)[0] / outer(rates, rates))[:, varies]
         told = self.root.T @ gram[:, :, varies] @ self.root / self.dispersion
         return float(np.linalg.slogdet(told + np.eye(len(self.root)))[1].sum())
 
-    def doubt(self, arrow: Arrow) -> np.ndarray:
+    def added_covariance(self, arrow: Arrow) -> np.ndarray:
         """What each group's covariance gains because D is only estimated.
 
         D's relative error has a variance of about `2/(groups - 1)`. A group's values move with it
         by `own·precision·ΔD·D⁻¹·d`, whose covariance follows from the Wishart distribution.
         """
-        prior, varies = self.prior, self.objective.varies
-        distances, rates = prior.distances(self.values), prior.rates(self.values)
-        lever = (arrow.own * rates[:, None, :] @ prior.precision)[:, :, varies] @ self.root
+        population, varies = self.population, self.objective.varies
+        distances, rates = population.distances(self.values), population.rates(self.values)
+        lever = (arrow.own * rates[:, None, :] @ population.precision)[:, :, varies] @ self.root
         scores = np.linalg.solve(self.root, distances[:, varies].T).T
         shift = np.einsum("gij,gj->gi", lever, scores)
         sizes = (scores**2).sum(axis=1)[:, None, None]
@@ -57,7 +57,7 @@ class Mixed:
     def misfit(self) -> float:
         """-2·log(likelihood), but for a constant."""
         loss, rows = self.objective.losses(self.values).sum(), self.objective.rows.counts.sum()
-        return float(loss / self.dispersion + rows * np.log(self.dispersion) + self.freedom_cost)
+        return float(loss / self.dispersion + rows * np.log(self.dispersion) + self.log_volume)
 
 
 def fit_mixed(objective: Objective, values: np.ndarray, dispersion: float | None) -> Mixed:
@@ -66,11 +66,11 @@ def fit_mixed(objective: Objective, values: np.ndarray, dispersion: float | None
     ends = [objective.bounds.ends(values, index, free) for index in range(len(free))]
     is_positive = objective.varies & [low == 0 for low, _ in ends]
     plain = _alternate(_with_logs(guess, is_positive), dispersion)
-    centre, spread = plain.prior.centre, np.zeros(len(free))
+    centre, spread = plain.population.centre, np.zeros(len(free))
     spread[objective.varies] = np.linalg.norm(plain.root, axis=1)
     # A rate or a volume that varies widely, yet keeps its sign, may well be log-normal too.
     logs = (spread > 0.05 * np.abs(centre)) & (np.mean(plain.values * centre > 0, axis=0) > 0.9)
-    if not (logs & ~plain.prior.logs).any():
+    if not (logs & ~plain.population.logs).any():
         return plain
     logged = _alternate(_with_logs(plain, logs), dispersion)
     return logged if logged.misfit < plain.misfit else plain
@@ -78,7 +78,7 @@ def fit_mixed(objective: Objective, values: np.ndarray, dispersion: float | None
 
 def _with_logs(mixed: Mixed, logs: np.ndarray) -> Mixed:
     """The same start, with further constants log-normal."""
-    old, varies = mixed.prior, mixed.objective.varies
+    old, varies = mixed.population, mixed.objective.varies
     new = replace(old, logs=old.logs | (logs & (old.centre != 0)))
     values = np.where(
         new.logs & (mixed.values * old.centre < 1e-4 * old.centre**2), old.centre / 4, mixed.values
@@ -87,7 +87,7 @@ def _with_logs(mixed: Mixed, logs: np.ndarray) -> Mixed:
     root = mixed.root * (new.rates(old.centre) / old.rates(old.centre))[varies, None]
     # A first guess at the spread can be far too wide for a logarithm.
     root /= np.where(new.logs[varies], np.linalg.norm(root, axis=1).clip(1), 1)[:, None]
-    return Mixed(replace(mixed.objective, prior=new), values, root, mixed.dispersion)
+    return Mixed(replace(mixed.objective, population=new), values, root, mixed.dispersion)
 
 
 def _first_guess(objective: Objective, values: np.ndarray, dispersion: float | None) -> Mixed:
@@ -97,8 +97,8 @@ def _first_guess(objective: Objective, values: np.ndarray, dispersion: float | N
     gram = np.median(rows.linearise(values)[0], axis=0)
     spread = 1.5 * np.median(np.abs(values - centre), axis=0)
     root = np.diag(np.sqrt(spread**2 + 4 * noise * diagonals(inverse(gram, 0.1)))[varies] + 1e-150)
-    prior = Prior(centre, np.zeros_like(gram), np.zeros(len(centre), dtype=bool))
-    guess = _with_precision(Mixed(replace(objective, prior=prior), values, root, noise))
+    population = Population(centre, np.zeros_like(gram), np.zeros(len(centre), dtype=bool))
+    guess = _with_precision(Mixed(replace(objective, population=population), values, root, noise))
     # A group of few rows may have fitted itself somewhere absurd.
     central = np.where(varies, centre, values)
     astray = guess.objective.losses(central) < guess.objective.losses(values)
@@ -109,7 +109,8 @@ def _with_precision(mixed: Mixed) -> Mixed:
     varies, whitening = mixed.objective.varies, np.linalg.inv(mixed.root)
     precision = np.zeros((len(varies), len(varies)))
     precision[np.ix_(varies, varies)] = mixed.dispersion * whitening.T @ whitening
-    objective = replace(mixed.objective, prior=replace(mixed.prior, precision=precision))
+    population = replace(mixed.population, precision=precision)
+    objective = replace(mixed.objective, population=population, dispersion=mixed.dispersion)
     return replace(mixed, objective=objective)
 
 
@@ -122,16 +123,19 @@ def _alternate(mixed: Mixed, dispersion: float | None) -> Mixed:
         mixed = replace(mixed, objective=objective, values=values)
         if settled:
             break
-        prior, (gram, pull) = mixed.prior, rows.linearise(values)
-        arrow, rates = Arrow(objective, values, gram, pull), prior.rates(values)
-        reach = rates[:, :, None] * arrow.reach - np.diag(prior.rates(prior.centre))
-        doubt = arrow.own * outer(rates, rates) + reach @ arrow.hub @ reach.mT
+        population, (gram, pull) = mixed.population, objective.linearise(values)
+        arrow, rates = Arrow(objective, values, gram, pull), population.rates(values)
+        loadings = rates[:, :, None] * arrow.loadings - np.diag(population.rates(population.centre))
+        posterior = arrow.own * outer(rates, rates) + loadings @ arrow.hub @ loadings.mT
         whitening = np.linalg.inv(mixed.root)
-        distances = prior.distances(values)[:, varies] @ whitening.T
-        doubt = (
-            mixed.dispersion * whitening @ doubt.sum(axis=0)[np.ix_(varies, varies)] @ whitening.T
+        distances = population.distances(values)[:, varies] @ whitening.T
+        posterior = (
+            mixed.dispersion
+            * whitening
+            @ posterior.sum(axis=0)[np.ix_(varies, varies)]
+            @ whitening.T
         )
-        change = _change(len(values) * np.eye(len(doubt)) - doubt, distances.T @ distances)
+        change = _change(len(values) * np.eye(len(posterior)) - posterior, distances.T @ distances)
         spare = max(rows.counts.sum() - np.sum(gram * arrow.covariance), 0.5)
         noise = dispersion or max(rows.pearson(values) / spare, rows.rounding)
         drift = max(np.abs(change - np.eye(len(change))).max(), abs(noise / mixed.dispersion - 1))

@@ -1,26 +1,30 @@
-"""Levenberg–Marquardt for constants by group, within linear bounds.
+"""Fisher scoring with Levenberg and Marquardt's damping, by group and within linear bounds.
 
 A constant that *varies* has a value in each group, and the others are *shared*. Groups meet only
-through the shared constants and through the centre of a prior, so the normal equations are shaped
-like an arrow: `[[A, C], [Cᵀ, M]]`, with one small block of A for each group. Eliminating those
-leaves `S = M - Σ CᵀA⁻¹C`, and the cost is linear in the groups. All blocks span every constant,
-and are zero where a constant takes no part.
+through the shared constants and through the centre of their population, so the normal equations
+are shaped like an arrow: `[[A, C], [Cᵀ, M]]`, with one small block of A for each group. Eliminating
+those leaves `S = M - Σ CᵀA⁻¹C`, and the cost is linear in the groups. All blocks span every
+constant, and are zero where a constant takes no part.
 """
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
-from srtool.given.bounds import Bounds
-from srtool.given.rows import GroupRows
+from srtool.formula.expression import Node
+from srtool.inference.bounds import Bounds
+from srtool.inference.predictors import at_constants
+from srtool.inference.rows import GroupRows, finite
+from srtool.inference.spec import Prior
 
-_RIDGE = 1e-13
+RIDGE = 1e-13
 # A bound that a step would cross acts as an observation this many times as precise as the rows.
 _STIFFNESS = 1e8
 
 
 @dataclass(frozen=True, eq=False)
-class Prior:
+class Population:
     """Adds `dᵀ·precision·d` to each group's loss, where d is its distance from the centre: a
     difference, or for the constants in `logs` the logarithm of a ratio.
     """
@@ -42,53 +46,72 @@ class Prior:
 class Spring:
     """Adds `stiffness·(quantity - target)²` to each group's loss, to trace a profile."""
 
-    quantity: GroupRows
+    quantity: Node
     target: np.ndarray
     stiffness: np.ndarray
 
 
 @dataclass(frozen=True, eq=False)
 class Objective:
+    """The deviance, plus what priors add to it at this `dispersion`."""
+
     rows: GroupRows
     varies: np.ndarray
     bounds: Bounds
     prior: Prior | None = None
+    dispersion: float = 1.0
+    population: Population | None = None
     spring: Spring | None = None
 
-    @property
+    @cached_property
     def shared(self) -> np.ndarray:
         return self.rows.free & ~self.varies
 
-    @property
+    @cached_property
     def is_coupled(self) -> bool:
-        return self.prior is not None or bool(self.shared.any())
+        return self.population is not None or bool(self.shared.any())
 
+    @cached_property
+    def prior_precision(self) -> np.ndarray:
+        return self.rows.free * (self.dispersion / self.prior.sd**2 if self.prior else 0.0)
+
+    @cached_property
+    def _prior_share(self) -> np.ndarray:
+        """The groups divide a shared constant's prior among them."""
+        return self.prior_precision / np.where(self.varies, 1, len(self.rows))
+
+    @np.errstate(all="ignore")
     def losses(self, values: np.ndarray) -> np.ndarray:
         losses = self.rows.losses(values)
-        with np.errstate(all="ignore"):
-            if self.prior is not None:
-                distances = self.prior.distances(values)
-                losses = losses + (distances @ self.prior.precision * distances).sum(axis=1)
-            if self.spring is not None:
-                stretch = self.spring.quantity.mean(values) - self.spring.target
-                losses = losses + self.spring.stiffness * stretch**2
-        return np.where(self.bounds.hold(values) & ~np.isnan(losses), losses, np.inf)
+        if self.prior is not None:
+            losses += (values - self.prior.mean) ** 2 @ self._prior_share
+        if self.population is not None:
+            distances = self.population.distances(values)
+            losses += (distances @ self.population.precision * distances).sum(axis=1)
+        if self.spring is not None:
+            stretch = at_constants(self.spring.quantity, values)[0] - self.spring.target
+            losses += self.spring.stiffness * stretch**2
+        losses[np.isnan(losses) | ~self.bounds.hold(values)] = np.inf
+        return losses
 
     def linearise(self, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         gram, pull = self.rows.linearise(values)
+        if self.prior is not None:
+            gram += np.diag(self._prior_share)
+            pull += (self.prior.mean - values) * self._prior_share
         if self.spring is not None:
-            quantity, stiffness = self.spring.quantity, self.spring.stiffness
-            slopes, gap = quantity.slopes(values), self.spring.target - quantity.mean(values)
-            gram = gram + stiffness[:, None, None] * outer(slopes, slopes)
-            pull = pull + np.nan_to_num(stiffness * gap)[:, None] * slopes
+            value, slopes = at_constants(self.spring.quantity, values)
+            stiffness, slopes = self.spring.stiffness, finite(slopes * self.rows.free)
+            gram += stiffness[:, None, None] * outer(slopes, slopes)
+            pull += finite(stiffness * (self.spring.target - value))[:, None] * slopes
         return gram, pull
 
 
 class Arrow:
     """The normal equations, with each group's own constants eliminated.
 
-    The *hub* is the shared constants and the prior's centre. In units of the dispersion, its
-    covariance is `hub`. A group's constants are `reach @ hub`, plus noise of covariance `own`.
+    The *hub* is the shared constants and the population's centre. In units of the dispersion, its
+    covariance is `hub`. A group's constants are `loadings @ hub`, plus noise of covariance `own`.
     """
 
     def __init__(
@@ -100,32 +123,39 @@ class Arrow:
         damping: np.ndarray | float = 0.0,
         hub_damping: float = 0.0,
     ) -> None:
-        varies, shared, prior = objective.varies, objective.shared, objective.prior
+        varies, shared, population = objective.varies, objective.shared, objective.population
+        if not objective.is_coupled:
+            self.own, self._own_pull = inverse(gram, damping), pull
+            self.hub, self.hub_step = np.zeros(gram.shape[1:]), np.zeros(len(varies))
+            self.loadings = np.zeros((1, *self.hub.shape))
+            return
         own, cross = gram * np.outer(varies, varies), gram * np.outer(varies, shared)
         hub = gram.sum(axis=0) * np.outer(shared, shared)
         self._own_pull, hub_pull = pull * varies, pull.sum(axis=0) * shared
-        if prior is not None:
-            rates, centre_rates = prior.rates(values), prior.rates(prior.centre)
-            force = np.nan_to_num(prior.distances(values)) @ prior.precision
-            own = own + prior.precision * outer(rates, rates)
-            cross = cross - prior.precision * outer(rates, centre_rates)
-            hub = hub + len(values) * prior.precision * outer(centre_rates, centre_rates)
+        if population is not None:
+            rates, centre_rates = population.rates(values), population.rates(population.centre)
+            force = np.nan_to_num(population.distances(values)) @ population.precision
+            own = own + population.precision * outer(rates, rates)
+            cross = cross - population.precision * outer(rates, centre_rates)
+            hub = hub + len(values) * population.precision * outer(centre_rates, centre_rates)
             self._own_pull = self._own_pull - rates * force
             hub_pull = hub_pull + centre_rates * force.sum(axis=0)
         self.own = inverse(own, damping)
         lever = self.own @ cross
         self.hub = inverse(hub - np.einsum("gij,gik->jk", cross, lever), hub_damping)
-        self.reach = np.diag(shared) - lever
+        self.loadings = np.diag(shared) - lever
         self.hub_step = self.hub @ (hub_pull - np.einsum("gij,gi->j", lever, self._own_pull))
 
-    @property
+    @cached_property
     def step(self) -> np.ndarray:
-        return np.einsum("gij,gj->gi", self.own, self._own_pull) + self.reach @ self.hub_step
+        return (self.own @ self._own_pull[:, :, None])[:, :, 0] + self.loadings @ self.hub_step
 
     @property
     def covariance(self) -> np.ndarray:
         """Of each group's constants."""
-        return self.own + self.reach @ self.hub @ self.reach.mT
+        if not self.hub.any():
+            return self.own
+        return self.own + self.loadings @ self.hub @ self.loadings.mT
 
 
 def outer(first: np.ndarray, second: np.ndarray) -> np.ndarray:
@@ -139,17 +169,20 @@ def diagonals(matrices: np.ndarray) -> np.ndarray:
 def inverse(matrices: np.ndarray, damping: np.ndarray | float = 0.0) -> np.ndarray:
     """Of each matrix with its diagonal raised by the share `damping`. Empty rows stay empty."""
     with np.errstate(all="ignore"):
-        scales = np.nan_to_num(diagonals(matrices) ** -0.5, posinf=0.0)
+        scales = finite(np.abs(diagonals(matrices)) ** -0.5)
         scaling = outer(scales, scales)
-        scaled = np.clip(np.nan_to_num(matrices * scaling), -1, 1)
-        ridge = (np.asarray(damping) + _RIDGE)[..., None, None] * np.eye(scales.shape[-1])
-        return np.nan_to_num(np.linalg.inv(scaled + ridge) * scaling)
+        ridge = (np.asarray(damping) + RIDGE)[..., None, None] * np.eye(scales.shape[-1])
+        scaled = finite(matrices * scaling).clip(-1, 1) + ridge
+        try:
+            return finite(np.linalg.inv(scaled) * scaling)
+        except np.linalg.LinAlgError:  # an observed information need not be positive
+            return finite(np.linalg.pinv(scaled) * scaling)
 
 
 def descend(
     objective: Objective, values: np.ndarray, steps: int = 200, tolerance: float = 1e-10
 ) -> tuple[Objective, np.ndarray, np.ndarray]:
-    """The objective with its prior's centre fitted, the values, and each group's loss.
+    """The objective with its population's centre fitted, the values, and each group's loss.
 
     Each group has its own damping and may refuse its own step, so a hard one holds up no other.
     """
@@ -174,14 +207,17 @@ def descend(
                 lost, was_lost = np.isinf(reached), np.isinf(losses)
                 gain = np.sum(losses[~was_lost] - reached[~was_lost])
                 moved = bool(gain > 0 or (gain > -np.inf and lost.sum() < was_lost.sum()))
-                small = abs(losses.sum() - stepped_losses.sum()) <= tolerance * losses.sum()
-                stalled = moved and gain <= tolerance * losses.sum() < np.inf
+                least = tolerance * abs(losses.sum())
+                small = abs(losses.sum() - stepped_losses.sum()) <= least
+                stalled = moved and gain <= least < np.inf
                 settled[:] = ((small or stalled) and hub_damping <= 1e-3) or hub_damping > 1e7
-                settled |= moved and reached.sum() <= exact.sum()
+                settled |= moved and abs(reached.sum()) <= exact.sum()
             else:
                 moved = bool(helps.any())
-                small = np.abs(losses - stepped_losses) < tolerance * np.nan_to_num(reached)
-                settled |= (small & (damping <= 1e-3)) | (damping > 1e7) | (reached <= exact)
+                small = np.abs(losses - stepped_losses) < tolerance * np.abs(finite(reached))
+                settled |= (
+                    (small & (damping <= 1e-3)) | (damping > 1e7) | (np.abs(reached) <= exact)
+                )
         if moved:
             objective, losses = trial, reached
             values = np.where(helps[:, None], values + step, stayed)
@@ -196,9 +232,9 @@ def descend(
 
 
 def _with_centre_moved(objective: Objective, step: np.ndarray) -> Objective:
-    if (prior := objective.prior) is None:
+    if (population := objective.population) is None:
         return objective
-    return replace(objective, prior=replace(prior, centre=prior.centre + step))
+    return replace(objective, population=replace(population, centre=population.centre + step))
 
 
 def _bounded_step(
@@ -212,15 +248,15 @@ def _bounded_step(
     """A step that would cross a bound is solved again, to stop just short of it: a form often has
     no value on the bound itself. From outside, the step leads just inside.
     """
+    arrow = Arrow(objective, values, gram, pull, damping, hub_damping)
+    if not len(objective.bounds.limits) or objective.bounds.hold(values + arrow.step).all():
+        return arrow, arrow.step
     normals = objective.bounds.matrix * objective.rows.free
     slack, held = objective.bounds.slack(values), np.zeros((len(values), len(normals)), dtype=bool)
-    if len(normals):
-        # Damping goes in first, or the stiff terms would multiply it.
-        dampings = np.where(objective.varies, damping[:, None], hub_damping)
-        gram = gram + np.eye(len(dampings.T)) * (dampings * diagonals(gram))[:, None]
-        damping, hub_damping = np.zeros(len(values)), 0.0
+    # Damping goes in first, or the stiff terms would multiply it.
+    dampings = np.where(objective.varies, damping[:, None], hub_damping)
+    gram = gram + np.eye(len(dampings.T)) * (dampings * diagonals(gram))[:, None]
     while True:
-        arrow = Arrow(objective, values, gram, pull, damping, hub_damping)
         step = arrow.step
         overshoot = -(slack + step @ normals.T)
         crossing = (overshoot > 0) & ~held
@@ -236,3 +272,4 @@ def _bounded_step(
         gram = gram + np.einsum("gb,bi,bj->gij", stiffness, normals, normals)
         pull = pull + np.nan_to_num(stiffness * wanted) @ normals
         held |= crossing
+        arrow = Arrow(objective, values, gram, pull)
