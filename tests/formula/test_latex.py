@@ -7,10 +7,10 @@ import pytest
 from matplotlib.mathtext import MathTextParser
 
 from srtool.columns import Column
-from srtool.formula.expression import Clamp, Input, Softmax
+from srtool.formula.expression import Call, Clamp, Input, Product, Softmax
 from srtool.formula.formula import Constant, Formula
 from srtool.formula.parse import parse_formula
-from srtool.formula.printing.latex import formula_latex
+from srtool.formula.printing.latex import LatexPrinter, formula_latex
 from srtool.formula.printing.latex_names import GREEK, SPECIAL, name_latex
 from srtool.model.export import export
 from srtool.model.model import Model
@@ -101,9 +101,51 @@ def test_pdflatex_compiles_it(cases, tmp_path):
             parse_formula("logistic(τ*µ_1)^2 + log10(µ_1)", columns), columns, denominator="#"
         ),
     ]
-    equations = [export(model, "latex", rounded) for model in models for rounded in (False, True)]
-    head = "\\documentclass{article}\\usepackage{amsmath}\\begin{document}\n"
+    compiled([export(m, "latex", rounded) for m in models for rounded in (False, True)], tmp_path)
+
+
+SUM = " + ".join(f"{n}.123456789*sin({n}.7*x)" for n in range(1, 12))
+LONG = [
+    f"({SUM})/(1 + sqrt(abs({SUM})))",
+    f"logistic(({SUM})^2)^({SUM}) - 3*({SUM})*[{SUM} > 2]",
+    "*".join(f"(x + {n}.25)" for n in range(40)),
+]
+
+
+@pytest.mark.skipif(not shutil.which("pdflatex"), reason="no pdfLaTeX")
+def test_every_line_fits_an_a4_page(cases, tmp_path):
+    question = "How many hours a week do you usually spend on training, with travel and all that"
+    columns = [Column(question, fill=1.0), Column("mean_daily_maximum_of_air_temperature_" * 2)]
+    site = Column("site", "category", levels=tuple(f"Station {n}" for n in range(90)))
+    models = [
+        *(case.model for case in cases),
+        *(model_of(parse_formula(text, COLUMNS)) for text in LONG),
+        model_of(Formula(Product((Input(0), Call("sin", Input(1))))), columns, question + "?"),
+        model_of(parse_formula("a[site]*x", [site, COLUMNS[0]]), [site, COLUMNS[0]]),
+    ]
+    log = compiled([export(m, "latex", short) for m in models for short in (False, True)], tmp_path)
+    assert not re.findall("Overfull.*", log)
+
+
+def test_the_named_parts_make_up_the_whole():
+    def bare(latex):
+        return re.sub(r"\\(left\(|right\)|quad|displaybreak\[0\]|cdot|[\\,])|[&\s]", "", latex)
+
+    for text in LONG:
+        formula = parse_formula(text, COLUMNS)
+        body = export(model_of(formula), "latex").split("align*}")[1].removesuffix("\\end{")
+        whole, *parts = re.split(r"\n(w_\{\d+\}) &= ", body)
+        definitions = dict(zip(parts[::2], parts[1::2], strict=True))
+        assert definitions
+        while symbol := re.search(r"w_\{\d+\}", whole):
+            whole = whole.replace(symbol[0], definitions[symbol[0]])
+        assert bare(whole) == bare("y = " + LatexPrinter(formula, COLUMNS, exact=True).print())
+
+
+def compiled(equations, tmp_path):
+    head = "\\documentclass[a4paper]{article}\\usepackage{amsmath}\\begin{document}\n"
     (tmp_path / "a.tex").write_text(head + "\n".join(equations) + "\\end{document}", "utf-8")
     command = ["pdflatex", "-halt-on-error", "-interaction=nonstopmode", "-draftmode", "a.tex"]
     done = subprocess.run(command, cwd=tmp_path, capture_output=True)
     assert done.returncode == 0, done.stdout[-600:]
+    return done.stdout.decode("latin-1")

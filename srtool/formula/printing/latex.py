@@ -119,4 +119,4 @@ class LatexPrinter(Printer):
         is_word = function.isascii() and function.isalnum()
         operator = rf"\operatorname{{{function}}}" if is_word else name_latex(function)
         operator = rf"\{function}" if function in STANDARD else operator
-        return OPERATORS.get(function, operator) + self.brackets(inside)
+        return OPERATORS.get(function, operator) + rf"\left({inside}\right)"

@@ -3,9 +3,10 @@
 from collections.abc import Sequence
 
 from srtool.errors import SrtoolError
-from srtool.formula.expression import Offset, Softmax
+from srtool.formula.expression import Node, Offset, Softmax
 from srtool.formula.printing.names import quoted
 from srtool.model.export.code import CodePrinter
+from srtool.model.export.finite import without_infinities
 from srtool.model.export.notes import target_note
 from srtool.model.export.sheet_cells import Cell, literal
 from srtool.model.export.subject import Subject, source_of
@@ -25,6 +26,9 @@ class _ExcelPrinter(CodePrinter):
         for index, column in subject.derived.items():
             self.values[index] = cells[source_of(column, subject.read)].derived(column)
         super().__init__(subject.formula, self.values)
+
+    def finite(self, node: Node) -> str:
+        return self.text(without_infinities(self.formula, node))
 
     def function(self, name: str) -> str:
         return NAMES.get(name, name.upper())
@@ -92,11 +96,11 @@ def cell_formula(model: Model) -> str:
         working |= parts
         printer.known[offset] = f"SUM({next(iter(parts))}:{next(reversed(parts))})"
     if isinstance(subject.formula.expression, Softmax):
-        scores = {next(places): printer.text(whole) for _, whole in subject.parts}
+        scores = {next(places): printer.finite(whole) for _, whole in subject.parts}
         working |= scores
         values = [f"1/({'+'.join(f'EXP(MIN({b}-{a},700))' for b in scores)})" for a in scores]
     else:
-        values = [printer.text(subject.formula.expression)]
+        values = [printer.finite(subject.formula.expression)]
     formulas = [
         f"IF(AND({filled}),{v},NA())" if filled else v for v in (*values, *working.values())
     ]
