@@ -1,28 +1,30 @@
 """What a search asks of whatever fits its candidates."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal, Protocol
 
 import numpy as np
 
 from srtool.fitting.tape import Batch
-from srtool.likelihoods import NORMAL, Likelihood
 
 Optimiser = Literal["lm", "adam", "gd"]
+
+
+NO_FILTER = np.empty((3, 0))
 
 
 @dataclass(frozen=True, eq=False)
 class Data:
     """Float64, C-ordered rows to fit. `columns` is columns by rows, and must not be changed.
 
-    The loss of a tape is `Σ root_weights² · deviance`, plus its penalties. A tape's output is on
-    the scale of the family's link.
+    The loss of a tape is `Σ (root_weights · (response - output))²`, plus its penalties. A back end
+    may first whiten those errors by the `filter`, which only makes its fit more efficient.
     """
 
     columns: np.ndarray
-    target: np.ndarray
+    response: np.ndarray
     root_weights: np.ndarray
-    family: Likelihood = NORMAL
+    filter: np.ndarray = field(default_factory=lambda: NO_FILTER)
 
 
 @dataclass(frozen=True)

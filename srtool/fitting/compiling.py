@@ -8,21 +8,24 @@ from pathlib import Path
 from typing import Any
 
 import numba
-from numba.core.types import unliteral
+from llvmlite import binding
+from numba.extending import register_jitable
 
 # Its type stubs leave out the options that drop unused wrappers.
 njit: Any = numba.njit
 
 _PACKAGE = Path(__file__).parent.parent
 # Numba notices an edit only to a kernel's own file, but kernels also take in those of others.
-_FITTING = ("formula/functions.py", "fitting/*.py")
+_FITTING = (
+    "formula/functions.py",
+    *(f"fitting/{name}.py" for name in ("compiling", "interpreter", "linear_algebra", "sweep")),
+    *("fitting/tape.py", "fitting/vector_math.py"),
+)
 _SHARED_SOURCES = {
-    "fitting": _FITTING,
-    "pipeline": (),
     "search": (
         *_FITTING,
         *("search/tapes/*.py", "search/guided/screening.py", "search/guided/sites.py"),
-        *("search/tuning.py", "search/space/calendar.py"),
+        "search/space/calendar.py",
     ),
 }
 
@@ -32,15 +35,15 @@ _REORDER = {"contract", "reassoc", "nsz"}
 
 @cache
 def _digest(package: str) -> str:
-    paths = [path for pattern in _SHARED_SOURCES[package] for path in _PACKAGE.glob(pattern)]
-    return hashlib.sha256(b"".join(path.read_bytes() for path in sorted(paths))).hexdigest()[:8]
-
-
-def _once_for_all_values(compiled: Any) -> Any:
-    """Numba would compile a function again for each constant that a kernel passes to it."""
-    template = compiled.get_call_template
-    compiled.get_call_template = lambda types, named: template([*map(unliteral, types)], named)
-    return compiled
+    paths = [
+        path
+        for pattern in _SHARED_SOURCES.get(package, _FITTING)
+        for path in _PACKAGE.glob(pattern)
+    ]
+    # Processors that share a cache must not share its index, which they would overwrite at once.
+    processor = binding.get_host_cpu_name() + binding.get_host_cpu_features().flatten()
+    sources = b"".join(path.read_bytes() for path in sorted(paths))
+    return hashlib.sha256(processor.encode() + sources).hexdigest()[:8]
 
 
 def kernel(function: Callable[..., Any], nogil: bool = True) -> Any:
@@ -53,7 +56,7 @@ def kernel(function: Callable[..., Any], nogil: bool = True) -> Any:
     # numba runs what it finds in its cache.
     with suppress(RuntimeError):
         compiled.enable_caching()
-    return _once_for_all_values(compiled)
+    return compiled
 
 
 def brief_kernel(function: Callable[..., Any]) -> Any:
@@ -62,15 +65,11 @@ def brief_kernel(function: Callable[..., Any]) -> Any:
 
 
 def subroutine(function: Callable[..., Any]) -> Any:
-    """Compile a function that only kernels call. It is cached as part of them."""
-    compiled = njit(
-        function,
-        fastmath=_REORDER,
-        error_model="numpy",
-        no_cpython_wrapper=True,
-        no_cfunc_wrapper=True,
-    )
-    return _once_for_all_values(compiled)
+    """Compile a function that only kernels call. It is cached as part of them.
+
+    Under `njit`, it would be compiled again for each constant that a kernel passes to it.
+    """
+    return register_jitable(fastmath=_REORDER, error_model="numpy", no_cfunc_wrapper=True)(function)
 
 
 def inlined(function: Callable[..., Any]) -> Any:

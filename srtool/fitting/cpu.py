@@ -2,34 +2,39 @@
 
 import numpy as np
 
-from srtool.fitting.backend import Data, Schedule
-from srtool.fitting.descent import OPTIMISER_CODES, fit_tapes, linearise
-from srtool.fitting.response import Rows, codes_of
+from srtool.fitting.backend import NO_FILTER, Data, Schedule
+from srtool.fitting.descent import fit_tapes
+from srtool.fitting.gradient_descent import descend_tapes
+from srtool.fitting.sweep import Rows, linearise
 from srtool.fitting.tape import Batch
+
+_NOTHING = np.empty((1, 0))
 
 
 def rows_of(data: Data) -> Rows:
-    """The data as the kernels take it."""
-    return data.columns, data.target, data.root_weights, *codes_of(data.family)
+    """The data as the kernels take it. Here each tape may have a response of its own."""
+    shape = -1, data.columns.shape[1]
+    return data.columns, data.response.reshape(shape), data.root_weights.reshape(shape), data.filter
 
 
 def trace(nodes: np.ndarray, columns: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Each node's raw result on the columns, and the output's slope in each free constant."""
-    ones = np.ones(columns.shape[1])
-    raw, _, jacobian, *_ = linearise(nodes, rows_of(Data(columns, ones, ones)))
+    raw, _, jacobian = linearise(nodes, columns, np.ones(columns.shape[1]))
     return raw, jacobian[:-4]
+
+
+def outputs_of(batch: Batch, columns: np.ndarray) -> np.ndarray:
+    """Tapes by rows."""
+    outputs = np.empty((len(batch), columns.shape[1]))
+    fit_tapes(batch.nodes, batch.starts, (columns, _NOTHING, _NOTHING, NO_FILTER), -1, 0.0, outputs)
+    return outputs
 
 
 class CpuBackend:
     device = "CPU"
 
     def fit(self, batch: Batch, data: Data, schedule: Schedule) -> np.ndarray:
-        return fit_tapes(
-            batch.nodes,
-            batch.starts,
-            rows_of(data),
-            OPTIMISER_CODES[schedule.optimiser],
-            int(schedule.steps),
-            float(schedule.tolerance),
-            float(schedule.learning_rate),
-        )
+        given = batch.nodes, batch.starts, rows_of(data), int(schedule.steps)
+        if schedule.optimiser == "lm":
+            return fit_tapes(*given, float(schedule.tolerance), _NOTHING)
+        return descend_tapes(*given, float(schedule.learning_rate), schedule.optimiser == "adam")

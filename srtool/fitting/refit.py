@@ -5,12 +5,16 @@ from typing import Any
 
 import numpy as np
 
-from srtool.fitting.backend import Backend, Data, Schedule
+from srtool.fitting.backend import Backend, Schedule
 from srtool.fitting.cpu import CpuBackend, trace
 from srtool.fitting.problem import Problem
+from srtool.fitting.response import Response
 from srtool.fitting.tape import Batch, FormulaTape
+from srtool.formula.expression import Call, Node
 from srtool.formula.formula import Formula
-from srtool.likelihoods import NORMAL, Likelihood
+from srtool.formula.functions import INVERSE_LINKS
+from srtool.likelihoods import NORMAL, Likelihood, Outcome
+from srtool.likelihoods.exponential import ExponentialFamily
 
 _JACOBIAN_ROWS = 4096
 
@@ -18,7 +22,7 @@ _JACOBIAN_ROWS = 4096
 def refit_many(
     formulas: Sequence[Formula],
     x: np.ndarray,
-    y: np.ndarray,
+    y: np.ndarray | Outcome,
     weights: np.ndarray | None = None,
     *,
     family: Likelihood = NORMAL,
@@ -26,24 +30,46 @@ def refit_many(
     steps: int = 100,
     tolerance: float = 1e-13,
 ) -> list[tuple[Formula, float]]:
-    """Each formula refitted, with its weighted deviance: infinite if it has no possible value."""
+    """Each formula refitted, with its weighted deviance: infinite if it has no possible value.
+
+    The family's shape is held.
+    """
     if not formulas:
         return []
+    # A formula holds its own inverse link. Where it can, the fit works inside that.
+    is_linked = not family.is_quadratic and all(
+        formula.link and formula.link == INVERSE_LINKS.get(family.usual_link)
+        for formula in formulas
+    )
+    if is_linked:
+        family = family.with_link(family.usual_link)
+    elif family.link != "identity" and isinstance(family, ExponentialFamily):
+        family = family.with_link("identity")
+    inner = [f.body if is_linked else _linked(f.expression, family) for f in formulas]
     leaves: dict = {}
-    tapes = [FormulaTape(formula, leaves) for formula in formulas]
-    roots = np.ones(len(y)) if weights is None else np.sqrt(weights, dtype=float)
-    # A formula gives the mean itself, so its link is part of the tape.
-    data = Data(tapes[0].columns(x), np.array(y, dtype=float), roots, family.with_link("identity"))
+    tapes = [
+        FormulaTape(Formula(node, formula.constants), leaves)
+        for node, formula in zip(inner, formulas, strict=True)
+    ]
+    outcome = y if isinstance(y, Outcome) else Outcome(np.array(y, dtype=float))
+    response = Response(family, outcome, np.ones(len(x)) if weights is None else weights)
     batch = Batch.of([tape.code for tape in tapes])
     schedule = Schedule(steps, tolerance=tolerance, precise=True)
-    losses = (backend or CpuBackend()).fit(batch, data, schedule)
-    return [(tape.fitted(batch[k]), float(losses[k])) for k, tape in enumerate(tapes)]
+    losses = response.fit(batch, tapes[0].columns(x), schedule, backend or CpuBackend())
+    return [
+        (formula.with_values(tapes[k].fitted(batch[k]).values), float(losses[k]))
+        for k, formula in enumerate(formulas)
+    ]
+
+
+def _linked(node: Node, family: Likelihood) -> Node:
+    return Call("log", node) if family.link == "log" else node
 
 
 def refit(
     formula: Formula,
     x: np.ndarray,
-    y: np.ndarray,
+    y: np.ndarray | Outcome,
     weights: np.ndarray | None = None,
     **options: Any,
 ) -> tuple[Formula, float]:
@@ -51,7 +77,9 @@ def refit(
 
 
 def refit_to(formula: Formula, problem: Problem, **options: Any) -> tuple[Formula, float]:
-    return refit(formula, problem.x, problem.y, problem.weights, family=problem.family, **options)
+    return refit(
+        formula, problem.x, problem.outcome, problem.weights, family=problem.family, **options
+    )
 
 
 def jacobian(formula: Formula, x: np.ndarray) -> np.ndarray:

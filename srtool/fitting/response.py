@@ -1,114 +1,98 @@
-"""How the loss answers to a tape's output: the family's link and variance, in the kernels.
+"""Fit tapes under any likelihood, by iteratively reweighted least squares.
 
-With output η, mean μ(η), variance V(μ) and root weight w, Fisher scoring is least squares on the
-*working residual* `w·(y - μ)/√V`, with the output's slopes multiplied by the *working weight*
-`w·μ'(η)/√V`. Everything else in a fit, and the leverages, then need no change.
+The likelihood turns a tape's output into a *working response* and weights. Least squares on those
+is one step of Fisher scoring, so the kernels and the back ends know no family.
 """
 
-from collections.abc import Callable
-from typing import Any
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from srtool.fitting import vector_math
-from srtool.fitting.compiling import scalar, subroutine
-from srtool.fitting.interpreter import caller_of
-from srtool.fitting.tape import FUNCTION_CODES
-from srtool.formula.functions import INVERSE_LINKS
-from srtool.likelihoods import Likelihood
+from srtool.fitting.backend import NO_FILTER, Backend, Data, Schedule
+from srtool.fitting.cpu import CpuBackend, outputs_of
+from srtool.fitting.tape import FREE, Batch
+from srtool.likelihoods import Likelihood, Outcome
 
 Array = np.ndarray
-# The columns, target and root weights, then the codes of the variance and of the inverse link.
-Rows = tuple[Array, Array, Array, int, int]
 
-NO_LINK = -1
-# The rows of a response: two of scratch, then the working residual and weight.
-OUTPUT, MEAN, RESIDUAL, WEIGHT = range(4)
+# Where a row is badly missed, Newton's step on a link's scale is far too long.
+_LONGEST_STEP = 4.0
+_STEPS_A_ROUND, _HALVINGS = 2, 6
 
 
-Pair = tuple[Any, Any]
-# Keeps `0 · log(0)` at 0, in float32 too.
-_TINY = 1e-30
+@dataclass(frozen=True, eq=False)
+class Response:
+    """The rows' side of a fit. A tape's output, plus the `offset`, is the first predictor.
 
+    Outputs are one for each row, or tapes by rows.
+    """
 
-def _even(m: Any, y: Any, mean: Any) -> Pair:
-    return (y - mean) * (y - mean), 1 + 0 * y
+    family: Likelihood
+    outcome: Outcome
+    weights: Array
+    offset: Array | float = 0.0
 
+    @property
+    def is_quadratic(self) -> bool:
+        return self.family.is_quadratic and self.family.link == "identity"
 
-def _poisson(m: Any, y: Any, mean: Any) -> Pair:
-    return 2 * (y * m.log(y / mean + _TINY) - y + mean) + 0 * m.log(mean), mean
+    def deviance(self, outputs: Array) -> Array:
+        eta = outputs + self.offset, *self.family.shape
+        with np.errstate(all="ignore"):
+            total = self.family.deviance(self.outcome, eta) @ self.weights
+        return np.where(np.isnan(total), np.inf, total)
 
+    @np.errstate(all="ignore")
+    def working(self, columns: Array, outputs: Array, filter_: Array = NO_FILTER) -> Data:
+        """The least-squares problem that matches the likelihood near these outputs."""
+        linked = outputs + self.offset
+        response, weights = self.family.working(self.outcome, linked)
+        if self.family.link != "identity" or not self.family.has_dispersion:
+            # A larger weight keeps the score, and so the optimum.
+            excess = np.maximum(np.abs(response - linked) / _LONGEST_STEP, 1.0)
+            response, weights = linked + (response - linked) / excess, weights * excess
+        return Data(columns, response - self.offset, np.sqrt(weights * self.weights), filter_)
 
-def _tweedie(m: Any, y: Any, mean: Any) -> Pair:
-    root = m.sqrt(mean)
-    gap = m.sqrt(y) - root
-    return 4 * gap * gap / root, mean * root
+    @np.errstate(all="ignore")
+    def fit(
+        self,
+        batch: Batch,
+        columns: Array,
+        schedule: Schedule,
+        backend: Backend,
+        filter_: Array = NO_FILTER,
+    ) -> Array:
+        """Improve the batch's free values in place, and return each tape's penalised deviance."""
+        if self.is_quadratic:
+            data = Data(columns, self.outcome.y - self.offset, np.sqrt(self.weights), filter_)
+            return backend.fit(batch, data, schedule)
+        nodes, lengths = batch.nodes, np.diff(batch.starts)
+        penalties = np.where(nodes["tie"] == FREE, nodes["penalty"], 0.0)
 
+        def evaluated() -> tuple[Array, Array]:
+            outputs = outputs_of(batch, columns)
+            priors = np.add.reduceat(penalties * nodes["value"] ** 2, batch.starts[:-1])
+            return outputs, np.nan_to_num(self.deviance(outputs) + priors, False, np.inf, np.inf)
 
-def _gamma(m: Any, y: Any, mean: Any) -> Pair:
-    return 2 * (y / mean - 1 - m.log(y / mean)), mean * mean
-
-
-def _binomial(m: Any, y: Any, mean: Any) -> Pair:
-    yes = y * (m.log(y + _TINY) - m.log(mean + _TINY))
-    no = (1 - y) * (m.log(1 - y + _TINY) - m.log(1 - mean + _TINY))
-    return 2 * (yes + no), mean * (1 - mean) + _TINY
-
-
-# A variance's position is its code in the kernels.
-VARIANCES: tuple[Callable[[Any, Any, Any], Pair], ...] = (
-    _even,
-    _poisson,
-    _tweedie,
-    _gamma,
-    _binomial,
-)
-VARIANCE_CODES = {"normal": 0, "count": 1, "amount": 2, "relative": 3, "binary": 4, "proportion": 4}
-
-
-def codes_of(family: Likelihood) -> tuple[int, int]:
-    link = INVERSE_LINKS.get(family.link)
-    return VARIANCE_CODES[family.name], FUNCTION_CODES[link] if link else NO_LINK
-
-
-def _dispatch_from(code: int) -> Callable[..., float]:
-    variance = scalar(VARIANCES[code])
-    later = _dispatch_from(code + 1) if code + 1 < len(VARIANCES) else _no_variance
-
-    def weigh(wanted: int, target: Array, weights: Array, response: Array, slope: Array) -> float:
-        if wanted != code:
-            return later(wanted, target, weights, response, slope)
-        loss = 0.0
-        for k in range(len(target)):
-            deviance, spread = variance(vector_math, target[k], response[MEAN, k])
-            weight = weights[k] / np.sqrt(spread)
-            response[RESIDUAL, k] = weight * (target[k] - response[MEAN, k])
-            response[WEIGHT, k] = weight * slope[MEAN, k]
-            loss += weights[k] * weights[k] * deviance
-        return loss
-
-    weigh.__qualname__ = f"weigh{VARIANCES[code].__name__}"
-    return subroutine(weigh)
-
-
-@subroutine
-def _no_variance(
-    wanted: int, target: Array, weights: Array, response: Array, slope: Array
-) -> float:
-    return np.inf
-
-
-_weigh: Any = _dispatch_from(0)
-_call_link: Any = caller_of(INVERSE_LINKS.values())
-
-
-@subroutine
-def respond(data: Rows, offset: int, rows: int, response: Array, slope: Array) -> float:
-    """The deviance of the OUTPUT in `response`, which gets its other rows. `slope` is scratch."""
-    _, target, weights, variance, link = data
-    if link == NO_LINK:
-        for k in range(rows):
-            response[MEAN, k], slope[MEAN, k] = response[OUTPUT, k], 1.0
-    else:
-        _call_link(link, 1.0, response, slope, MEAN, rows)
-    return _weigh(variance, target[offset : offset + rows], weights[offset:], response, slope)
+        outputs, losses = evaluated()
+        brief = replace(schedule, steps=_STEPS_A_ROUND, optimiser="lm")
+        # Whitened rows have estimating equations but no deviance, and may rightly raise this one.
+        slack = np.abs(losses) / 4 * bool(filter_.size)
+        for round_ in range(-(-schedule.steps // _STEPS_A_ROUND)):
+            before = nodes["value"].copy()
+            data = self.working(columns, outputs, filter_)
+            CpuBackend().fit(batch, data, replace(brief, steps=_STEPS_A_ROUND + 2 * round_))
+            enough = schedule.tolerance * np.abs(losses)
+            for halving in range(_HALVINGS + 2):
+                outputs, reached = evaluated()
+                is_worse = reached > losses + enough + slack
+                if not is_worse.any():
+                    break
+                back = np.repeat(is_worse, lengths)
+                share = 0.5 * (halving < _HALVINGS)
+                nodes["value"][back] = (before + share * (nodes["value"] - before))[back]
+            is_settled = ~(np.abs(losses - reached) > enough)
+            losses = reached
+            if is_settled.all():
+                break
+        return losses

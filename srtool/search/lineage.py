@@ -63,7 +63,7 @@ class Genealogy:
 
     def _plain_r2(self, candidate: Candidate) -> float:
         problem = self.workspace.problem
-        if problem.family.name == "normal":
+        if self.judge.response.is_quadratic:
             return 1 - candidate.error
         return r_squared(problem.y, self.judge.predictions(candidate), problem.weights)
 

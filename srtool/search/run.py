@@ -106,5 +106,5 @@ def _search(
     wild_rows = tuple(np.flatnonzero(wild).tolist())
     order = judge.workspace.order if memory else None
     return Found(
-        front, chosen, history, order, memory, wild_rows, stop_reason, judge.workspace.family
+        front, chosen, history, order, memory, wild_rows, stop_reason, judge.response.family
     )

@@ -15,7 +15,6 @@ from srtool.fitting.tape import FROZEN, Batch, FormulaTape
 from srtool.formula.expression import Call, Clamp, Input, Level, Number, Power, Product, Ref, Sum
 from srtool.formula.formula import Constant, Formula
 from srtool.formula.functions import FUNCTIONS
-from srtool.likelihoods import NORMAL, Outcome, family_named
 
 X, Z = Input(0), Input(1)
 ROWS = 300  # A whole chunk and a padded one.
@@ -76,13 +75,13 @@ def table(rows=ROWS):
     return x, y, rng.integers(0, 4, rows) / 1.5
 
 
-def fit(backend, formulas, x, y, weights, schedule, penalty=0.0, family=NORMAL):
+def fit(backend, formulas, x, y, weights, schedule, penalty=0.0):
     leaves = {}
     tapes = [FormulaTape(formula, leaves) for formula in formulas]
     batch = Batch.of([tape.code for tape in tapes])
     batch.nodes["penalty"] = penalty
     before = batch.nodes.copy()
-    losses = backend.fit(batch, Data(tapes[0].columns(x), y, np.sqrt(weights), family), schedule)
+    losses = backend.fit(batch, Data(tapes[0].columns(x), y, np.sqrt(weights)), schedule)
     frozen = before["tie"] == FROZEN
     assert (batch.nodes[frozen] == before[frozen]).all()
     return [tape.fitted(batch[k]) for k, tape in enumerate(tapes)], losses, batch
@@ -122,47 +121,6 @@ def test_fitted_losses_agree_with_the_cpu_back_end(backend, optimiser, precise, 
     # Rounding can turn a long step at a kink, so a rare Levenberg–Marquardt path forks.
     forked = ~np.isclose(losses, expected, rtol=rtol, atol=0)
     assert forked.sum() <= (2 if optimiser == "lm" else 0)
-
-
-def drawn_from(family):
-    x, y, weights = table()
-    rng, mean = np.random.default_rng(1), np.exp(y / 2)
-    draws = {
-        "relative": rng.gamma(5, mean / 5),
-        "count": rng.poisson(mean),
-        "amount": rng.poisson(mean) * rng.gamma(5, 0.2, ROWS),
-        "binary": rng.binomial(1, mean / (1 + mean)),
-        "proportion": rng.binomial(8, mean / (1 + mean)) / 8,
-    }
-    return x, draws[family.name].astype(float), weights
-
-
-@PRECISIONS
-@pytest.mark.parametrize("optimiser", ["lm", "adam"])
-@pytest.mark.parametrize(
-    "family",
-    [
-        *map(family_named, ["relative", "count", "amount", "binary", "proportion"]),
-        family_named("relative", "identity"),
-    ],
-    ids=str,
-)
-def test_both_back_ends_agree_under_every_family(backend, family, optimiser, precise, rtol):
-    x, y, weights = rows = drawn_from(family)
-    formulas = [f for f in FORMULAS if np.abs(f.evaluate(x)).max() < 5]
-    schedule = Schedule(3 if optimiser == "lm" else 10, optimiser, 0.0, 0.01, precise)
-    _, losses, _ = fit(backend, formulas, *rows, schedule, 0.5, family)
-    _, expected, _ = fit(CpuBackend(), formulas, *rows, schedule, 0.5, family)
-    assert np.isfinite(expected).sum() > 20
-    forked = ~np.isclose(losses, expected, rtol=max(rtol, 1e-7), atol=0)
-    assert forked.sum() <= (4 if optimiser == "lm" and not precise else 1)
-
-    _, losses, _ = fit(backend, formulas, *rows, Schedule(0, "gd", precise=precise), family=family)
-    means = {"identity": np.positive, "log": np.exp, "logit": lambda u: 1 / (1 + np.exp(-u))}
-    for formula, loss in zip(formulas, losses, strict=True):
-        if loss < np.inf:
-            deviance = family.losses(Outcome(y), means[family.link](formula.evaluate(x)))
-            assert loss == pytest.approx(weights @ deviance, rel=rtol)
 
 
 @OPTIMISERS
@@ -238,10 +196,9 @@ def test_a_gpus_fixed_graph_agrees_on_a_batch_that_outgrows_the_least_sizes(back
     )
     # Two lanes need two blocks to load the columns.
     fixed = TensorFlowBackend("", "/CPU:0", replace(GPU_LAYOUT, tapes=8, lanes=2, rows=256))
-    counts = family_named("count")
-    arguments = [long, *FORMULAS[:20]], *drawn_from(counts), Schedule(2, precise=True)
-    expected = fit(backend, *arguments, 0.5, counts)[1]
-    np.testing.assert_allclose(fit(fixed, *arguments, 0.5, counts)[1], expected, rtol=1e-7)
+    arguments = [long, *FORMULAS[:20]], *table(), Schedule(2, precise=True)
+    expected = fit(backend, *arguments, 0.5)[1]
+    np.testing.assert_allclose(fit(fixed, *arguments, 0.5)[1], expected, rtol=1e-7)
 
     # The host waits at a branch, and at a loop's bound that is data: only pages and steps may be.
     (graph,) = fixed._graphs.values()

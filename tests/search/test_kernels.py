@@ -1,11 +1,14 @@
 """The scoring kernels and the noise filter, each against brute force."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 import statsmodels.api as sm
 
-from srtool.fitting.backend import Data, Schedule
-from srtool.fitting.cpu import CpuBackend, rows_of
+from srtool.fitting.backend import Schedule
+from srtool.fitting.cpu import CpuBackend, outputs_of, rows_of
+from srtool.fitting.response import Response
 from srtool.fitting.tape import ADD, COLUMN, FREE, FROZEN, Batch, pack
 from srtool.inference.dependence import (
     NO_FILTER,
@@ -40,47 +43,46 @@ def table(name):
         "amount": lambda: rng.gamma(2, mean) * rng.integers(0, 2, ROWS),
         "binary": lambda: rng.binomial(1, mean),
     }[name]()
-    return Data(columns, y.astype(float), np.sqrt(rng.uniform(0.5, 2, ROWS)), family)
+    return columns, Response(family, Outcome(y.astype(float)), rng.uniform(0.5, 2, ROWS))
 
 
-def fitted(data, used):
+def fitted(data, used, filter_=NO_FILTER):
     terms = b"".join(pack(COLUMN, column, FREE, 0.0, 0.0) for column in used)
     batch = Batch.of([terms + pack(ADD, len(used), FROZEN, 1.0, 0.0)])
-    (loss,) = CpuBackend().fit(batch, data, Schedule(200, tolerance=1e-15))
+    (loss,) = data[1].fit(batch, data[0], Schedule(200, tolerance=1e-15), CpuBackend(), filter_)
     return batch[0], loss
 
 
 def examined(data, nodes, filter_=NO_FILTER, foretells=False):
-    measures, seen = examine(nodes, np.array([0, len(nodes)]), rows_of(data), filter_, foretells)
-    return *seen[2:], measures[0]
+    columns, response = data
+    batch = Batch.of([nodes.tobytes()])
+    working = response.working(columns, outputs_of(batch, columns), filter_)
+    measures, left_out, seen = examine(nodes, batch.starts, rows_of(working), foretells)
+    return *seen[2:], measures[0], left_out[0]
 
 
 @pytest.mark.parametrize("name", GLMS)
 def test_a_fit_under_a_family_is_the_generalised_linear_model(name):
     data = table(name)
     nodes, loss = fitted(data, range(5))
-    weights = data.root_weights**2
-    glm = sm.GLM(data.target, data.columns.T, GLMS[name], var_weights=weights).fit(tol=1e-12)
+    columns, response = data
+    glm = sm.GLM(response.outcome.y, columns.T, GLMS[name], var_weights=response.weights)
+    glm = glm.fit(tol=1e-12)
     assert nodes["value"][:-1] == pytest.approx(glm.params, abs=1e-5)
     assert loss == pytest.approx(glm.deviance)
 
 
 @pytest.mark.parametrize("name", GLMS)
 def test_the_left_out_loss_is_that_of_refitting_without_each_row(name):
-    data, losses = table(name), []
+    (columns, response), outputs = table(name), np.empty(ROWS)
     for row in range(ROWS):
-        others = Data(
-            data.columns, data.target, data.root_weights * (np.arange(ROWS) != row), data.family
-        )
-        mean = data.family.unlinked(fitted(others, range(3))[0]["value"][:-1] @ data.columns[:3])
-        losses.append(
-            data.root_weights[row] ** 2 * data.family.losses(Outcome(data.target), mean)[row]
-        )
-    measures = examined(data, fitted(data, range(3))[0])[2]
-    optimism = np.mean(losses) - measures["error"]
-    tolerance = 1e-6 if name == "normal" else 0.1
-    assert measures["left_out"] - measures["error"] == pytest.approx(optimism, rel=tolerance)
-    assert measures["freedom"] == pytest.approx(3)
+        others = replace(response, weights=response.weights * (np.arange(ROWS) != row))
+        outputs[row] = fitted((columns, others), range(3))[0]["value"][:-1] @ columns[:3, row]
+    nodes, loss = fitted((columns, response), range(3))
+    *_, measures, left_out = examined((columns, response), nodes)
+    optimism, tolerance = response.deviance(outputs) - loss, 1e-6 if name == "normal" else 0.1
+    assert response.deviance(left_out) - loss == pytest.approx(optimism, rel=tolerance)
+    assert measures["leverage"] == pytest.approx(3)
 
 
 def test_a_constants_worth_is_the_loss_that_deleting_it_adds():
@@ -104,16 +106,18 @@ def test_the_filter_whitens_by_the_cholesky_factor_of_the_noise():
 @pytest.mark.parametrize("lasting", [0.0, 0.8])
 def test_screening_gives_the_gain_and_coefficient_of_refitting_with_each_atom(lasting):
     data, gaps = table("normal"), np.full(ROWS, 0.2)
+    roots = np.sqrt(data[1].weights)
     filter_ = filter_for(np.exp(-gaps), lasting, 1.0) if lasting else NO_FILTER
-    whiten = np.linalg.inv(np.linalg.cholesky(covariance(gaps, lasting, 1.0))) * data.root_weights
+    whiten = np.linalg.inv(np.linalg.cholesky(covariance(gaps, lasting, 1.0))) * roots
 
     def refitted(used):
-        return np.linalg.lstsq(whiten @ data.columns[used].T, whiten @ data.target)[:2]
+        return np.linalg.lstsq(whiten @ data[0][used].T, whiten @ data[1].outcome.y)[:2]
 
+    assert fitted(data, [0, 1], filter_)[0]["value"][:-1] == pytest.approx(refitted([0, 1])[0])
     basis = examined(data, fitted(data, [0, 1])[0], filter_)[0]
     atoms = np.arange(2, 5)
-    values = np.ascontiguousarray(data.columns[atoms].T, np.float32)
-    shares, coefficients = screen(data.root_weights[None], values, basis, filter_)
+    values = np.ascontiguousarray(data[0][atoms].T, np.float32)
+    shares, coefficients = screen(roots[None], values, basis, filter_)
     for atom, share, coefficient in zip(atoms, shares[0], coefficients[0], strict=True):
         values, loss = refitted([0, 1, atom])
         assert share == pytest.approx(1 - loss[0] / refitted([0, 1])[1][0], rel=1e-3)

@@ -8,10 +8,8 @@ import numpy as np
 import tensorflow as tf
 
 from srtool.fitting.backend import Data, Schedule
-from srtool.fitting.response import VARIANCE_CODES
 from srtool.fitting.tape import Batch
 from srtool.fitting.tensorflow.control import put, repeat
-from srtool.fitting.tensorflow.operations import LINKS
 from srtool.fitting.tensorflow.optimisers import Plan, gradient_descent, levenberg_marquardt
 from srtool.fitting.tensorflow.program import (
     FIRST_COLUMN,
@@ -75,7 +73,7 @@ class TensorFlowBackend:
         if not len(batch):
             return losses
         curvature = schedule.optimiser == "lm"
-        layout = self._layout.suited_to(len(batch), len(data.target))
+        layout = self._layout.suited_to(len(batch), len(data.response))
         # Room for more constants costs a gradient little, but a curvature its square.
         program = Program(batch, layout, least_uses=32 if curvature else 64)
         with tf.device(self._placement):
@@ -122,7 +120,7 @@ class TensorFlowBackend:
 
 def _upload(data: Data, layout: Layout, dtype: type) -> Table:
     """Cut the rows into chunks. The last is filled with copies of a row, at no weight."""
-    rows, height = len(data.target), FIRST_COLUMN + len(data.columns)
+    rows, height = len(data.response), FIRST_COLUMN + len(data.columns)
     width = min(layout.rows, bucket(rows, 256, 4))
     chunks = -(-rows // width)
     tiles: np.ndarray = np.zeros((bucket(height * chunks, 2**20 // width, 2), width), dtype)
@@ -130,7 +128,7 @@ def _upload(data: Data, layout: Layout, dtype: type) -> Table:
     with np.errstate(over="ignore"):
         table[ONES], table[TARGET, :rows], table[FIRST_COLUMN:, :rows] = (
             1,
-            data.target,
+            data.response,
             data.columns,
         )
         table[:, rows:] = table[:, :1]
@@ -139,6 +137,4 @@ def _upload(data: Data, layout: Layout, dtype: type) -> Table:
         tf.constant(tiles),
         chunks if layout.fixed else tf.constant(chunks),
         tf.constant(rows, tf.float64),
-        tf.constant(VARIANCE_CODES[data.family.name]),
-        tf.constant(list(LINKS).index(data.family.link)),
     )

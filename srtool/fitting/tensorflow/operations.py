@@ -10,7 +10,7 @@ import tensorflow as tf
 
 from srtool.fitting.tape import ADD, MAXIMUM, MINIMUM, MULTIPLY, POWER
 from srtool.fitting.tensorflow.program import OPERATIONS
-from srtool.formula.functions import FUNCTIONS, INVERSE_LINKS
+from srtool.formula.functions import FUNCTIONS
 
 Tensor: TypeAlias = tf.Tensor
 Triple = tuple[Tensor, Tensor, Tensor]
@@ -45,10 +45,6 @@ PRIMITIVES = SimpleNamespace(
     arctan=tf.atan,
     arcsinh=tf.asinh,
     maximum=tf.maximum,
-)
-# XLA regroups a deviance's `1 - y + 1e-30`, and the last part is lost. Its log puts it back.
-VARIANCE_PRIMITIVES = SimpleNamespace(
-    **vars(PRIMITIVES) | {"log": lambda u: tf.math.log(u + tf.cast(u == 0, u.dtype) * 1e-30)}
 )
 
 
@@ -90,7 +86,3 @@ _BINARY: dict[int, Callable[[Tensor, Tensor], Triple]] = {
     MINIMUM: partial(_limit, tf.greater),
 }
 KINDS = [_BINARY[op] for op in OPERATIONS] + [partial(_call, f) for f in FUNCTIONS.values()]
-# The mean and its slope, from an output on each link's scale.
-LINKS: dict[str, Callable] = {"identity": lambda u: (u, tf.ones_like(u))} | {
-    link: partial(FUNCTIONS[inverse], PRIMITIVES) for link, inverse in INVERSE_LINKS.items()
-}

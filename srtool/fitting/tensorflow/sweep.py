@@ -10,25 +10,19 @@ from typing import Any, NamedTuple, TypeAlias
 
 import tensorflow as tf
 
-from srtool.fitting.response import VARIANCES
 from srtool.fitting.tensorflow.control import branch, put, repeat
-from srtool.fitting.tensorflow.operations import KINDS, LINKS, VARIANCE_PRIMITIVES
+from srtool.fitting.tensorflow.operations import KINDS
 from srtool.fitting.tensorflow.program import ROOT_WEIGHTS, TARGET, Page
 
 Tensor: TypeAlias = tf.Tensor
 
 
 class Table(NamedTuple):
-    """Chunk `c` of the table's row `r` is `tiles[r · chunks + c]`. `rows` counts the data's.
-
-    The family is data too: positions in VARIANCES and LINKS. Trying several compiles nothing.
-    """
+    """Chunk `c` of the table's row `r` is `tiles[r · chunks + c]`. `rows` counts the data's."""
 
     tiles: Tensor
     chunks: Tensor | int
     rows: Tensor
-    variance: Tensor
-    link: Tensor
 
     @property
     def fixed(self) -> bool:
@@ -50,7 +44,7 @@ class Work(NamedTuple):
 
 
 class Sums(NamedTuple):
-    """With working residual r and Jacobian J in the leaders: the loss, Jᵀr - P·values, and JᵀJ."""
+    """With weighted residual r and Jacobian J in the leaders: the loss, Jᵀr - P·values, and JᵀJ."""
 
     loss: Tensor
     downhill: Tensor
@@ -59,22 +53,6 @@ class Sums(NamedTuple):
 
 def _reader(edge: Tensor, lanes: int) -> Tensor:
     return edge // (2 * lanes) * lanes + edge % lanes
-
-
-def _respond(table: Table, output: Tensor, target: Tensor, weights: Tensor) -> tuple[Tensor, ...]:
-    """The deviance, working residual and working weight of `fitting.response`.
-
-    They are found in float64, since float32 soon rounds a risk to 1 and a count's deviance to 0.
-    """
-    u, y, w = (tf.cast(part, tf.float64) for part in (output, target, weights))
-    y = tf.broadcast_to(y, u.shape)
-    mean, slope = branch(table.link, [partial(link, u) for link in LINKS.values()], table.fixed)
-    variances = [partial(variance, VARIANCE_PRIMITIVES, y, mean) for variance in VARIANCES]
-    deviance, spread = branch(table.variance, variances, table.fixed)
-    deviance = tf.where(tf.math.is_finite(mean), deviance, float("inf"))
-    weight = w / tf.sqrt(spread)
-    working = (tf.cast(weight * part, output.dtype) for part in (y - mean, slope))
-    return tf.reduce_sum(w * w * deviance, 1), *working
 
 
 def _evaluate(page: Page, scales: Tensor, load: Callable, work: Work, fixed: bool) -> Work:
@@ -132,7 +110,9 @@ def sweep(
 
         sums, work = state[0], _evaluate(page, scales, load, state[1], table.fixed)
         output = tf.gather(work.results, page.root)
-        loss, residual, weights = _respond(table, output, load(TARGET), load(ROOT_WEIGHTS))
+        weights = load(ROOT_WEIGHTS)
+        residual = weights * (load(TARGET) - output)
+        loss = tf.reduce_sum(tf.cast(residual, tf.float64) ** 2, 1)
 
         def jacobian_row(use: Tensor) -> Tensor:
             part = tf.gather(work.adjoints, tf.gather(readers, use)) * weights

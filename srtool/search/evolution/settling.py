@@ -1,7 +1,6 @@
 """Bring a front that was fitted roughly, by Adam or in float32, to convergence in float64."""
 
 from srtool.fitting.backend import Schedule
-from srtool.fitting.cpu import CpuBackend
 from srtool.search.scoring.candidate import Proposal
 from srtool.search.scoring.judge import Judge
 
@@ -14,8 +13,7 @@ def settled(judge: Judge) -> Judge:
     """
     if not judge.front:
         return judge
-    exact = Judge(judge.workspace, CpuBackend())
-    exact.noise = judge.noise
+    exact = judge.on_cpu()
     # The ridge is scaled to the error, which the first pass may lower a great deal.
     polished = exact.polish(exact.polish(list(judge.front.values()), _CONVERGE), _CONVERGE)
     judge.front.update({candidate.size: candidate for candidate in exact.keep(polished)})

@@ -44,7 +44,9 @@ class _Finalist:
 
 def finish(judge: Judge, control: Control) -> tuple[tuple[Entry, ...], int]:
     """The front, fitted to the whole table, and the position of the choice."""
-    workspace, problem = judge.workspace, judge.workspace.whole
+    workspace = judge.workspace
+    workspace.whole = problem = replace(workspace.whole, family=judge.response.family)
+    workspace.problem = replace(workspace.problem, family=problem.family)
     # Only long tables spend their time in kernels, where threads help.
     jobs = workspace.settings.jobs if len(problem.y) > workspace.rows else 1
     candidates = shortlist(judge)
@@ -56,7 +58,7 @@ def finish(judge: Judge, control: Control) -> tuple[tuple[Entry, ...], int]:
     if not finalists:
         return (), 0
     chosen = min(finalists, key=lambda f: (f.error > 1 + 1e-9, f.score, f.formula.size))
-    if problem.family.name == "binary" and _separates(chosen.formula, problem):
+    if problem.family.has_classes and _separates(chosen.formula, problem):
         # Once the classes are parted, more constants only make the formula surer of itself.
         parting = [f for f in finalists if _separates(f.formula, problem)]
         chosen = min(parting, key=lambda f: (len(f.formula.inputs), f.formula.size, f.score))

@@ -6,7 +6,6 @@ from random import Random
 import numpy as np
 
 from srtool.fitting.backend import Schedule
-from srtool.fitting.cpu import CpuBackend
 from srtool.search.guided.edits import Edits
 from srtool.search.guided.parent import Parent
 from srtool.search.scoring.candidate import Brood, Candidate, Proposal, by_score
@@ -18,7 +17,7 @@ from srtool.search.tuning import TUNING
 _MOST_ENTRIES = 12
 _LARGER_ENTRIES = 2
 _SMALLER = Edits(delete_terms=2, delete_frozen_terms=1, drop_factors=8)
-_REFIT = Schedule(steps=8, tolerance=1e-4)
+_REFIT = Schedule(steps=8, tolerance=1e-4, precise=True)
 
 
 def shortlist(judge: Judge) -> list[Candidate]:
@@ -39,8 +38,8 @@ def _closest_fits(judge: Judge) -> dict[int, Candidate]:
 
     The search grows by score, so it may never have met the best formula's strongest part alone.
     """
-    own, closest = Judge(judge.workspace, CpuBackend()), dict(judge.front)
-    own.noise, random = judge.noise, Random(0)
+    own, closest = judge.on_cpu(), dict(judge.front)
+    random = Random(0)
     for size in range(judge.best.size, 1, -1):
         proposals: list[Brood | Proposal] = []
         if size in closest:

@@ -9,7 +9,6 @@ from dataclasses import replace
 import numpy as np
 
 from srtool.fitting.backend import Schedule
-from srtool.fitting.cpu import CpuBackend
 from srtool.fitting.tape import FREE, FROZEN, Batch
 from srtool.formula.functions import FUNCTIONS
 from srtool.search.scoring.candidate import Candidate
@@ -55,7 +54,7 @@ def shrunk(candidate: Candidate, judge: Judge) -> Candidate:
                     * (TUNING.few_rows / _support(effect, seen.basis[-1])) ** 2
                 )
             nodes["penalty"][end] += pull * judge.dispersion(candidate) / term.coefficient**2
-    judge.workspace.fit(batch, CpuBackend(), _CONVERGE)
+    judge.on_cpu().converge(batch, _CONVERGE)
     judge.rescore([trial])
     return replace(trial, score=candidate.score) if trial.error < np.inf else candidate
 

@@ -27,7 +27,6 @@ from srtool.formula.expression import (
     walk,
 )
 from srtool.formula.formula import Formula, value_of
-from srtool.likelihoods import Outcome
 from srtool.search.scoring.score import LOSS_FLOOR
 from srtool.search.space.calendar import CALENDAR
 
@@ -46,7 +45,7 @@ def snapped(formula: Formula, problem: Problem, rows: float, protected: int = 0)
     are a user's own, and stay as they are.
     """
     y, levels = problem.y, level_constants(formula)
-    floor = LOSS_FLOOR * problem.family.losses(Outcome(y), np.full(len(y), y.mean())).sum()
+    floor = LOSS_FLOOR * problem.family.losses(problem.outcome, y.mean()).sum()
     trial, loss = refit_to(formula, problem, steps=30, tolerance=1e-8)
     refused: set[tuple[int, float]] = set()
     # The levels' effects were fitted apart from the rest, so they gain by the refit alone.

@@ -70,7 +70,7 @@ def dictionary_of(workspace: Workspace) -> Dictionary:
 
 
 def _shapes(workspace: Workspace, feature: Feature, fine: bool) -> Iterator[_Atom]:
-    z, functions = workspace.data.columns[feature.row], list(workspace.functions)
+    z, functions = workspace.columns[feature.row], list(workspace.functions)
     distinct = len(np.unique(z)) if feature.coarse else len(z)
     if distinct < 3:
         return
@@ -113,7 +113,7 @@ def _fast_cycles(workspace: Workspace, feature: Feature) -> Iterator[_Atom]:
 def _inputs_to_shape(workspace: Workspace) -> set[int]:
     if len(workspace.plain) <= _MOST_SHAPED:
         return {feature.input for feature in workspace.plain}
-    ranks = np.argsort(workspace.data.columns[[f.row for f in workspace.plain]], axis=1)
+    ranks = np.argsort(workspace.columns[[f.row for f in workspace.plain]], axis=1)
     target = workspace.working(workspace.problem)
     sums = [target[rows].sum(axis=1) for rows in np.array_split(ranks, 5, axis=1)]
     best = np.argsort(-np.sum(np.square(sums), axis=0))[:_MOST_SHAPED]

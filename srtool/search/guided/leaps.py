@@ -57,7 +57,7 @@ def ridge_functions(parent: Parent) -> Iterator[Proposal]:
     direction = _curved_direction(parent, features, parent.residual)
     direction[np.abs(direction) < 0.4] = 0
     terms = tuple(Term(c, (f,)) for c, f in zip(direction.tolist(), features, strict=True) if c)
-    values = direction @ workspace.data.columns[[f.row for f in features]]
+    values = direction @ workspace.columns[[f.row for f in features]]
     mean, spread = float(values.mean()), float(values.std())
     if len(terms) > 1 and spread > 1e-6:
         shapes = shapes_for(
@@ -151,7 +151,7 @@ def monomial_corrections(parent: Parent) -> Iterator[Proposal]:
     for sign in (1, -1):
         exponents = sign * np.rint(direction * random.choice((1.4, 1.4, 2.0)))
         group = monomial(logs, exponents)
-        values = np.exp((exponents * scales) @ workspace.data.columns[[f.row for f in logs]])
+        values = np.exp((exponents * scales) @ workspace.columns[[f.row for f in logs]])
         largest, typical = float(values.max()), float(np.median(values))
         bend = random.choice((-0.5 / largest, 0.5 / typical, 2 / typical))
         one_plus = (Term(1.0), Term(bend, (group,)))

@@ -135,6 +135,7 @@ class GuidedSearch:
 
     def _line(self, root: Candidate, openers: Sequence[Brood | Proposal]) -> "Line":
         judge, random = Judge(self.workspace, self.backend), Random(self.random.getrandbits(32))
+        judge.response = self.judge.response
         return Line(judge, self._dictionary, self.effort, random, root, openers)
 
     def _run_wave(self, wave: int, lines: list["Line"], *others: Candidate) -> None:

@@ -46,7 +46,7 @@ class Parent:
             edits = edits._replace(round_exponents=0, uncentre=0)
         # Only a law can show that its bias is zero.
         keeps_bias |= workspace.needs_bias or error > _MOST_ERROR_TO_DROP_THE_BIAS
-        columns = workspace.data.columns
+        columns = workspace.columns
         return self._brood(*edit(self.stock, edits, self.seen, columns, keeps_bias))
 
     def _brood(self, nodes: np.ndarray, labels: np.ndarray) -> Brood:

@@ -85,13 +85,16 @@ def linear_starts(workspace: Workspace, root: Candidate) -> list[Proposal]:
 
 def monomial_starts(workspace: Workspace, root: Candidate) -> list[Proposal]:
     """A product of powers of the positive inputs, found by regression on logarithms."""
-    logs, size = workspace.logs, np.abs(workspace.data.target + workspace.offset / workspace.unit)
+    logs, size = (
+        workspace.logs,
+        np.abs(workspace.response.outcome.y + workspace.offset / workspace.unit),
+    )
     rows = size > 0
-    if workspace.family.link != "identity" or workspace.companions:
+    if workspace.family.link != "identity" or workspace.companions or workspace.family.shape:
         return []
     if not logs or "power" not in workspace.functions or rows.sum() <= len(logs) + 1:
         return []
-    z = workspace.data.columns[[feature.row for feature in logs]][:, rows]
+    z = workspace.columns[[feature.row for feature in logs]][:, rows]
     design = np.column_stack([z.T, np.ones(rows.sum())])
     # Noise swamps the logarithm of a small value, so small rows count for less.
     weights = np.minimum(size[rows] / np.median(size[rows]), 1)

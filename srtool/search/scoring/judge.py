@@ -7,9 +7,10 @@ from math import inf
 
 import numpy as np
 
-from srtool.fitting.backend import Backend, Schedule
+from srtool.fitting.backend import NO_FILTER, Backend, Data, Schedule
+from srtool.fitting.cpu import CpuBackend, outputs_of, rows_of
 from srtool.fitting.tape import NODE, Batch
-from srtool.inference.dependence import NO_FILTER, Noise, estimate_noise
+from srtool.inference.dependence import Noise, estimate_noise
 from srtool.search.constraints import unmet
 from srtool.search.scoring.candidate import Brood, Candidate, Proposal, by_score
 from srtool.search.scoring.kernels import Examination, examine
@@ -19,6 +20,7 @@ from srtool.search.space.workspace import Workspace
 from srtool.search.tapes.brood import LABEL, MOVES, sift, taken
 from srtool.search.tuning import TUNING
 
+_RENEW = Schedule(steps=4, tolerance=1e-3, precise=True)
 _REMEMBERED = 2**14
 # About what the score's measures charge for a constant.
 _ROUGH_CONSTANT = 3.5
@@ -34,6 +36,7 @@ class Judge:
     def __init__(self, workspace: Workspace, backend: Backend) -> None:
         self.workspace, self.backend = workspace, backend
         self.noise = Noise(NO_FILTER, float(workspace.rows))
+        self.response = workspace.response
         self.front: dict[int, Candidate] = {}
         self.kept: list[Candidate] = []
         self.work = 0
@@ -42,12 +45,18 @@ class Judge:
         wanted = workspace.settings.constraints
         self._is_free = not (wanted.required or wanted.periods or wanted.admits)
 
+    def on_cpu(self) -> "Judge":
+        """A judge with an empty front and the same noise, for fits too few for another back end."""
+        other = Judge(self.workspace, CpuBackend())
+        other.noise, other.response = self.noise, self.response
+        return other
+
     @property
     def best(self) -> Candidate:
         return min(self.front.values(), key=by_score)
 
     def dispersion(self, candidate: Candidate) -> float:
-        return max(candidate.error, self.workspace.least_dispersion)
+        return candidate.error if self.workspace.family.has_dispersion else 1.0
 
     def fit(
         self, offspring: Iterable[Brood | Proposal], schedule: Schedule, most: int | None = None
@@ -55,6 +64,7 @@ class Judge:
         """Fit the children that are new and within the limits. Returns them best first.
 
         With `most`, only that many are fitted: those whose first step promises the best scores.
+        Unless the schedule is precise, all are fitted to the first parent's working response.
         """
         workspace = self.workspace
         broods = [b.brood(workspace) if isinstance(b, Proposal) else b for b in offspring]
@@ -72,10 +82,10 @@ class Judge:
         )
         batch = Batch(*tapes)
         self.work += len(batch.nodes)
+        near = self._working(*broods[0].parents[:1])
         # The promise knows nothing of the constraints.
         if most and len(batch) > most and self._is_free:
-            costs = np.column_stack([entries["price"], entries["inputs"]])
-            promises = self._scores(batch, costs, foretells=True)[1]
+            promises = self._promises(batch, entries, near)
             leaders = (promises + _ROUGH_CONSTANT * entries["size"]).argsort()[:most]
             batch, entries = Batch(*taken(*tapes, leaders)), entries.take(leaders)
         candidates = []
@@ -83,7 +93,7 @@ class Judge:
             piece = bytes(nodes[start * NODE.itemsize : stop * NODE.itemsize])
             own = key, size, inputs, price, MOVES[move], piece
             candidates.append(Candidate(workspace, batch[k], *own, broods[brood].parents))
-        return self._run(candidates, batch, schedule)
+        return self._run(candidates, batch, schedule, None if schedule.precise else near)
 
     def polish(self, candidates: Sequence[Candidate], schedule: Schedule) -> list[Candidate]:
         """Fit further, with the ridge scaled to each candidate's own noise. Best first."""
@@ -112,9 +122,7 @@ class Judge:
         """Take in another judge's front. Call `settle_noise` after the last."""
         self.kept += other.kept
         self.work += other.work
-        if self.workspace.gaps is not None:
-            self.rescore(other.front.values())
-        self._offer(other.front.values())
+        self._offer(self._renewed(list(other.front.values())))
 
     def settle_noise(self, others: Sequence[Candidate] = ()) -> None:
         """Find a filter, and a best formula under it, that agree with each other."""
@@ -125,21 +133,46 @@ class Judge:
                 break
 
     def learn_noise(self, source: Candidate, others: Iterable[Candidate] = ()) -> None:
-        """Take the filter from one residual, and score the front and `others` again by it."""
+        """Take the filter and the family's shape from one formula, and bring the front and `others`
+        up to date with them.
+        """
+        response = self.response
+        if response.family.shape:
+            linked = self.workspace.trace(source.nodes)[-1]
+            family, _ = response.family.with_best_shape(response.outcome, response.weights, linked)
+            self.response = replace(response, family=family)
         if self.workspace.gaps is not None:
             self.noise = self.noise_of(source)
-            self.rescore([*self.front.values(), *others])
+        self._renewed([*self.front.values(), *others])
+
+    def _renewed(self, candidates: list[Candidate]) -> list[Candidate]:
+        """The same candidates, refitted and scored under this judge's noise and shape."""
+        if candidates and (self.workspace.gaps is not None or self.response.family.shape):
+            batch = Batch.of([candidate.nodes.tobytes() for candidate in candidates])
+            self.converge(batch, _RENEW)
+            for k, candidate in enumerate(candidates):
+                candidate.nodes = batch[k]
+                vars(candidate).pop("terms", None)
+            self._score(candidates, batch)
+        return candidates
 
     def noise_of(self, candidate: Candidate) -> Noise:
         assert self.workspace.gaps is not None
         return estimate_noise(self.examine(candidate, NO_FILTER).basis[-1], self.workspace.gaps)
 
     def examine(self, candidate: Candidate, filter_: np.ndarray | None = None) -> Examination:
-        filter_ = self.noise.filter if filter_ is None else filter_
         batch, places = self.workspace.written_out(Batch.of([candidate.nodes.tobytes()]))
-        data = self.workspace.arrays
-        raw, adjoint, basis, worth = examine(batch.nodes, batch.starts, data, filter_, False)[1]
+        data = self._working(candidate)
+        data = data if filter_ is None else replace(data, filter=filter_)
+        raw, adjoint, basis, worth = examine(batch.nodes, batch.starts, rows_of(data), False)[2]
         return Examination(raw[places], adjoint[places], basis, worth[places])
+
+    def converge(self, batch: Batch, schedule: Schedule) -> None:
+        """Fit each tape under the likelihood itself."""
+        with self.workspace.fitting(batch) as plain:
+            self.response.fit(
+                plain, self.workspace.columns, schedule, self.backend, self.noise.filter
+            )
 
     def predictions(self, candidate: Candidate) -> np.ndarray:
         """On the workspace's rows, in the target's units."""
@@ -160,23 +193,49 @@ class Judge:
     def _ridge(self, parent: Candidate | None = None) -> float:
         return self._slack * (self.dispersion(parent) if parent else 0.5)
 
-    def _run(self, candidates: list[Candidate], batch: Batch, plan: Schedule) -> list[Candidate]:
-        if candidates:
-            self.workspace.fit(batch, self.backend, plan)
-            self._score(candidates, batch)
+    def _working(self, near: Candidate | None = None) -> Data:
+        workspace = self.workspace
+        if near is None or self.response.is_quadratic:
+            return replace(workspace.data, filter=self.noise.filter)
+        outputs = workspace.trace(near.nodes)[-1]
+        return self.response.working(workspace.columns, outputs, self.noise.filter)
+
+    def _run(
+        self, candidates: list[Candidate], batch: Batch, plan: Schedule, near: Data | None = None
+    ) -> list[Candidate]:
+        if not candidates:
+            return []
+        if near is None:
+            self.converge(batch, plan)
+        else:
+            with self.workspace.fitting(batch) as plain:
+                self.backend.fit(plain, near, plan)
+        self._score(candidates, batch)
         return sorted([c for c in candidates if c.score < inf], key=by_score)
 
     def _score(self, candidates: list[Candidate], batch: Batch) -> None:
+        workspace, response = self.workspace, self.response
+        batch = workspace.written_out(batch)[0]
+        if response.is_quadratic:
+            measures = examine(batch.nodes, batch.starts, rows_of(self._working()), False)[0]
+        else:
+            outputs = outputs_of(batch, workspace.columns)
+            data = response.working(workspace.columns, outputs, self.noise.filter)
+            measures, left_out, _ = examine(batch.nodes, batch.starts, rows_of(data), False)
+            errors = workspace.error(response.deviance(outputs))
+            measures["error"] = np.where(measures["error"] < inf, errors, inf)
+            measures["left_out"] = workspace.error(response.deviance(left_out))
+            measures["left_out"] *= measures["whitened"]
         costs = np.array([(c.price, c.inputs) for c in candidates])
-        errors, totals = (a.tolist() for a in self._scores(batch, costs, foretells=False))
-        for candidate, error, score in zip(candidates, errors, totals, strict=True):
+        totals = scores(measures, costs, self.noise.rows, workspace.grammar.rules).tolist()
+        for candidate, error, score in zip(
+            candidates, measures["error"].tolist(), totals, strict=True
+        ):
             candidate.error, candidate.score = error, score
 
-    def _scores(
-        self, batch: Batch, costs: np.ndarray, foretells: bool
-    ) -> tuple[np.ndarray, np.ndarray]:
-        """Each tape's error and score."""
-        workspace, noise = self.workspace, self.noise
-        batch = workspace.written_out(batch)[0]
-        measures = examine(batch.nodes, batch.starts, workspace.arrays, noise.filter, foretells)[0]
-        return measures["error"], scores(measures, costs, noise.rows, workspace.grammar.rules)
+    def _promises(self, batch: Batch, entries: np.ndarray, near: Data) -> np.ndarray:
+        """The scores that one step towards a working response would reach."""
+        batch = self.workspace.written_out(batch)[0]
+        measures = examine(batch.nodes, batch.starts, rows_of(near), True)[0]
+        costs = np.column_stack([entries["price"], entries["inputs"]])
+        return scores(measures, costs, self.noise.rows, self.workspace.grammar.rules)

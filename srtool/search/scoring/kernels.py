@@ -1,7 +1,7 @@
 """Kernels that measure fitted tapes, and foretell how well others would fit.
 
-Both work on the tape's linearisation, with the working residual r and weight w of
-`fitting.response`. Q is an orthonormal basis of the Jacobian (shortened by the ridge), and the
+Both work on the tape's linearisation, with the weighted residual r and root weight w of
+its working response. Q is an orthonormal basis of the Jacobian (shortened by the ridge), and the
 leverage of a row is `h = Σ Q²`. Had the row been left out, its output would be lower by about
 `h / (1 - h) · r / w`. If rows are not independent, r and Q first pass through a whitening filter.
 """
@@ -11,23 +11,32 @@ from typing import NamedTuple
 import numpy as np
 
 from srtool.fitting.compiling import inlined, kernel
-from srtool.fitting.descent import linearise
 from srtool.fitting.interpreter import link
 from srtool.fitting.linear_algebra import add_gram, cholesky, whiten
-from srtool.fitting.response import OUTPUT, RESIDUAL, WEIGHT, Rows, respond
+from srtool.fitting.sweep import Rows, linearise, rows_for
 from srtool.fitting.tape import CALL, FREE, ONE
 from srtool.formula.functions import FUNCTIONS
 
 Array = np.ndarray
 
-# `error` and `left_out` are the mean deviance, on the fitted rows and on each left out in turn.
-# Over the leverages, `freedom` is `Σ h`, and `reliance` is `Σ h² / (1 - h)`: large if constants
+# `error` and `left_out` are the mean squared residual, on the fitted rows and on each left out in
+# turn. The second is filtered, which leaves the share `whitened` of it.
+# Over the leverages, `leverage` is `Σ h`, and `reliance` is `Σ h² / (1 - h)`: large if constants
 # rest on single rows. `precision` is the log of how much more narrowly the rows fix the constants
 # than their priors do. For `sharpness` and `arcs`, see `_measure_calls`.
 MEASURES = np.dtype(
     [
         (name, "f8")
-        for name in ("error", "left_out", "freedom", "reliance", "precision", "sharpness", "arcs")
+        for name in (
+            "error",
+            "left_out",
+            "whitened",
+            "leverage",
+            "reliance",
+            "precision",
+            "sharpness",
+            "arcs",
+        )
     ]
 )
 
@@ -81,43 +90,46 @@ def _measure_calls(nodes: Array, raw: Array, measures: np.record) -> None:
 
 @kernel
 def examine(
-    nodes: Array, starts: Array, data: Rows, filter_: Array, foretells: bool
-) -> tuple[Array, tuple[Array, ...]]:
-    """The `MEASURES` of each tape of a batch, and the `Examination` of the last.
+    nodes: Array, starts: Array, data: Rows, foretells: bool
+) -> tuple[Array, Array, tuple[Array, ...]]:
+    """The `MEASURES` of each tape of a batch, its output for each row had that row been left out,
+    and the `Examination` of the last tape.
 
     If it only `foretells`, both losses are what a Gauss–Newton step promises, and that is all.
     """
-    results, rows = np.zeros(len(starts) - 1, MEASURES), len(data[1])
-    raw, adjoint, basis, worth, count = data[0], data[0], data[0], data[1], 0
+    results, rows = np.zeros(len(starts) - 1, MEASURES), data[0].shape[1]
+    outputs, residual = np.empty((1 if foretells else len(results), rows)), np.empty(rows)
+    raw, adjoint, basis, worth, count = data[0], data[0], data[0], residual, 0
     for t in range(len(results)):
         tape, measures = nodes[starts[t] : starts[t + 1]], results[t]
-        raw, adjoint, basis, response, loss = linearise(tape, data)
-        count = len(basis) - 4
-        lower, pull, kept, left = _project(tape, basis, response[RESIDUAL], filter_, loss)
+        columns, response, weights, filter_ = rows_for(data, t)
+        raw, adjoint, basis = linearise(tape, columns, weights)
+        count, output, loss = len(basis) - 4, outputs[t % len(outputs)], 1e-300
+        for k in range(rows):
+            output[k] = tape[-1].value * raw[-1, k]
+            basis[count, k] = residual[k] = weights[k] * (response[k] - output[k])
+            loss += residual[k] ** 2
+        lower, pull, kept, left = _project(tape, basis, filter_)
         if foretells:
             measures.error = measures.left_out = left / rows
             continue
-        share = _leave_out(basis, lower, pull, response, filter_.shape[1] > 0, kept, measures)
-        measures.left_out = respond(data, 0, rows, response, basis[count + 2 :]) / rows * share
+        _leave_out(
+            basis, lower, pull, filter_.shape[1] > 0, kept, residual, weights, output, measures
+        )
         measures.error = loss / rows if loss < np.inf and measures.left_out < np.inf else np.inf
         _measure_calls(tape, raw, measures)
-        worth = _measure_constants(tape, lower, loss / rows, measures)
-    return results, (raw, adjoint, basis[: count + 1], worth)
+        worth = _measure_constants(tape, lower, kept / rows, measures)
+    return results, outputs, (raw, adjoint, basis[: count + 1], worth)
 
 
 @inlined
-def _project(
-    nodes: Array, basis: Array, residual: Array, filter_: Array, loss: float
-) -> tuple[Array, Array, float, float]:
-    """Put the residual after the Jacobian in `basis`, and filter both.
+def _project(nodes: Array, basis: Array, filter_: Array) -> tuple[Array, Array, float, float]:
+    """Filter the Jacobian in `basis`, and the residual after it.
 
     Returns the Cholesky factor that turns the Jacobian into Q, the residual along Q, its squared
-    length, and what the filter and a full step would leave of the deviance, `loss`.
+    length, and what a full step would leave of that.
     """
-    count, rows, before = len(basis) - 4, len(residual), 1e-300
-    for k in range(rows):
-        basis[count, k] = residual[k]
-        before += residual[k] ** 2
+    count, rows = len(basis) - 4, basis.shape[1]
     for a in range(0, count + 1, 4):
         whiten(basis, a, filter_)
     squares, vectors = np.zeros((2, count + 4, count + 4)), np.zeros((2, count))
@@ -136,9 +148,7 @@ def _project(
             pull[a] -= lower[a, b] * pull[b]
         pull[a] /= lower[a, a]
         gain += pull[a] ** 2
-    # Far from a fit, a step can promise more than the whole deviance, but not the squared residual.
-    left = max(loss * kept / before - gain, loss * max(0.7 * (kept - gain) / before, 1e-14))
-    return lower[:count], pull, kept, left
+    return lower[:count], pull, kept, max(kept - gain, 1e-14 * kept)
 
 
 @inlined
@@ -146,15 +156,14 @@ def _leave_out(
     basis: Array,
     lower: Array,
     pull: Array,
-    response: Array,
     is_filtered: bool,
     kept: float,
+    unfiltered: Array,
+    weights: Array,
+    output: Array,
     measures: np.record,
-) -> float:
-    """Turn the Jacobian into Q, and each row's output into what it would be had it been left out.
-
-    Returns the share of the squared residual that the filter leaves, and so of the deviance.
-    """
+) -> None:
+    """Turn the Jacobian into Q, and each row's output into what it is without that row."""
     count, rows = len(pull), basis.shape[1]
     residual, leverage = basis[count], basis[count + 1]
     for a in range(count):
@@ -167,24 +176,24 @@ def _leave_out(
             basis[a, k] *= share
             leverage[k] += basis[a, k] ** 2
         if is_filtered:
-            # The constants were fitted to unfiltered rows; judge what the filtered fit would give.
+            # A back end may have fitted unfiltered rows; judge what the filtered fit would give.
             step = pull[a]
             for k in range(rows):
                 residual[k] -= step * basis[a, k]
-    freedom = reliance = before = after = stepped = 0.0
+    total = reliance = before = after = stepped = 0.0
     for k in range(rows):
-        h, r, w = min(leverage[k], _MOST_LEVERAGE), response[RESIDUAL, k], response[WEIGHT, k]
+        h, r, w = min(leverage[k], _MOST_LEVERAGE), unfiltered[k], weights[k]
         lift = 1 / (1 - h)
-        response[OUTPUT, k] -= h * lift * r * w / (w * w + 1e-300)
-        freedom += h
+        output[k] -= h * lift * r * w / (w * w + 1e-300)
+        total += h
         reliance += h * h * min(lift, 1 / _LEAST_SLACK)
         before += (r * lift) ** 2
         after += (residual[k] * lift) ** 2
         stepped += residual[k] ** 2
-    measures.freedom, measures.reliance = freedom, reliance
+    measures.leverage, measures.reliance = total, reliance
     # A larger gain is no refinement: the constants are far from a fit, and may never reach one.
     after *= max(_LEAST_LEFT_BY_A_STEP * kept / (stepped + 1e-300), 1.0)
-    return after / before if before > 0 else 1.0
+    measures.left_out, measures.whitened = after / rows, after / before if before > 0 else 1.0
 
 
 @inlined

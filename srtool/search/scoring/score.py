@@ -1,7 +1,8 @@
 """The score: `rows · log(leave-one-out loss)`, plus prices. Lower is better.
 
-That is minus twice a log-likelihood whose dispersion is fitted. Yes or no cannot have less than its
-natural dispersion, so below that the score goes on as a straight line: the deviance itself.
+That is minus twice a log-likelihood whose dispersion is fitted. Where it is fixed, the loss is
+`exp(deviance / rows)`, and so the score is the deviance itself.
+
 The loss has a floor, so that exact fits tie and the cheaper one wins.
 """
 
@@ -21,11 +22,10 @@ _NEGLIGIBLE, _FINE_ROWS = 1e-4, 60.0
 @brief_kernel
 def misfit(loss: float, rows: float, rules: np.record) -> float:
     """`rows` is how many independent rows the workspace's are worth."""
-    fine, dispersion = min(rows, _FINE_ROWS), max(loss, rules.least_dispersion)
+    fine = min(rows, _FINE_ROWS)
     return (
-        fine * np.log(dispersion + LOSS_FLOOR)
-        + (rows - fine) * np.log(dispersion + _NEGLIGIBLE)
-        + rows * (loss - dispersion) / (dispersion + LOSS_FLOOR)
+        fine * np.log(loss + LOSS_FLOOR)
+        + (rows - fine) * np.log(loss + _NEGLIGIBLE)
         - rows * np.log1p(rules.doubt * min(loss, 1.0))
     ) / rules.tail_weight
 
@@ -37,12 +37,12 @@ def scores(measures: Array, costs: Array, rows: float, rules: np.record) -> Arra
     for k in range(len(measures)):
         own, price, inputs = measures[k], costs[k, 0], costs[k, 1]
         # Evenly shared leverage is no fault of the formula, however few the rows are.
-        reliance = own.reliance - own.freedom**2 / max(rules.rows - own.freedom, 0.5)
+        reliance = own.reliance - own.leverage**2 / max(rules.rows - own.leverage, 0.5)
         total = (
             misfit(own.left_out, rows, rules)
             + price
             # Leaving out one row charges too little where its neighbours share its error.
-            + LEAVING_ONE_OUT * own.freedom * (1 - rows / rules.rows)
+            + LEAVING_ONE_OUT * own.leverage * (1 - rows / rules.rows)
             + rules.sparse * rules.is_sparse * inputs * max(1 - own.error, 0.0) ** 2
             + rules.reliance * reliance
             + rules.precision * own.precision

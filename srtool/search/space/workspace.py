@@ -1,21 +1,21 @@
 """The rows that a search works on, standardised once and shared by all its lines."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from functools import cached_property
 from math import inf
 
 import numpy as np
 
-from srtool.fitting.backend import Backend, Data, Schedule
-from srtool.fitting.cpu import rows_of, trace
+from srtool.fitting.cpu import trace
 from srtool.fitting.dependence import time_input
 from srtool.fitting.problem import Problem
 from srtool.fitting.refit import jacobian
+from srtool.fitting.response import Response
 from srtool.fitting.tape import ADD, COLUMN, FREE, FROZEN, Batch, pack
 from srtool.formula.expression import ByLevel, Level
 from srtool.formula.formula import Formula
 from srtool.likelihoods import Outcome
-from srtool.likelihoods.normal import standard_deviation
 from srtool.search.settings import Settings
 from srtool.search.space.calendar import YEAR
 from srtool.search.space.defined import Defined, written_out
@@ -32,8 +32,6 @@ from srtool.search.tapes.grammar import NAMES, Grammar
 from srtool.search.tuning import TUNING
 from srtool.spectrum import Periodogram
 
-# A target further from zero than this many spreads is centred, and always keeps its bias.
-_FAR_FROM_ZERO = 30.0
 # A pool from a wider table is mostly its luckiest inputs, and they would pay no price.
 _WIDEST_TABLE_TO_POOL = 128
 _COPY = 0.9999
@@ -45,9 +43,9 @@ _MOST_SIZE = 48
 class Workspace:
     """`problem` holds the search's rows, sorted by group and along `order`, and `whole` all rows.
 
-    A tape predicts `(y - offset) / unit`, on the link's scale. The weights make a constant's mean
-    deviance 1. `mean` is that constant, and `least_dispersion` is the noise that yes or no has
-    by its nature, in the same units.
+    A tape predicts `(y - offset) / unit`, on the link's scale. `mean` is the best constant, and
+    `data` the working response there. Where the dispersion is fitted, the weights of the `response`
+    make that constant's mean deviance 1.
 
     If a base formula is being extended, every tape adds it, and fits its slopes in its own
     constants alongside. These *companions* make the search look only for what no change of those
@@ -64,33 +62,27 @@ class Workspace:
         self.settings, self.order, self.whole = settings, order, whole or problem
         keys = [key for key in (self._along(problem), problem.groups) if key is not None]
         self.problem = problem = problem.take(np.lexsort(keys)) if keys else problem
-        self.family, self.rows, y = problem.family, len(problem.y), problem.y
+        self.family, self.rows = problem.family, len(problem.y)
         self._defined = tuple(map(Defined, settings.defined))
         self.functions = (*settings.constraints.functions, *self._defined)
         self._names = (*NAMES, *self._defined)
         self._codes = {name: code for code, name in enumerate(self._names)}
 
-        weights, is_normal = problem.weights, self.family.name == "normal"
-        mean = float(np.average(y, weights=weights))
-        size = (
-            standard_deviation(y, weights)
-            if is_normal
-            else 1.0
-            if self.family.support[1] == 1
-            else mean
-        )
-        self.unit = size or 1.0
-        is_far = is_normal and settings.base is None and abs(mean) > _FAR_FROM_ZERO * self.unit
-        self.offset = mean if is_far else 0.0
-        target, typical = (y - self.offset) / self.unit, (mean - self.offset) / self.unit
-        self.mean = 0.0 if settings.base else float(self.family.linked(typical))
-        self.needs_bias = is_far or self.family.link == "log"
-        deviances = weights * self.family.losses(Outcome(target), np.full(self.rows, typical))
-        total = float(deviances.mean()) or 1.0
-        # Heavy tails make lucky gains this many times larger than normal noise would.
-        self.tails = float(max(np.mean(deviances**2) / total**2 / 3, 1) ** TUNING.tails)
-        self.least_dispersion = 1 / total if self.family.name == "binary" else 0.0
-
+        weights = problem.weights
+        origin, self.unit = self.family.standard_units(problem.outcome, weights)
+        self.offset = origin if settings.base is None else 0.0
+        outcome = self._standardised(problem)
+        family, self._level = self.family.with_best_shape(outcome, weights)
+        self.mean = 0.0 if settings.base else self._level
+        self.needs_bias = bool(self.offset) or self.family.link == "log"
+        deviances = weights * family.deviance(outcome, (self._level, *family.shape))
+        self._null_deviance, self.tails = float(deviances.sum()), 1.0
+        if family.has_dispersion:
+            total = float(deviances.mean()) or 1.0
+            weights = weights / total
+            # Heavy tails make lucky gains this many times larger than normal noise would.
+            self.tails = float(max(np.mean(deviances**2) / total**2 / 3, 1) ** TUNING.tails)
+        self.response = Response(family, outcome, weights)
         self.features = self._features()
         self.earlier = earlier_features(settings.warm, problem)
         self.features += [feature for features in self.earlier for feature in features]
@@ -103,10 +95,8 @@ class Workspace:
             for k in range(self.companions)
         )
         columns = [feature.values(problem.x) for feature in self.features] + companions
-        self.data = Data(
-            np.array(columns or [target]), target, np.sqrt(weights / total), self.family
-        )
-        self.arrays = rows_of(self.data)
+        self.columns = np.array(columns or [outcome.y])
+        self.data = self.response.working(self.columns, np.full(self.rows, self._level))
         self._periodograms: dict[int, Periodogram] = {}
 
     @cached_property
@@ -117,7 +107,6 @@ class Workspace:
             [function.record for function in self._defined],
             rows=self.rows,
             tail_weight=self.tails,
-            least_dispersion=self.least_dispersion,
             is_sparse=self.is_sparse,
             inputs=len(self.problem.columns),
             poolable=len(self.poolable),
@@ -146,16 +135,24 @@ class Workspace:
             return batch, slice(None)
         return written_out(batch, outlined(batch.nodes, self.grammar)["first"], self._defined)
 
-    def fit(self, batch: Batch, backend: Backend, schedule: Schedule) -> None:
+    @contextmanager
+    def fitting(self, batch: Batch) -> Iterator[Batch]:
+        """The batch as a back end can fit it. Its values then go back to the batch itself."""
         plain, places = self.written_out(batch)
-        backend.fit(plain, self.data, schedule)
+        yield plain
         if plain is not batch:
             batch.nodes["value"] = plain.nodes["value"][places]
+
+    def error(self, deviance: np.ndarray) -> np.ndarray:
+        """The share of what a constant leaves that is left at this deviance of the `response`."""
+        if self.family.has_dispersion:
+            return deviance / self.rows
+        return np.exp((deviance - self._null_deviance) / self.rows)
 
     def trace(self, tape: np.ndarray) -> np.ndarray:
         """Each node's raw result on the rows."""
         plain, places = self.written_out(Batch.of([tape.tobytes()]))
-        return trace(plain.nodes, self.data.columns)[0][places]
+        return trace(plain.nodes, self.columns)[0][places]
 
     def values_of(self, terms: Terms) -> np.ndarray:
         """Their sum on the rows."""
@@ -164,12 +161,20 @@ class Workspace:
 
     def working(self, problem: Problem) -> np.ndarray:
         """A centred stand-in for the target on the link's scale, for first straight lines."""
-        y, mean = problem.y / self.unit, np.average(problem.y, weights=problem.weights) / self.unit
-        if self.family.link == "logit":
-            y = y / (mean * (1 - mean))
-        elif self.family.link == "log":
-            y = np.log(y + (y.min() <= 0) * mean / 4)
+        outcome = self._standardised(problem)
+        if self.family.has_dispersion and self.family.link == "log":
+            # One step from a constant would be ruled by the few largest values.
+            y = np.log(outcome.y + (outcome.y.min() <= 0) / 4)
+        else:
+            level = np.full(len(problem.y), self._level)
+            y, weights = self.response.family.working(outcome, level)
+            y = (y - level) * weights / weights.mean()
         return y - np.average(y, weights=problem.weights)
+
+    def _standardised(self, problem: Problem) -> Outcome:
+        y, precision, censored, entry = problem.outcome
+        entry = None if entry is None else (entry - self.offset) / self.unit
+        return Outcome((y - self.offset) / self.unit, precision, censored, entry)
 
     def _along(self, problem: Problem) -> np.ndarray | None:
         return problem.position if self.order is None else problem.x[:, self.order]
@@ -303,12 +308,12 @@ class Workspace:
 
     @cached_property
     def _centred(self) -> np.ndarray:
-        return self.data.columns - self.data.columns.mean(axis=1, keepdims=True)
+        return self.columns - self.columns.mean(axis=1, keepdims=True)
 
     @cached_property
     def continuous(self) -> list[Feature]:
         """The plain features with enough distinct values, evenly enough spread, to show a cycle."""
-        columns = self.data.columns
+        columns = self.columns
         return [
             f
             for f in self.plain
@@ -317,5 +322,5 @@ class Workspace:
 
     def periodogram(self, feature: Feature) -> Periodogram:
         if feature.row not in self._periodograms:
-            self._periodograms[feature.row] = Periodogram(self.data.columns[feature.row])
+            self._periodograms[feature.row] = Periodogram(self.columns[feature.row])
         return self._periodograms[feature.row]

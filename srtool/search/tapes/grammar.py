@@ -31,7 +31,7 @@ FEATURE = np.dtype(
 PRICES = [field.name for field in fields(Tuning) if field.type is float]
 # The tuned numbers, then what `Workspace` adds of its table.
 RULES = np.dtype(
-    [(name, "f8") for name in (*PRICES, "rows", "tail_weight", "least_dispersion", "is_sparse")]
+    [(name, "f8") for name in (*PRICES, "rows", "tail_weight", "is_sparse")]
     + [(name, "i8") for name in ("inputs", "poolable", "most_size", "most_terms")]
 )
 
