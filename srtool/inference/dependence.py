@@ -14,11 +14,12 @@ import numpy as np
 from scipy.linalg import lapack, orth, pinvh
 from scipy.special import expit, softmax
 
+from srtool.fitting.backend import NO_FILTER
 from srtool.fitting.problem import Problem
 
 Array = np.ndarray
 
-NO_FILTER = np.empty((3, 0))
+
 _LEAST_ROWS = 40
 # Twice the log-likelihood by which shared noise must beat independent noise.
 _LEAST_EVIDENCE = 16.0
