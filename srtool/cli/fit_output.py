@@ -112,6 +112,7 @@ def result_object(model: Model, folder: Path, report: Path | None) -> dict[str, 
         "train_r2": model.entry.train_r2,
         "train_r2_all_rows": model.entry.train_r2_all_rows,
         **scores("validation", model.validation),
+        **scores("new_groups", model.new_groups),
         **scores("forecast", model.forecast),
         "front": [
             {

@@ -6,7 +6,7 @@ To add one, put a file in this folder. Every subclass that has a `name` is found
 import pkgutil
 from importlib import import_module
 
-from srtool.likelihoods.base import FAMILIES, Likelihood, Outcome, Predictors
+from srtool.likelihoods.base import FAMILIES, Likelihood, Outcome, Prediction, Predictors
 from srtool.likelihoods.links import LINKS, Link
 from srtool.likelihoods.normal import NORMAL, r_squared
 
@@ -20,6 +20,7 @@ __all__ = [
     "Likelihood",
     "Link",
     "Outcome",
+    "Prediction",
     "Predictors",
     "family_named",
     "r_squared",

@@ -18,6 +18,7 @@ from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 
+from srtool.likelihoods import learners
 from srtool.likelihoods.links import LINKS
 
 Array = np.ndarray
@@ -51,6 +52,13 @@ class Working(NamedTuple):
     weights: Array
 
 
+class Prediction(NamedTuple):
+    """What a formula or a baseline gives for some rows, and the family with the shape it fitted."""
+
+    family: "Likelihood"
+    values: Array
+
+
 @dataclass(frozen=True)
 class Likelihood(ABC):
     """A family of distributions for the target, with the link of its first parameter.
@@ -80,6 +88,12 @@ class Likelihood(ABC):
     has_classes: ClassVar[bool] = False
     # Whether the deviance is a squared error, so that one least-squares fit is the whole fit.
     is_quadratic: ClassVar[bool] = False
+    # Whether a formula's value estimates the target. If not, it has no prediction interval from
+    # held-out errors, and the share that it has `explained` stands in for its R².
+    estimates_target: ClassVar[bool] = True
+    # The scale of `model.intervals` on which errors are of even size, and whether they are whole.
+    even_scale: ClassVar[str] = "identity"
+    is_whole: ClassVar[bool] = False
 
     def __init_subclass__(cls) -> None:
         if "name" in vars(cls):
@@ -217,10 +231,37 @@ class Likelihood(ABC):
         """The share of what a constant leaves that a formula removes. Here it is Cox and Snell's
         R², which is the usual one for normal errors.
         """
+        deviance = np.average(self.losses(outcome, prediction), weights=weights)
+        return float(self.share_removed(deviance, self.null_deviance(outcome, weights)))
+
+    def null_deviance(self, outcome: Outcome, weights: Array) -> float:
+        """The mean deviance of the model with no inputs."""
         null, level = self.with_best_shape(outcome, weights)
-        gains = null.deviance(outcome, (level, *null.shape)) - self.losses(outcome, prediction)
+        return float(np.average(null.deviance(outcome, (level, *null.shape)), weights=weights))
+
+    def share_removed(self, deviance: Any, null: float) -> Any:
+        """What is `explained`, from the mean deviance of a formula and of a constant."""
         with np.errstate(over="ignore"):
-            return float(-np.expm1(-np.average(gains, weights=weights)))
+            return -np.expm1(deviance - null)
+
+    def measures(self, outcome: Outcome, prediction: Array, weights: Array) -> dict[str, float]:
+        """The further scores that this family is known by. Validation takes them in each fold and
+        averages them, leaving out any NaN.
+        """
+        return {}
+
+    def baselines(
+        self, x: Array, outcome: Outcome, weights: Array, new: Array
+    ) -> dict[str, Prediction]:
+        """The usual models by name, fitted to some rows, with their predictions for `new` ones.
+
+        The inputs are standardised, and the weights count rows.
+        """
+        rows = x, outcome.y, weights, new
+        return {
+            "linear regression": Prediction(self, learners.least_squares(*rows)),
+            learners.BOOSTING: Prediction(self, learners.boosted("squared_error", *rows)),
+        }
 
 
 def _moved(eta: Predictors, position: int, step: float) -> Predictors:

@@ -6,7 +6,9 @@ from typing import Any
 import numpy as np
 from scipy.special import betainc, betaincinv
 
-from srtool.likelihoods.base import Array, Outcome, Predictors
+from srtool.likelihoods import learners
+from srtool.likelihoods.base import Array, Outcome, Prediction, Predictors
+from srtool.likelihoods.class_measures import class_measures
 from srtool.likelihoods.exponential import TINY, ExponentialFamily
 from srtool.likelihoods.poisson import has_whole_events, log_chance_of_mean
 
@@ -22,6 +24,7 @@ class Binomial(ExponentialFamily):
 
     name, meaning = "proportion", "proportions"
     support, demand = (0, 1), "from 0 to 1"
+    even_scale = "arcsine"
 
     def variance(self, mean: Any) -> Array:
         return mean * (1 - mean) + _LEAST_CHANCE
@@ -49,6 +52,17 @@ class Binomial(ExponentialFamily):
     def standard_units(self, outcome: Outcome, weights: Array) -> tuple[float, float]:
         return 0.0, 1.0
 
+    def baselines(
+        self, x: Array, outcome: Outcome, weights: Array, new: Array
+    ) -> dict[str, Prediction]:
+        y = outcome.y
+        linear, boosted = learners.class_chances(x, np.column_stack([1 - y, y]), weights, new)
+        return {
+            "linear regression": self._straight_line(x, y, weights, new),
+            "logistic regression": Prediction(self, linear[:, 1]),
+            learners.BOOSTING: Prediction(self, boosted[:, 1]),
+        }
+
     def _beta(self, eta: Predictors, dispersion: Any) -> tuple[Array, Array]:
         mean, size = self.mean(eta), np.maximum(1 / dispersion - 1, 1e-3)
         return mean * size, (1 - mean) * size
@@ -58,6 +72,10 @@ class Binomial(ExponentialFamily):
 class Bernoulli(Binomial):
     name, aliases, meaning, demand = "binary", ("binomial",), "yes or no", "0 or 1"
     has_dispersion, has_classes = False, True
+    even_scale = "logit"
+
+    def measures(self, outcome: Outcome, prediction: Array, weights: Array) -> dict[str, float]:
+        return class_measures(outcome.y, np.column_stack([1 - prediction, prediction]), weights)
 
     def admits(self, y: Array) -> Array:
         return (y == 0) | (y == 1)

@@ -7,11 +7,12 @@ the true mean, so the fit needs only the variance to be right (Wedderburn's quas
 from abc import abstractmethod
 from dataclasses import dataclass
 from math import inf, tau
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from srtool.likelihoods.base import Array, Likelihood, Outcome, Predictors, Working
+from srtool.likelihoods import learners
+from srtool.likelihoods.base import Array, Likelihood, Outcome, Prediction, Predictors, Working
 from srtool.likelihoods.links import LINKS
 
 # Keeps `0 · log(0)` at 0, and a variance above it.
@@ -83,3 +84,30 @@ class ExponentialFamily(Likelihood):
         total = weights @ self.losses(scaled, np.average(scaled.y, weights=weights))
         with np.errstate(over="ignore"):
             return float(1 - weights @ self.losses(scaled, prediction / unit) / total)
+
+    def share_removed(self, deviance: Any, null: float) -> Any:
+        return 1 - deviance / null if null else 0.0
+
+    def _straight_line(self, x: Array, y: Array, weights: Array, new: Array) -> Prediction:
+        """Least squares, kept just inside the bounds, where its deviance is finite."""
+        (low, high), margin = self.support, 1e-3 * np.average(y, weights=weights)
+        line = learners.least_squares(x, y, weights, new)
+        return Prediction(self, line.clip(low + margin, high - margin))
+
+
+@dataclass(frozen=True)
+class PowerVariance(ExponentialFamily):
+    """V(μ) is μ to a `power` of 1 or more. `regression` names its generalised linear model."""
+
+    power: ClassVar[float]
+    regression: ClassVar[str]
+
+    def baselines(
+        self, x: Array, outcome: Outcome, weights: Array, new: Array
+    ) -> dict[str, Prediction]:
+        rows, loss = (x, outcome.y, weights, new), "gamma" if self.power == 2 else "poisson"
+        return {
+            "linear regression": self._straight_line(*rows),
+            self.regression: Prediction(self, learners.log_linear(self.power, *rows)),
+            learners.BOOSTING: Prediction(self, learners.boosted(loss, *rows)),
+        }

@@ -8,16 +8,17 @@ import numpy as np
 from scipy.special import gammainc, gammaincinv
 
 from srtool.likelihoods.base import Array, Predictors
-from srtool.likelihoods.exponential import ExponentialFamily
+from srtool.likelihoods.exponential import PowerVariance
 from srtool.likelihoods.poisson import log_chance_of_mean
 
 
 @dataclass(frozen=True)
-class Gamma(ExponentialFamily):
+class Gamma(PowerVariance):
     link: str = "log"
 
     name, aliases, meaning = "relative", ("gamma",), "errors in proportion to the value"
     support, demand = (0, inf), "above 0"
+    power, regression, even_scale = 2.0, "gamma regression", "log"
 
     def admits(self, y: Array) -> Array:
         return y > 0

@@ -9,7 +9,9 @@ from typing import Any
 import numpy as np
 from scipy.special import log_softmax
 
-from srtool.likelihoods.base import Array, Likelihood, Outcome, Predictors
+from srtool.likelihoods import learners
+from srtool.likelihoods.base import Array, Likelihood, Outcome, Prediction, Predictors
+from srtool.likelihoods.class_measures import class_measures
 
 
 @dataclass(frozen=True)
@@ -53,10 +55,25 @@ class Multinomial(Likelihood):
     def predictors(self, prediction: Any) -> Predictors:
         return self.linked(prediction).T
 
-    def explained(self, outcome: Outcome, prediction: Array, weights: Array) -> float:
-        """The share of a constant's deviance."""
-        total = weights @ self.deviance(outcome, self.start(outcome, weights))
-        return float(1 - weights @ self.losses(outcome, prediction) / total) if total else 0.0
+    def null_deviance(self, outcome: Outcome, weights: Array) -> float:
+        deviances = self.deviance(outcome, self.start(outcome, weights))
+        return float(np.average(deviances, weights=weights))
+
+    def share_removed(self, deviance: Any, null: float) -> Any:
+        return 1 - deviance / null if null else 0.0
+
+    def measures(self, outcome: Outcome, prediction: Array, weights: Array) -> dict[str, float]:
+        return class_measures(outcome.y, prediction, weights)
+
+    def baselines(
+        self, x: Array, outcome: Outcome, weights: Array, new: Array
+    ) -> dict[str, Prediction]:
+        shares = _indicators(outcome.y, int(outcome.y.max()) + 1).T
+        linear, boosted = learners.class_chances(x, shares, weights, new)
+        return {
+            "multinomial logistic regression": Prediction(self, linear),
+            learners.BOOSTING: Prediction(self, boosted),
+        }
 
 
 def _log_chances(eta: Predictors) -> Array:

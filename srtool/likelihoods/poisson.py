@@ -8,15 +8,16 @@ import numpy as np
 from scipy.special import gammaincc, gammaln, pdtrik, xlogy
 
 from srtool.likelihoods.base import Array, Outcome, Predictors
-from srtool.likelihoods.exponential import TINY, ExponentialFamily
+from srtool.likelihoods.exponential import TINY, PowerVariance
 
 
 @dataclass(frozen=True)
-class Poisson(ExponentialFamily):
+class Poisson(PowerVariance):
     link: str = "log"
 
     name, aliases, meaning = "count", ("poisson",), "counts"
     support, demand = (0, inf), "0 or more"
+    power, regression, even_scale, is_whole = 1.0, "Poisson regression", "root", True
 
     def variance(self, mean: Any) -> Array:
         return np.asarray(mean, dtype=float)

@@ -8,15 +8,16 @@ import numpy as np
 from scipy.special import chndtr, chndtrinc, i1e
 
 from srtool.likelihoods.base import Array, Predictors
-from srtool.likelihoods.exponential import ExponentialFamily
+from srtool.likelihoods.exponential import PowerVariance
 
 
 @dataclass(frozen=True)
-class Tweedie(ExponentialFamily):
+class Tweedie(PowerVariance):
     link: str = "log"
 
     name, aliases, meaning = "amount", ("tweedie",), "skewed amounts"
     support, demand = (0, inf), "0 or more"
+    power, regression, even_scale = 1.5, "Tweedie regression", "fourth root"
 
     def variance(self, mean: Any) -> Array:
         return mean * np.sqrt(mean)

@@ -48,16 +48,17 @@ def _minus(first: Node, second: Node) -> Node:
     return Sum((first, Product((Number(-1.0), second))))
 
 
+# By a likelihood's `even_scale`, the way there and the way back.
 _SCALES: dict[str, tuple[Map, Map]] = {
-    "normal": (lambda y: y, lambda u: u),
-    "relative": (_log, lambda u: Call("exp", u)),
-    "count": (_power(0.5), _power(2.0)),
-    "amount": (_power(0.25), _power(4.0)),
-    "binary": (
+    "identity": (lambda y: y, lambda u: u),
+    "log": (_log, lambda u: Call("exp", u)),
+    "root": (_power(0.5), _power(2.0)),
+    "fourth root": (_power(0.25), _power(4.0)),
+    "logit": (
         lambda y: _minus(_log(y), _log(_minus(Number(1.0), y))),
         lambda u: Call("logistic", Clamp(u, -_SUREST, _SUREST)),
     ),
-    "proportion": (
+    "arcsine": (
         lambda y: Call("asin", _power(0.5, 1.0)(y)),
         lambda u: _power(2.0)(Call("sin", Clamp(u, 0.0, pi / 2))),
     ),
@@ -66,7 +67,7 @@ _SCALES: dict[str, tuple[Map, Map]] = {
 
 def evened(node: Node, family: Likelihood) -> Node:
     """A target or a prediction on the scale where its errors are measured."""
-    return _SCALES[family.name][0](node)
+    return _SCALES[family.even_scale][0](node)
 
 
 def supports(spread: Spread | None, level: float) -> bool:
@@ -94,7 +95,7 @@ def prediction_interval(
         Formula(limit).evaluate(both) * denominators
         for limit in _limits(spread, level, Input(0), Input(1))
     )
-    if spread.per_denominator or spread.family.name == "count":
+    if spread.per_denominator or spread.family.is_whole:
         # A limit of 1.99 would shut out every 2.
         lower, upper = lower.round(), upper.round()
     prediction = mean * denominators
@@ -134,7 +135,7 @@ def _limits(spread: Spread, level: float, mean: Node, scale: Node) -> list[Node]
     else:
         above = np.interp(rank, ranks, spread.quantiles)
         below = -above
-    there, back = _SCALES[spread.family.name]
+    there, back = _SCALES[spread.family.even_scale]
     reaches = min(float(below), 0.0), max(float(above), 0.0)
     limits = [back(Sum((there(mean), Product((Number(reach), scale))))) for reach in reaches]
     return limits if spread.floor is None else [Clamp(u, spread.floor, None) for u in limits]

@@ -92,6 +92,11 @@ class Model:
         return self.entry.formula
 
     @property
+    def new_groups(self) -> Scores | None:
+        """The scores with whole groups held out, if the user named groups or there are offsets."""
+        return self.entry.new_groups
+
+    @property
     def is_searched(self) -> bool:
         """Whether a search found the formula, rather than the user giving all or part of it."""
         return not (self.settings.get("formula") or self.settings.get("model"))

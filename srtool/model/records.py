@@ -66,8 +66,11 @@ class Spread:
 
 @dataclass(frozen=True)
 class Curve:
+    """If each point is a bin, `rows` says how many it holds."""
+
     x: tuple[float, ...]
     y: tuple[float, ...]
+    rows: tuple[int, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -126,7 +129,7 @@ class Entry:
 
     `train_r2` is over the rows that were fitted. If some were set aside, `train_r2_all_rows`
     counts those too. `validation_r2` is the `r2` of `validation`. `name` is what a textbook calls
-    the formula's form, if anything.
+    the formula's form, if anything. `new_groups` has the scores with whole groups held out.
     """
 
     formula: Formula
@@ -138,6 +141,7 @@ class Entry:
     forecast: Scores | None = None
     train_r2_all_rows: float | None = None
     name: str | None = None
+    new_groups: Scores | None = None
 
 
 @dataclass(frozen=True)

@@ -35,13 +35,12 @@ def with_estimates(model: Model, method: Method, problem: Problem, found: Found)
 
 def _compared(fit: CandidateFit, method: Method, problem: Problem, found: FoundGiven) -> Compared:
     """Every candidate is validated on the same folds."""
-    from srtool.pipeline.validation.run import validate
+    from srtool.pipeline.validation.run import validation_r2
 
     assert method.given is not None
     held_out = None
     if method.options.validate:
         alone = replace(method, given=replace(method.given, candidates=(fit.candidate,)))
-        scores = validate(alone, problem, found, lambda share: None).scores
-        held_out = scores.r2 if scores else None
+        held_out = validation_r2(alone, problem, found)
     size = len(fit.formula.free)
     return Compared(fit.candidate.name, size, fit.aic, fit.aicc, train_r2(fit, problem), held_out)

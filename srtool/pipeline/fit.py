@@ -34,7 +34,7 @@ def _ignore(*_: object) -> None:
 class Watcher:
     """`progress` hears of each stage, with the share of it that is done.
 
-    `found` gets the model as soon as its formula is known, before it has any held-out score.
+    `found` gets the model as soon as its formula is chosen, before it has any held-out score.
     """
 
     progress: Callable[[str, float], None] = _ignore
@@ -46,16 +46,13 @@ def start_engine(task: Task, say: Callable[[str], None]) -> Backend:
     """Everything slow that no time limit should count."""
     backend = open_backend(task.options.backend, task.options.device)
     warm_up(lambda: say(COMPILING))
-    if task.options.validate:
-        from srtool.pipeline.validation import boosting
-
-        boosting.warm_up()
     return backend
 
 
 def fit_model(task: Task, backend: Backend, watcher: Watcher) -> Model:
     # A threaded BLAS sums in another order, and would make the result depend on the cores.
-    with _thread_pools().limit(limits=1, user_api="blas"):
+    # Arithmetic on far-fetched formulas overflows, and whatever is kept is checked to be finite.
+    with _thread_pools().limit(limits=1, user_api="blas"), np.errstate(all="ignore"):
         return _fit_model(task, backend, watcher)
 
 
@@ -83,10 +80,12 @@ def _fit_model(task: Task, backend: Backend, watcher: Watcher) -> Model:
     fitted = replace(fitted, family=found.family)
     model = _first_model(task, found, fitted, task.row_numbers[kept], backend.device)
     model = _with_digits(model, task.problem, range(len(model.front)))
-    watcher.found(model)
-    printed = model.formula
     if options.validate:
         model = _validated(model, method, task.problem, found, watcher)
+        found = replace(found, chosen=model.chosen)
+    else:
+        watcher.found(model)
+    printed = model.formula
     model = with_estimates(model, method, task.problem, found)
     has_errors = model.estimates is not None or len(model.classes) > 2
     if (options.validate or options.is_typed) and not has_errors:
@@ -155,8 +154,14 @@ def _validated(
 ) -> Model:
     from srtool.pipeline.validation.run import validate
 
-    result = validate(method, problem, found, partial(watcher.progress, "Validating"))
-    return replace(model, front=result.front, validation=result.scores, forecast=result.forecast)
+    def announce(chosen: int) -> None:
+        watcher.found(replace(model, chosen=chosen))
+
+    found = replace(found, front=model.front)
+    found = validate(method, problem, found, partial(watcher.progress, "Validating"), announce)
+    entry = found.front[found.chosen]
+    model = replace(model, front=found.front, chosen=found.chosen)
+    return replace(model, validation=entry.validation, forecast=entry.forecast)
 
 
 def _with_errors(model: Model, rows: Problem) -> Model:

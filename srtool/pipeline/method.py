@@ -1,6 +1,6 @@
 """The whole way from rows to formulas, as one step that validation can repeat on other rows."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Generator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from math import nan
@@ -21,7 +21,7 @@ from srtool.pipeline.given import find_given
 from srtool.pipeline.options import Options
 from srtool.pipeline.stopping import CutShort, stop_if_asked
 from srtool.pipeline.task import Task
-from srtool.search import find_formulas, in_parallel, unmet
+from srtool.search import find_formulas, in_parallel, in_processes, unmet
 from srtool.search.settings import Constraints, Control, Evolution, Found, Settings
 
 Item = TypeVar("Item")
@@ -70,14 +70,29 @@ class Method:
 
     def repeat(
         self, works: Sequence[Callable[[], Any]], report: Callable[[float], None]
-    ) -> list[Any]:
-        """Their results, made side by side. `report` hears the share that is done."""
+    ) -> Generator[Any, None, None]:
+        """Their results in order, made side by side. `report` hears the share that is done."""
 
         def attempt(work: Callable[[], Any]) -> Any:
             stop_if_asked(self.control)
             return work()
 
-        return _side_by_side(attempt, works, self.options.jobs, self.control, report)
+        return self._side_by_side(attempt, works, self.options.jobs, self.control, report)
+
+    def _side_by_side(
+        self,
+        work: Callable[[Item], Result],
+        items: Sequence[Item],
+        jobs: int,
+        control: Control,
+        report: Callable[[float], None],
+    ) -> Generator[Result, None, None]:
+        # TensorFlow's own threads and devices do not survive a fork.
+        run = in_processes if self.options.backend == "cpu" else in_parallel
+        report(0.0)
+        for done, result in enumerate(run(work, items, jobs, control), 1):
+            report(done / len(items))
+            yield result
 
     def _find(self, problem: Problem, seed: int, jobs: int, control: Control) -> Found:
         options = self.options
@@ -126,28 +141,14 @@ class Method:
         alone, quiet = replace(settings, jobs=1), replace(control, report=None)
         search = partial(find_formulas, settings=alone, backend=self.backend, control=quiet)
         report = control.report or (lambda share, r2: None)
-        return _side_by_side(search, problems, settings.jobs, control, lambda s: report(s, nan))
+        jobs = settings.jobs
+        return list(self._side_by_side(search, problems, jobs, control, lambda s: report(s, nan)))
 
 
 def with_own_ranges(problem: Problem) -> Problem:
     ranges = zip(problem.columns, problem.x.min(axis=0), problem.x.max(axis=0), strict=True)
     columns = tuple(replace(c, low=float(low), high=float(high)) for c, low, high in ranges)
     return replace(problem, columns=columns)
-
-
-def _side_by_side(
-    work: Callable[[Item], Result],
-    items: Sequence[Item],
-    jobs: int,
-    control: Control,
-    report: Callable[[float], None],
-) -> list[Result]:
-    results = []
-    report(0.0)
-    for result in in_parallel(work, items, jobs, control):
-        results.append(result)
-        report(len(results) / len(items))
-    return results
 
 
 def _is_constant(problem: Problem) -> bool:

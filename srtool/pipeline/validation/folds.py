@@ -1,11 +1,10 @@
 """Which rows are held out together.
 
-A *unit* is a set of rows that never straddles a split: a group, a block of a time series, or the
-copies of one row. A *fold* is one split into training and held-out units.
+A *unit* is a set of rows that never straddles a split: a group, a block of a series, or the copies
+of one row. A *fold* is one split into training and held-out units.
 """
 
-from dataclasses import dataclass
-from math import inf
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -16,15 +15,13 @@ from srtool.fitting.problem import Problem
 from srtool.search.settings import Found
 
 FOLDS = 5
-# A small table gets more folds, so that each search loses fewer of its rows.
-SMALL_TABLE, SMALL_TABLE_FOLDS = 50, 10
-MEMORIES_PER_BLOCK = 10
-MOST_BLOCKS = 50
-# No further fold is run once this many rows, in this many units, have been held out.
+FORECAST_SHARE = 0.2
+FEWEST_TRAINING_ROWS = 3
+# Once this many rows, in this many units, have been held out, more would hardly move a score.
 ENOUGH_ROWS, ENOUGH_UNITS = 10_000, 20
 MOST_TRAINING_ROWS, MOST_HELD_OUT_ROWS = 200_000, 50_000
-FEWEST_TRAINING_ROWS = 3
-FORECAST_SHARE = 0.2
+# A column with no more values than a rating scale or the months have is discrete.
+FEW_VALUES = 12
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,7 +32,7 @@ class Fold:
 
 @dataclass(frozen=True, eq=False)
 class Units:
-    """`codes` numbers each row's unit from 0. Blocks are numbered along the record.
+    """`codes` numbers each row's unit from 0.
 
     `classes` has each row's class, if folds should share them evenly.
     """
@@ -60,32 +57,40 @@ def record_place(problem: Problem, found: Found) -> np.ndarray | None:
     return problem.position if order is None else problem.x[:, order]
 
 
-def find_units(problem: Problem, found: Found) -> Units:
-    place = record_place(problem, found)
-    if problem.groups is not None:
-        codes, kind = problem.groups, problem.grouping
-    elif problem.position is not None:
-        # No input tells how far apart rows are, so the errors' memory may be underrated.
-        codes, kind = _blocks(problem.position, inf), "blocks"
-    elif place is not None:
-        codes, kind = _blocks(place, found.memory), "blocks"
-    else:
-        codes, kind = np.arange(len(problem.y)), "rows"
-    codes = np.unique(codes, return_inverse=True)[1]
-    # Copies share their place along the record, so blocks hold them together already.
-    if kind != "blocks" and (copies := _copies(problem)) is not None:
-        joined = _join(codes, copies)
-        if kind == "rows" or joined.max() + 1 >= min(codes.max() + 1, FOLDS):
+def expanded(problem: Problem) -> tuple[Problem, np.ndarray]:
+    """A frequency table as the rows that it counts, and the row that each came from.
+
+    Its cases must be dealt to the folds one by one: holding out a whole cell would leave only the
+    other outcomes to learn from. A very large count is dealt in several equal parts.
+    """
+    counts, rows = problem.counts, np.arange(len(problem.y))
+    if counts is None or np.any(counts % 1) or not _is_discrete(problem):
+        return problem, rows
+    parts = np.ceil(counts / max(counts.sum() / (2 * ENOUGH_ROWS), 1)).astype(int)
+    rows = np.repeat(rows, parts)
+    left = None if (parts == counts).all() else (counts / parts)[rows]
+    return replace(problem.take(rows), counts=left), rows
+
+
+def find_units(problem: Problem, groups: np.ndarray | None = None, kind: str = "groups") -> Units:
+    """The `groups`, or else single rows. Either way a row stays with its copies, if it can."""
+    codes = np.arange(len(problem.y)) if groups is None else pd.factorize(groups)[0]
+    is_unique = len(pd.unique(problem.y)) == len(problem.y)
+    if not is_unique and not _is_discrete(problem):
+        joined = _join(codes, _row_codes(np.column_stack([problem.x, problem.y])))
+        if joined.max() + 1 >= min(codes.max() + 1, FOLDS):
             codes = joined
-    return Units(codes, kind, problem.y if found.family.name in ("binary", "classes") else None)
+    classes = problem.y if problem.family.has_classes else None
+    return Units(codes, "rows" if groups is None else kind, classes)
 
 
-def plan_folds(units: Units, rng: np.random.Generator) -> tuple[list[Fold], str]:
+def plan_folds(
+    units: Units, rng: np.random.Generator, count: int = FOLDS
+) -> tuple[list[Fold], str]:
     """The folds to run, and a description of them."""
-    rows = len(units.codes)
-    count = min(SMALL_TABLE_FOLDS if rows < SMALL_TABLE else FOLDS, units.count)
+    count = min(count, units.count)
     if count < 2:
-        raise SrtoolError(f"the rows cannot be split: they form one {units.kind[:-1]}")
+        raise SrtoolError("the rows cannot be split: they form one group")
     fold_of_unit = _deal(units, count, rng)
     folds, held_rows, held_units = [], 0, 0
     for number in range(count):
@@ -95,19 +100,16 @@ def plan_folds(units: Units, rng: np.random.Generator) -> tuple[list[Fold], str]
         held_units += int((fold_of_unit == number).sum())
         if held_rows >= ENOUGH_ROWS and held_units >= ENOUGH_UNITS:
             break
-    what = {
-        "rows": "shuffled rows" + ", stratified by class" * (units.classes is not None),
-        "blocks": "whole blocks spread over the record",
-    }.get(units.kind, f"whole {units.kind}")
+    what = f"whole {units.kind}"
+    if units.kind == "rows":
+        what = "shuffled rows" + ", stratified by class" * (units.classes is not None)
     how_many = f"{count} folds" if len(folds) == count else f"{len(folds)} of {count} folds"
     return folds, f"{how_many} of {what}"
 
 
-def plan_forecast(
-    problem: Problem, place: np.ndarray, rng: np.random.Generator, share: float = FORECAST_SHARE
-) -> Fold:
+def plan_forecast(problem: Problem, place: np.ndarray, rng: np.random.Generator) -> Fold:
     """Train on the record's start and hold out its end, with each group on one side."""
-    test = place > np.quantile(place, 1 - share, method="lower")
+    test = place > np.quantile(place, 1 - FORECAST_SHARE, method="lower")
     train = ~test
     if problem.groups is not None and test.any():
         groups = np.unique(problem.groups, return_inverse=True)[1]
@@ -140,50 +142,36 @@ def _fold(train: np.ndarray, test: np.ndarray, rng: np.random.Generator) -> Fold
     )
 
 
-def _blocks(place: np.ndarray, memory: float) -> np.ndarray:
-    """Runs of equally many rows, in a multiple of the folds. Equal places share a block."""
-    fitting = np.ptp(place) / (MEMORIES_PER_BLOCK * memory) if memory > 0 else MOST_BLOCKS
-    count = int(np.clip(fitting // FOLDS * FOLDS, FOLDS, MOST_BLOCKS))
-    return np.searchsorted(np.sort(place), place) * count // len(place)
-
-
 def _deal(units: Units, count: int, rng: np.random.Generator) -> np.ndarray:
-    """Each unit's fold. Every run of `count` units gives one to each fold, in a random order.
-
-    Blocks run along the record; a fixed order could match a cycle and hold out one season only.
-    Other units run from large to small, which keeps the folds near one size. Classes run one after
-    another and are dealt in a fixed order, so that even two rows of one never share a fold.
+    """Each unit's fold. They are dealt class by class and from large to small, so that the folds
+    are alike in both, and even two rows of one class never share a fold.
     """
-    sequence, sizes = np.arange(units.count), np.bincount(units.codes)
+    sizes = np.bincount(units.codes)
+    keys = [rng.random(units.count), -sizes]
+    if units.classes is not None:
+        keys.append(np.bincount(units.codes, units.classes) / sizes)
     folds = np.empty(units.count, dtype=int)
-    if units.kind != "blocks":
-        keys = rng.random(units.count), -sizes
-        if units.classes is not None:
-            classes = np.bincount(units.codes, units.classes) / sizes
-            folds[np.lexsort((*keys, classes))] = sequence % count
-            return folds
-        sequence = np.lexsort(keys)
-    rounds = np.tile(np.arange(count), (-(-units.count // count), 1))
-    folds[sequence] = rng.permuted(rounds, axis=1).ravel()[: units.count]
+    folds[np.lexsort(keys)] = np.arange(units.count) % count
     return folds
 
 
-def _copies(problem: Problem) -> np.ndarray | None:
-    """A code for each distinct row, or None if there are no copies to keep together.
-
-    Where inputs and target all take few values, equal rows are chance rather than copies.
-    Holding them out together would leave only the other outcomes to train on.
+def _is_discrete(problem: Problem) -> bool:
+    """Whether equal rows come about by chance, and so are no copies: every column takes few
+    values, or both the inputs and the target often repeat without the other.
     """
-    if len(pd.unique(problem.y)) == len(problem.y):
-        return None
-    inputs = pd.util.hash_pandas_object(pd.DataFrame(problem.x, copy=False), index=False)
-    pairs = pd.DataFrame({"inputs": inputs.to_numpy(), "target": problem.y})
-    codes, distinct = pd.factorize(pd.util.hash_pandas_object(pairs, index=False))
-    coarse = pairs.nunique().max() < 0.8 * len(distinct)
-    only_levels = all(column.kind == "category" for column in problem.columns)
-    if len(distinct) == len(codes) or len(distinct) < 2 * FOLDS or coarse or only_levels:
-        return None
-    return codes
+    numbers = (x for x, c in zip(problem.x.T, problem.columns, strict=True) if c.kind != "category")
+    targets = len(pd.unique(problem.y))
+    if targets <= FEW_VALUES and all(len(pd.unique(x)) <= FEW_VALUES for x in numbers):
+        return True
+    settings = _row_codes(problem.x)
+    distinct = _row_codes(np.column_stack([settings, problem.y])).max() + 1
+    return max(settings.max() + 1, targets) < 0.8 * distinct
+
+
+def _row_codes(table: np.ndarray) -> np.ndarray:
+    """A number from 0 for each distinct row."""
+    hashes = pd.util.hash_pandas_object(pd.DataFrame(table, copy=False), index=False)
+    return pd.factorize(hashes)[0]
 
 
 def _join(first: np.ndarray, second: np.ndarray) -> np.ndarray:

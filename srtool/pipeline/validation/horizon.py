@@ -1,77 +1,68 @@
-"""Widen a series' intervals with the distance from the record.
+"""Widen an interval with the distance from the training range, where no row could be held out."""
 
-Blocks only test the filling of gaps. Forecasts from several origins show how errors grow with the
-horizon `h`, and the scale is multiplied by `√(1 + rate·h)`, as a random walk's would be. Each
-origin gives the rate that matches its mean squared error, and the middle one is taken.
-"""
-
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
 from srtool.fitting.problem import Problem
-from srtool.formula.expression import Call, Clamp, Input, Node, Number, Product, Sum, rewrite
+from srtool.formula.expression import Call, Clamp, Input, Node, Number, Power, Product, Sum
 from srtool.formula.formula import Formula
 from srtool.model.records import Spread
 from srtool.pipeline.validation.folds import Fold
 from srtool.pipeline.validation.spread import evened_errors
 
-# Beside the forecast that is scored, these shares of the record are forecast.
-EARLIER_SHARES = (0.35, 0.5)
 # Even a steady record's constants lose their grip: the variance grows this much over its length.
 LEAST_GROWTH = 0.1
 # One forecast's drift is a single draw, whose square has a median of about half its mean.
 MARGIN = 2.0
 
 
-@dataclass(frozen=True, eq=False)
-class Forecast:
-    fold: Fold
-    predicted: np.ndarray
-
-
-def ending_at(formula: Formula, order: int, shortfall: float) -> Formula:
-    """The formula as it would be guarded if the record had ended that much earlier."""
-
-    def moved(node: Node) -> Node:
-        match node:
-            case Clamp(Input(index), _, float(high), True) if index == order:
-                return replace(node, high=high - shortfall)
-        return node
-
-    return Formula(rewrite(formula.expression, moved), formula.constants)
-
-
 def widened(
-    spread: Spread, problem: Problem, order: int, forecasts: Sequence[Forecast], follows: bool
+    spread: Spread, formula: Formula, problem: Problem, order: int | None, growth: float
 ) -> Spread:
-    """`follows` says that the formula needs the order's input, so that new rows will have it."""
-    place, scale = problem.x[:, order], spread.scale.evaluate(problem.x)
-    usual = _mean_square(np.array(spread.quantiles))
-    if not usual:
+    """The variance is multiplied by `1 + Σ distance²`, over the inputs that the formula follows.
+
+    A distance is in widths of the input's range, so one width away the variance doubles, as that of
+    a line through 25 rows does. Along the `order` of a series it gains `growth · distance` instead,
+    as a random walk's does.
+    """
+    terms: list[Node] = []
+    for index in sorted({*formula.inputs, *([] if order is None else [order])}):
+        column, values = problem.columns[index], problem.x[:, index]
+        is_followed = index in formula.inputs
+        if column.kind in ("category", "time_of_day") or column.is_group or not np.ptp(values):
+            continue
+        distance = _distance(index, float(values.min()), float(values.max()))
+        if index != order:
+            terms.append(Power(distance, Number(2.0)))
+        elif is_followed or growth > LEAST_GROWTH:
+            terms.append(Product((Number(max(growth, LEAST_GROWTH)), distance)))
+    if not terms:
         return spread
-    rates = []
-    for forecast in forecasts:
-        train, test = forecast.fold.train, forecast.fold.test
-        errors = evened_errors(problem.take(test), forecast.predicted, spread.per_denominator)
-        # At the origin, no larger scale had been seen.
-        ratios = errors / np.minimum(scale[test], scale[train].max())
-        horizon = place[test].mean() - place[train].max()
-        rates.append((_mean_square(ratios) / usual - 1) / horizon)
-    least = LEAST_GROWTH / np.ptp(place)
-    rate = MARGIN * float(np.median(rates))
-    if not np.isfinite(rate) or (rate < least and not follows):
-        return spread
-    rate = max(rate, least)
-    after = Clamp(Sum((Input(order), Number(-float(place.max())))), 0.0, None, guard=False)
-    before = Clamp(Sum((Input(order), Number(-float(place.min())))), None, 0.0, guard=False)
-    growth = Sum((Number(1.0), Product((Number(rate), after)), Product((Number(-rate), before))))
-    expression = Product((spread.scale.expression, Call("sqrt", growth)))
+    expression = Product((spread.scale.expression, Call("sqrt", Sum((Number(1.0), *terms)))))
     return replace(spread, scale=Formula(expression, spread.scale.constants))
 
 
-def _mean_square(ratios: np.ndarray) -> float:
+def forecast_growth(
+    spread: Spread, problem: Problem, order: int, fold: Fold, predicted: np.ndarray
+) -> float:
+    """The growth that accounts for the errors of a forecast of the fold's held-out rows."""
+    place, scale = problem.x[:, order], spread.scale.evaluate(problem.x)
+    errors = evened_errors(problem.take(fold.test), predicted, spread.per_denominator)
+    # At the origin, no larger scale had been seen.
+    ratios = errors / np.minimum(scale[fold.test], scale[fold.train].max())
+    horizon = (place[fold.test].mean() - place[fold.train].max()) / np.ptp(place)
+    growth = (_mean_square(ratios) / _mean_square(np.array(spread.quantiles)) - 1) / horizon
+    return MARGIN * float(growth) if np.isfinite(growth) else 0.0
+
+
+def _distance(index: int, low: float, high: float) -> Node:
+    above = Clamp(Sum((Input(index), Number(-high))), 0.0, None, guard=False)
+    below = Clamp(Sum((Input(index), Number(-low))), None, 0.0, guard=False)
+    return Product((Number(1 / (high - low)), Sum((above, Product((Number(-1.0), below))))))
+
+
+def _mean_square(ratios: np.ndarray) -> np.floating:
     """With a few far misses capped."""
     sizes = np.abs(ratios)
-    return float(np.mean(np.minimum(sizes, np.quantile(sizes, 0.98)) ** 2))
+    return np.mean(np.minimum(sizes, np.quantile(sizes, 0.98)) ** 2)

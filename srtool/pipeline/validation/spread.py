@@ -46,14 +46,14 @@ def fit_spread(formula: Formula, held: Problem, predicted: np.ndarray) -> Spread
     per_denominator = held.sigma is not None and is_tallied(held.y, family, held.sigma)
     errors = evened_errors(held, predicted, per_denominator)
     scale = _fit_scale(formula, held, np.abs(errors))
-    signed = family.name != "normal" and len(errors) >= ROWS_FOR_TWO_TAILS
+    signed = family.even_scale != "identity" and len(errors) >= ROWS_FOR_TWO_TAILS
     ratios = (errors if signed else np.abs(errors)) / scale.evaluate(held.x)
     shares = np.linspace(0, 1, min(len(ratios), MOST_QUANTILES))
     if held.counts is None:
         quantiles = np.quantile(ratios, shares)
     else:
         quantiles = np.quantile(ratios, shares, weights=held.counts, method="inverted_cdf")
-    floor = 0.0 if family.name == "normal" and _ends_at_zero(formula, held.y) else None
+    floor = 0.0 if family.support[0] < 0 and _ends_at_zero(formula, held.y) else None
     return Spread(scale, _rounded(quantiles), len(ratios), signed, family, per_denominator, floor)
 
 
@@ -123,6 +123,8 @@ def _pieces(formula: Formula, held: Problem, x: np.ndarray) -> Iterator[tuple[No
     narrow = len(held.columns) <= NARROW_TABLE
     sources: list[Node] = []
     for index in range(len(held.columns)) if narrow else formula.inputs:
+        if held.columns[index].is_group:
+            continue
         if held.columns[index].kind != "category":
             sources.append(Input(index))
             continue

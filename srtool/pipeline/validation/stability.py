@@ -35,10 +35,10 @@ from srtool.formula.printing.text import period_text
 from srtool.model.classes import score_formulas
 from srtool.model.records import Stability
 from srtool.pipeline.method import Method
-from srtool.pipeline.validation.folds import find_units, subsample
+from srtool.pipeline.validation.folds import expanded, find_units, record_place, subsample
 from srtool.search.settings import Found
 
-REPEATS, SHARE_OF_UNITS = 20, 0.7
+REPEATS, SHARE_OF_UNITS, BLOCKS = 20, 0.7, 10
 # Whatever the chosen formula lacks is listed only if it comes back at least this often.
 WORTH_LISTING = 0.25
 SAME_PERIOD = 0.1
@@ -95,7 +95,12 @@ class Shapes:
 def measure_stability(
     method: Method, problem: Problem, found: Found, report: Callable[[float], None]
 ) -> Stability:
-    chosen, units = found.front[found.chosen].formula, find_units(problem, found)
+    chosen, problem = found.front[found.chosen].formula, expanded(problem)[0]
+    groups, kind = problem.groups, "groups"
+    if groups is None and (place := record_place(problem, found)) is not None:
+        # Neighbours share their noise, so dropping single rows would hardly change a series.
+        groups, kind = np.searchsorted(np.sort(place), place) * BLOCKS // len(place), "blocks"
+    units = find_units(problem, groups, kind)
     if units.count * (1 - SHARE_OF_UNITS) < 1:
         raise SrtoolError(f"there are too few {units.kind} to resample")
 
@@ -105,7 +110,8 @@ def measure_stability(
         again = method.rerun(problem.take(rows), seed=int(rng.integers(2**31)))
         return again.front[again.chosen].formula
 
-    formulas = method.repeat([partial(resampled, number) for number in range(REPEATS)], report)
+    works = [partial(resampled, number) for number in range(REPEATS)]
+    formulas = list(method.repeat(works, report))
 
     def shares(parts_of: Callable[[Formula], list[str]]) -> dict[str, float]:
         own = parts_of(chosen)

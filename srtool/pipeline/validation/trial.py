@@ -1,221 +1,153 @@
-"""Predict the rows of some folds by every formula of a front, and by the baselines."""
+"""Predict the held-out rows of some folds, for every formula of a front.
 
-from collections.abc import Callable, Sequence
+A formula's form saw every row, so in each fold it has a *stand-in* that saw only the training
+rows: the search is rerun there, and its formula that fits those rows equally well is taken.
+
+The score is Harrell's optimism-corrected one, by cross-validation as in `rms::validate`: the
+formula's own training score, less what its stand-ins lose between training and held-out rows.
+"""
+
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import partial
 
 import numpy as np
 
 from srtool.errors import SrtoolError
 from srtool.fitting.problem import Problem
 from srtool.fitting.refit import refit_to
-from srtool.formula.bounds import value_range
-from srtool.formula.formula import Formula
-from srtool.likelihoods import Likelihood
-from srtool.model.records import Scores
+from srtool.likelihoods import Prediction
+from srtool.model.records import EXPLAINED, Scores
 from srtool.pipeline.method import Method
-from srtool.pipeline.stopping import CutShort
 from srtool.pipeline.validation.baselines import predict_baselines
-from srtool.pipeline.validation.folds import Fold
-from srtool.pipeline.validation.horizon import ending_at
-from srtool.pipeline.validation.measures import (
-    Baselines,
-    baseline_scores,
-    class_checks,
-    measures_of,
-    r2_of,
-    unexplained,
-)
-from srtool.pipeline.validation.selection import Peers, Predictions, as_shown, choices
+from srtool.pipeline.validation.curves import class_checks
+from srtool.pipeline.validation.folds import ENOUGH_ROWS, Fold, at_most
+from srtool.pipeline.validation.measures import R2, Fitted, Scorer, pooled_values
 from srtool.search.settings import Found
 
-# On this many rows, a formula's constants are known too well for more to change its score.
-MOST_REFIT_ROWS = 20_000
-MOST_REFIT_CONSTANTS = 150
-REFIT_STEPS, REFIT_TOLERANCE = 30, 1e-6
+# Two formulas' losses on the same rows differ steadily enough that more would tell nothing new.
+COMPARED_ROWS = 4000
+
+Measures = dict[str, float]
 
 
 @dataclass(frozen=True, eq=False)
 class Trial:
-    """The held-out `rows` of the `folds`, end to end. `held` has them under the family found.
+    """One way to hold rows out. `problem` is under the family that was `found`.
 
-    `kept` marks those that the search did not set aside.
+    If it only `refits`, each formula with new constants is its own stand-in. Scores are `corrected`
+    for optimism, or else they are simply those of the stand-ins.
     """
 
     description: str
-    is_searched: bool
+    problem: Problem
+    found: Found
     folds: Sequence[Fold]
-    rows: np.ndarray
-    held: Problem
-    kept: np.ndarray
-    predicted: Predictions
-    baselines: Baselines
+    refits: bool = False
+    corrected: bool = False
 
-    def scores(self, means: Sequence[np.ndarray]) -> list[Scores]:
-        """Of each formula's predictions."""
-        every = self._scores(means, np.ones(len(self.rows), dtype=bool))
-        if self.kept.all():
-            return every
-        pairs = zip(every, self._scores(means, self.kept), strict=True)
-        return [replace(scores, without_wild=others) for scores, others in pairs]
+    @property
+    def shown(self) -> list[Fitted]:
+        return [(entry.formula, self.found.family) for entry in self.found.front]
 
-    def _scores(self, means: Sequence[np.ndarray], rows: np.ndarray) -> list[Scores]:
-        held, sizes = self.held.take(rows), [len(fold.test) for fold in self.folds]
-        folds = np.repeat(np.arange(len(sizes)), sizes)[rows]
-        baselines = {name: [mean[rows] for mean in each] for name, each in self.baselines.items()}
-        common = baseline_scores(self.description, held, baselines, folds)
+    def stand_ins(self, method: Method, fold: Fold) -> list[Fitted] | str:
+        """One for each formula of the front, or the reason why there are none."""
+        if self.refits:
+            train = self.problem.take(self.usual_rows(fold.train, 2 * ENOUGH_ROWS))
+            return [(refit_to(f, train, steps=30, tolerance=1e-6)[0], g) for f, g in self.shown]
+        try:
+            again = method.rerun(self.problem.take(fold.train))
+        except SrtoolError as error:
+            return f"with rows held out, {error}"
+        others = [(entry.formula, again.family) for entry in again.front]
+        train = self.problem.take(self.usual_rows(fold.train))
+        own, theirs = (
+            np.array(
+                [train.weights @ g.losses(train.outcome, f.evaluate(train.x)) for f, g in each]
+            )
+            for each in (self.shown, others)
+        )
+        return [others[k] for k in np.nan_to_num(np.abs(own[:, None] - theirs)).argmin(axis=1)]
+
+    def baselines(self) -> dict[str, list[Prediction]]:
+        """Each one's predictions, fold by fold."""
+        by_fold = [predict_baselines(self.problem, fold) for fold in self.folds]
+        names = [name for name in by_fold[0] if all(name in each for each in by_fold)]
+        return {name: [self._with_every_class(each[name]) for each in by_fold] for name in names}
+
+    def usual_rows(self, rows: np.ndarray, most: int = COMPARED_ROWS) -> np.ndarray:
+        """Enough of them to measure a loss, without the outliers, which would swamp it."""
+        rows = rows[~np.isin(rows, self.found.wild_rows)]
+        return at_most(rows, most, np.random.default_rng(0))
+
+    def _with_every_class(self, prediction: Prediction) -> Prediction:
+        """A fold's training rows may lack the last ones."""
+        if prediction.values.ndim == 1:
+            return prediction
+        lacking = int(self.problem.y.max()) + 1 - prediction.values.shape[1]
+        return prediction._replace(values=np.pad(prediction.values, ((0, 0), (0, lacking))))
+
+
+class HeldOut:
+    """A trial's predictions and their scores, for each formula of the front.
+
+    `by_fold` has the stand-ins of each fold. The `outliers` may be left out of the scores.
+    """
+
+    def __init__(
+        self, trial: Trial, by_fold: Sequence[Sequence[Fitted]], outliers: bool = True
+    ) -> None:
+        left_out = () if outliers else trial.found.wild_rows
+        self.trial, self._stand_ins = trial, list(zip(*by_fold, strict=True))
+        self._counted = [~np.isin(fold.test, left_out) for fold in trial.folds]
+        tests = [fold.test[each] for fold, each in zip(trial.folds, self._counted, strict=True)]
+        self.scorer = Scorer(trial.problem, tests)
+        self.predictions = [self.scorer.predict(models) for models in self._stand_ins]
+        self._training: list[tuple[list[Prediction], list[Prediction]]] = []
+        if trial.corrected:
+            self._train = Scorer(trial.problem, [trial.usual_rows(f.train) for f in trial.folds])
+            self._training = [
+                (self._train.predict([own] * len(models)), self._train.predict(models))
+                for own, models in zip(trial.shown, self._stand_ins, strict=True)
+            ]
+
+    def losses(self) -> np.ndarray:
+        """Formulas by held-out rows. A formula's mean is its corrected deviance."""
+        losses = np.array([self.scorer.losses(each) for each in self.predictions])
+        for row, (own, theirs) in zip(losses, self._training, strict=False):
+            excess = self._train.losses(own) - self._train.losses(theirs)
+            row += np.average(excess, weights=self._train.weights)
+        return losses
+
+    def scores(self, baselines: dict[str, list[Prediction]], optimism: float) -> list[Scores]:
+        """`optimism` is the share of the deviance that choosing among the formulas flatters."""
+        description, others = self.trial.description, {}
+        for name, by_fold in baselines.items():
+            pairs = zip(by_fold, self._counted, strict=True)
+            measures = self.scorer.measures([p._replace(values=p.values[c]) for p, c in pairs])
+            if R2 in (measures := _finite(measures)):
+                others[name] = measures
+        r2s = {name: measures.pop(R2) for name, measures in others.items()}
+        further = {name: measures for name, measures in others.items() if measures}
+        common = Scores(description, None, len(self.scorer.rows), r2s, baseline_measures=further)
         found = []
-        for every, shown in zip(means, self.predicted.shown, strict=True):
-            mean = every[rows]
-            if np.isfinite(r2 := r2_of(held, mean)):
-                # The correction bounds the deviance, which leaves R² some play in other families.
-                r2 = min(r2, r2_of(held, shown[rows])) if self.is_searched else r2
-                measures, checks = measures_of(held, mean, folds), class_checks(held, mean)
-                found.append(replace(common, r2=r2, measures=measures, checks=checks))
-            else:
-                reason = "a prediction for a held-out row overflowed"
-                found.append(Scores(self.description, None, reason=reason))
+        for position, predictions in enumerate(self.predictions):
+            measures = _finite(self._measures(position, optimism))
+            if (r2 := measures.pop(R2, None)) is None:
+                found.append(Scores(description, None, reason="a held-out prediction overflowed"))
+                continue
+            checks = class_checks(self.scorer.pooled, pooled_values(predictions))
+            found.append(replace(common, r2=r2, measures=measures, checks=checks))
         return found
 
-
-def run_trial(
-    description: str,
-    method: Method,
-    problem: Problem,
-    found: Found,
-    folds: Sequence[Fold],
-    report: Callable[[float], None],
-    order: int | None = None,
-) -> Trial:
-    """With an `order`, the held-out rows are the end of the record along it."""
-    folds = [without_wild(fold, found) for fold in folds]
-    refit = partial(refit_front, method, problem, found=found, order=order)
-    scored, seed = replace(problem, family=found.family), method.options.random_state
-    works = refit, partial(predict_baselines, scored, seed=seed)
-    done = method.repeat([partial(work, fold) for fold in folds for work in works], report)
-    owns, baselines = done[::2], done[1::2]
-    rows = np.concatenate([fold.test for fold in folds])
-    held = replace(problem.take(rows), family=found.family)
-    formulas = [entry.formula for entry in found.front]
-    shown = [formula.evaluate(held.x) for formula in formulas]
-    own = _joined(owns)
-    # A long table's formulas were fitted plainly to all of it.
-    if method.options.searches and len(problem.y) <= MOST_REFIT_ROWS:
-        fitted = problem.take(np.delete(np.arange(len(problem.y)), found.wild_rows))
-        settled = (f.evaluate(held.x) for f in _refitted(method, formulas, fitted, found.family))
-        own = [as_shown(*means, found.family) for means in zip(own, shown, settled, strict=True)]
-    return Trial(
-        description,
-        method.options.searches,
-        folds,
-        rows,
-        held,
-        ~np.isin(rows, found.wild_rows),
-        Predictions(formulas, found.chosen, shown, own),
-        {
-            name: _joined([each[name] for each in baselines])
-            for name in baselines[0]
-            if all(name in each for each in baselines)
-        },
-    )
+    def _measures(self, position: int, optimism: float) -> Measures:
+        measures = self.scorer.measures(self.predictions[position])
+        if self._training:
+            own, theirs = map(self._train.measures, self._training[position])
+            measures = {name: own[name] - (theirs[name] - measures[name]) for name in measures}
+        return {
+            name: value - optimism * (name in (R2, EXPLAINED)) for name, value in measures.items()
+        }
 
 
-def refit_front(
-    method: Method, problem: Problem, fold: Fold, found: Found, order: int | None
-) -> list[np.ndarray]:
-    """Each formula's predictions, once its constants are fitted to the fold's training rows."""
-    if not method.options.searches:
-        again = _rerun(method, problem, fold)
-        return [again.front[again.chosen].formula.evaluate(problem.x[fold.test])]
-    formulas = [entry.formula for entry in found.front]
-    if found.family.name == "classes":
-        return [formula.evaluate(problem.x[fold.test]) for formula in formulas]
-    if order is not None:
-        place = problem.x[:, order]
-        formulas = [ending_at(f, order, place.max() - place[fold.train].max()) for f in formulas]
-    train, x = problem.take(fold.train), problem.x[fold.test]
-    refits = _refitted(method, formulas, train, found.family)
-    # A formula's guards were made for its own constants, and need not hold a refit.
-    reaches = [(*value_range(f, f.expression), *np.quantile(train.y, [0, 1])) for f in formulas]
-    return [f.evaluate(x).clip(min(r), max(r)) for f, r in zip(refits, reaches, strict=True)]
-
-
-def find_peers(
-    method: Method,
-    problem: Problem,
-    found: Found,
-    trials: Sequence[Trial],
-    report: Callable[[float], None],
-) -> list[list[Peers] | str]:
-    """Rerun the search in the folds of all the trials, side by side. A failed trial gives a reason.
-
-    The chosen formula's peers are the folds' own choices, and any other's are the nearest in size.
-    """
-    folds = [fold for trial in trials for fold in trial.folds]
-    works = [partial(_peers_in_fold, method, problem, fold, found) for fold in folds]
-    try:
-        reruns = iter(method.repeat(works, report))
-    except CutShort as stop:
-        return [str(stop)] * len(trials)
-    return [_pooled([next(reruns) for _ in trial.folds]) for trial in trials]
-
-
-def without_wild(fold: Fold, found: Found) -> Fold:
-    """Rows that were set aside are predicted and scored, but never learnt from."""
-    return Fold(np.setdiff1d(fold.train, found.wild_rows, assume_unique=True), fold.test)
-
-
-def _pooled(by_fold: Sequence[list[Peers] | str]) -> list[Peers] | str:
-    finished = [peers for peers in by_fold if not isinstance(peers, str)]
-    if len(finished) < len(by_fold):
-        return next(reason for reason in by_fold if isinstance(reason, str))
-    return [
-        Peers(
-            np.concatenate([peer.mean for peer in each]),
-            float(np.mean([peer.training for peer in each])),
-            float(np.mean([peer.choices for peer in each])),
-        )
-        for each in zip(*finished, strict=True)
-    ]
-
-
-def _peers_in_fold(method: Method, problem: Problem, fold: Fold, found: Found) -> list[Peers] | str:
-    try:
-        again = _rerun(method, problem, fold)
-    except SrtoolError as error:
-        return str(error)
-    sizes = np.array([entry.formula.size for entry in again.front])
-    # Between two sizes, the larger is the more cautious.
-    nearest = [int(np.abs(sizes - entry.formula.size - 0.1).argmin()) for entry in found.front]
-    nearest[found.chosen] = again.chosen
-    train = replace(problem.take(fold.train).sample(MOST_REFIT_ROWS), family=found.family)
-    x = problem.x[fold.test]
-    formulas = {position: again.front[position].formula for position in nearest}
-    peers = {
-        position: Peers(f.evaluate(x), unexplained(train, f.evaluate(train.x)), choices(f))
-        for position, f in formulas.items()
-    }
-    return [peers[position] for position in nearest]
-
-
-def _rerun(method: Method, problem: Problem, fold: Fold) -> Found:
-    """Whatever the method makes of the training rows, its choice of a family included."""
-    try:
-        return method.rerun(problem.take(fold.train))
-    except SrtoolError as error:
-        raise SrtoolError(f"with rows held out, {error}") from None
-
-
-def _refitted(
-    method: Method, formulas: list[Formula], train: Problem, family: Likelihood
-) -> list[Formula]:
-    """What no plain fit can repeat stays as it is, and is then corrected by its peers alone."""
-    if family.name == "classes" or method.options.by is not None:
-        return formulas
-    train = replace(train.sample(MOST_REFIT_ROWS), family=family)
-    fit = partial(refit_to, problem=train, steps=REFIT_STEPS, tolerance=REFIT_TOLERANCE)
-    return [f if len(f.free) > MOST_REFIT_CONSTANTS else fit(f)[0] for f in formulas]
-
-
-def _joined(by_fold: Sequence[list[np.ndarray]]) -> list[np.ndarray]:
-    return [np.concatenate(parts) for parts in zip(*by_fold, strict=True)]
+def _finite(measures: Measures) -> Measures:
+    return {name: value for name, value in measures.items() if np.isfinite(value)}

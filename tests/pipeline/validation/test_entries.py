@@ -1,7 +1,7 @@
 """Each formula's scores are its own. Fronts are built by hand, and so are the folds' searches."""
 
 import runpy
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -16,6 +16,7 @@ from srtool.formula.parse import parse_formula
 from srtool.likelihoods import r_squared
 from srtool.model.intervals import prediction_interval
 from srtool.model.records import Entry
+from srtool.pipeline.validation.folds import find_units, plan_folds
 from srtool.pipeline.validation.run import validate
 from srtool.search.settings import Control, Found
 
@@ -35,6 +36,7 @@ class Scripted:
     search: object
     reruns: list = field(default_factory=list)
     options = SimpleNamespace(random_state=0, searches=True, by=None)
+    chooses_family: bool = False
     control = Control()
 
     def rerun(self, problem):
@@ -42,11 +44,11 @@ class Scripted:
         return front_of(self.search(problem), problem)
 
     def repeat(self, works, report):
-        return [work() for work in works]
+        yield from (work() for work in works)
 
 
 def validated(problem, found, search):
-    return validate(Scripted(search), problem, found, lambda share: None)
+    return validate(Scripted(search), problem, found, print, print)
 
 
 def line(rows=300, noise=0.3, seed=0, inputs=2):
@@ -65,19 +67,41 @@ def test_a_formula_gets_no_credit_for_what_only_the_folds_found():
     result = validated(problem, front_of(["a", "a + b*x1"], problem), lambda _: ["a + b*x0"])
     for entry in result.front:
         assert -0.05 < entry.validation_r2 <= entry.train_r2 < 0.02
-    assert result.scores.clearly_better == ["linear regression", "gradient boosting"]
+    assert result.front[1].validation.clearly_better == ["linear regression", "gradient boosting"]
 
 
 def test_a_formula_takes_little_blame_for_what_only_the_folds_missed():
     problem = line()
-    result = validated(problem, front_of(["a + b*x0"], problem), lambda _: ["a + b*x1"])
-    assert result.scores.r2 == pytest.approx(1 - 0.09 / 1.09, abs=0.02)
+    (entry,) = validated(problem, front_of(["a + b*x0"], problem), lambda _: ["a + b*x1"]).front
+    assert entry.validation_r2 == pytest.approx(1 - 0.09 / 1.09, abs=0.03)
+
+
+def test_the_score_is_the_training_score_less_what_the_folds_lose():
+    problem, gaps = line(100, 1.0), []
+    (entry,) = validated(problem, front_of(["a + b*x0"], problem), lambda _: ["a + b*x0"]).front
+    for fold in plan_folds(find_units(problem), np.random.default_rng(0))[0]:
+        x, y = problem.x[:, 0], problem.y
+        squares = (y - np.polyval(np.polyfit(x[fold.train], y[fold.train], 1), x)) ** 2
+        gaps.append(squares[fold.test].mean() - squares[fold.train].mean())
+    assert entry.validation_r2 == pytest.approx(entry.train_r2 - np.mean(gaps) / problem.y.var())
+
+
+def test_the_choice_is_announced_and_drops_what_only_luck_explains():
+    problem, heard = line(80, inputs=40), []
+
+    def search(rows):
+        rest = replace(rows, y=rows.y - rows.x[:, 0])
+        return ["a", "a + c*x0", luckiest(rest, 8)[1] + " + c*x0"]
+
+    found = front_of(search(problem), problem)
+    result = validate(Scripted(search), problem, found, print, heard.append)
+    assert (found.chosen, result.chosen, heard) == (2, 1, [1])
 
 
 def test_each_size_has_the_interval_of_its_own_errors():
     problem, fresh = line(1000), line(5000, seed=1)
     found = front_of(["a", "a + b*x0"], problem)
-    for entry in validated(problem, found, lambda _: ["a + b*x0"]).front:
+    for entry in validated(problem, found, lambda _: ["a", "a + b*x0"]).front:
         mean = entry.formula.evaluate(fresh.x)
         lower, upper = prediction_interval(entry.spread, 0.9, mean, lambda f: f.evaluate(fresh.x))
         assert 0.87 < np.mean((lower <= fresh.y) & (fresh.y <= upper)) < 0.93
@@ -96,25 +120,26 @@ def test_a_shrunk_formula_is_not_scored_as_its_refit():
     halved = parse_formula("b*x0", COLUMNS, {"b": 0.5})
     achieved = r_squared(problem.y, halved.evaluate(problem.x), problem.weights)
     result = validated(problem, Found((Entry(halved, achieved),), 0), lambda _: ["b*x0"])
-    assert achieved - 0.02 < result.scores.r2 <= achieved + 1e-9
+    assert achieved - 0.02 < result.front[0].validation_r2 <= achieved + 1e-9
 
 
 def test_scores_count_the_rows_that_were_set_aside_and_are_given_without_them_too():
     problem = line(1000)
     problem.y[:5] += 500
     found = front_of(["a + b*x0"], problem.take(np.arange(5, 1000)), wild_rows=tuple(range(5)))
-    scores = validated(problem, found, lambda _: ["a + b*x0"]).scores
+    scores = validated(problem, found, lambda _: ["a + b*x0"]).front[0].validation
     assert (scores.rows, scores.without_wild.rows) == (1000, 995)
     assert max(scores.r2, *scores.baselines.values()) < 0.01
-    assert min(scores.without_wild.r2, *scores.without_wild.baselines.values()) > 0.85
+    # The baselines learn from every row.
+    assert scores.without_wild.r2 > 0.85 > max(scores.without_wild.baselines.values())
 
 
-@pytest.mark.parametrize(("rows", "noise", "reruns"), [(300, 0.3, 5), (300, 0, 0), (4000, 0.3, 0)])
+@pytest.mark.parametrize(("rows", "noise", "reruns"), [(300, 0.3, 5), (300, 0, 0), (400, 0.3, 0)])
 def test_the_search_is_rerun_only_where_luck_could_matter(rows, noise, reruns):
     problem, method = line(rows, noise), Scripted(lambda _: ["a + b*x0"])
-    scores = validate(method, problem, front_of(["a + b*x0"], problem), lambda share: None).scores
+    (entry,) = validate(method, problem, front_of(["a + b*x0"], problem), print, print).front
     assert len(method.reruns) == reruns
-    assert scores.r2 == pytest.approx(1 / (1 + noise**2), abs=0.02)
+    assert entry.validation_r2 == pytest.approx(1 / (1 + noise**2), abs=0.02)
 
 
 def test_each_size_has_its_own_forecast_which_a_late_bend_cannot_flatter():

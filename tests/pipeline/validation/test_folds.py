@@ -5,10 +5,7 @@ from srtool.columns import Column
 from srtool.errors import SrtoolError
 from srtool.fitting.problem import Problem
 from srtool.likelihoods import family_named
-from srtool.pipeline.validation.folds import find_units, plan_folds, plan_forecast
-from srtool.search.settings import Found
-
-INDEPENDENT = Found((), 0)
+from srtool.pipeline.validation.folds import expanded, find_units, plan_folds, plan_forecast
 
 
 def problem_of(x, y=None, kind="number", **arrays):
@@ -17,15 +14,15 @@ def problem_of(x, y=None, kind="number", **arrays):
     return Problem(tuple(Column(f"x{i}", kind) for i in range(x.shape[1])), x, y, **arrays)
 
 
-def folds_of(problem, found=INDEPENDENT, seed=0):
-    return plan_folds(find_units(problem, found), np.random.default_rng(seed))[0]
+def folds_of(problem, seed=0):
+    return plan_folds(find_units(problem, problem.groups), np.random.default_rng(seed))[0]
 
 
 def straddles(labels, fold):
     return bool(np.intersect1d(labels[fold.train], labels[fold.test]).size)
 
 
-@pytest.mark.parametrize(("rows", "count"), [(6, 6), (30, 10), (200, 5)])
+@pytest.mark.parametrize(("rows", "count"), [(4, 4), (200, 5)])
 def test_each_row_is_held_out_once(rows, count):
     folds = folds_of(problem_of(np.arange(rows)))
     assert len(folds) == count
@@ -62,28 +59,24 @@ def test_copies_of_a_row_stay_on_one_side(groups):
 
 def test_equal_rows_of_a_coarse_table_are_not_copies():
     x, y = np.random.default_rng(0).integers(0, [12, 2], (600, 2)).T
-    assert find_units(problem_of(x, y), INDEPENDENT).count == 600
+    assert find_units(problem_of(x, y)).count == 600
 
 
-def test_blocks_are_long_spread_out_and_blind_to_the_order_of_the_rows():
-    time = np.random.default_rng(0).permutation(2000)
-    for fold in folds_of(problem_of(time), Found((), 0, order=0, memory=9.9)):
-        held = np.sort(time[fold.test])
-        runs = np.split(held, np.flatnonzero(np.diff(held) > 1) + 1)
-        assert min(map(len, runs)) >= 99
-        assert held.min() < 500 and held.max() >= 1500
+def test_equal_rows_of_discrete_inputs_are_not_copies_even_if_they_decide_the_target():
+    x = np.random.default_rng(0).integers(0, 4, (600, 3))
+    assert find_units(problem_of(x, x.sum(axis=1) > 4)).count == 600
 
 
-def test_no_fold_holds_out_one_season_of_every_year():
-    day = np.arange(3650)
-    for fold in folds_of(problem_of(day, kind="time")):
-        assert len(np.unique(day[fold.test] % 365 // 73)) > 1
+def test_a_huge_frequency_table_is_dealt_in_parts_that_keep_its_totals():
+    table = problem_of([0, 0, 1, 1], [0, 1, 0, 1], counts=np.array([9e6, 4e5, 3e6, 7]))
+    rows, origins = expanded(table)
+    assert 1000 < len(rows.y) < 30_000
+    np.testing.assert_allclose(np.bincount(origins, rows.counts), table.counts)
 
 
 def test_folds_share_each_class_evenly_and_never_hold_all_of_a_rare_one():
     y = np.random.default_rng(0).permutation(np.repeat([0, 1, 2], [103, 21, 2]))
-    found = Found((), 0, family=family_named("classes"))
     for seed in range(10):
-        folds = folds_of(problem_of(np.arange(126), y), found, seed)
+        folds = folds_of(problem_of(np.arange(126), y, family=family_named("classes")), seed)
         counts = [np.bincount(y[fold.test], minlength=3) for fold in folds]
         assert np.ptp(counts, axis=0).max() == 1

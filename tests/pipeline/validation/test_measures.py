@@ -1,14 +1,15 @@
 import numpy as np
 import pytest
-from sklearn import ensemble, linear_model, metrics
+from sklearn import linear_model, metrics
 
 from srtool.columns import Column
 from srtool.fitting.problem import Problem
-from srtool.likelihoods import family_named
+from srtool.likelihoods import Prediction, family_named
 from srtool.model.records import EXPLAINED, Scores
+from srtool.pipeline.validation import class_checks
 from srtool.pipeline.validation.baselines import predict_baselines
 from srtool.pipeline.validation.folds import Fold
-from srtool.pipeline.validation.measures import class_checks, measures_of, unexplained
+from srtool.pipeline.validation.measures import R2, Scorer
 
 FOLD = Fold(np.arange(600), np.arange(600, 2000))
 TARGETS = {
@@ -27,6 +28,12 @@ def problem_of(name):
     x = rng.uniform(-2, 2, (2000, 3))
     y = TARGETS[name](rng, 0.5 * x[:, 0] + np.cos(2 * x[:, 1])).astype(float)
     return Problem(tuple(map(Column, "abc")), x, y, family=family_named(name))
+
+
+def measures_of(held, mean, folds):
+    rows = [np.flatnonzero(folds == fold) for fold in np.unique(folds)]
+    found = Scorer(held, rows).measures([Prediction(held.family, mean[each]) for each in rows])
+    return {name: value for name, value in found.items() if name != R2}
 
 
 @pytest.mark.parametrize("name", ["binary", "classes"])
@@ -67,7 +74,7 @@ def test_true_risks_lie_on_the_diagonal():
     y = (rng.random(5000) < risk).astype(float)
     held = Problem((), np.empty((5000, 0)), y, family=family_named("binary"))
     (curve,) = class_checks(held, risk).calibration
-    assert len(curve.x) == 10
+    assert curve.rows == (500,) * 10
     np.testing.assert_allclose(curve.y, curve.x, atol=0.06)
 
 
@@ -85,24 +92,19 @@ def test_the_linear_baseline_is_the_family_s_own(name, label, reference):
     problem = problem_of(name)
     reference.fit(problem.x[FOLD.train], problem.y[FOLD.train])
     theirs = getattr(reference, "predict_proba", reference.predict)(problem.x[FOLD.test])
-    (ours,) = predict_baselines(problem, FOLD, 0)[f"{label} regression"]
+    ours = predict_baselines(problem, FOLD)[f"{label} regression"].values
     np.testing.assert_allclose(ours, theirs[:, 1] if name == "binary" else theirs, rtol=0.01)
 
 
 @pytest.mark.parametrize("name", TARGETS)
-def test_boosting_is_as_good_as_scikit_learn_s(name):
+def test_boosting_finds_the_wave_that_a_linear_model_misses(name):
     problem = problem_of(name)
-    train, held = problem.take(FOLD.train), problem.take(FOLD.test)
-    sizes = {"max_iter": 40, "max_leaf_nodes": 8}
-    if name in ("binary", "classes"):
-        booster = ensemble.HistGradientBoostingClassifier(**sizes).fit(train.x, train.y)
-        theirs = booster.predict_proba(held.x)[:, 1 if name == "binary" else slice(None)]
-    else:
-        loss = "squared_error" if name in ("normal", "proportion") else "poisson"
-        booster = ensemble.HistGradientBoostingRegressor(loss, **sizes).fit(train.x, train.y)
-        theirs = booster.predict(held.x)
-    ours = predict_baselines(problem, FOLD, 0)["gradient boosting"]
-    assert min(unexplained(held, mean) for mean in ours) < unexplained(held, theirs) + 0.02 < 0.98
+    held = problem.take(FOLD.test)
+    *linear, boosted = (
+        held.family.explained(held.outcome, prediction.values, held.weights)
+        for prediction in predict_baselines(problem, FOLD).values()
+    )
+    assert np.isfinite(linear).all() and boosted > max(linear) + 0.02
 
 
 @pytest.mark.parametrize(

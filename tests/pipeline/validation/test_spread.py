@@ -131,3 +131,14 @@ def test_intervals_widen_with_the_horizon_and_cover_a_drifting_future():
         assert upper[-1] - lower[-1] > upper[0] - lower[0]
         shares.append(np.mean((lower <= y[240:]) & (y[240:] <= upper)))
     assert np.mean(shares) > 0.7
+
+
+def test_intervals_widen_beyond_an_input_s_range_and_are_nested():
+    rng = np.random.default_rng(0)
+    regressor = SymbolicRegressor(formula="a*x0", validate=True).fit(
+        *draw(rng, 200, NOISES["even"])
+    )
+    x = np.array([[5, 5], [5, 50], [-10, 5], [20, 5], [40, 5]])
+    widths = np.array([np.ptp(regressor.predict_interval(x, p), axis=0) for p in (0.5, 0.9, 0.95)])
+    assert (np.diff(widths, axis=0) > 0).all()
+    np.testing.assert_allclose(widths[1] / widths[1, 0], np.sqrt([1, 1, 2, 2, 10]), rtol=0.03)

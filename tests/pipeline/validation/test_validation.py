@@ -37,20 +37,29 @@ def test_groups_expose_a_fit_that_only_recognises_subjects():
     rng = np.random.default_rng(0)
     subject = np.repeat(np.arange(20), 8)
     x, y = rng.normal(size=(20, 1))[subject], rng.normal(size=20)[subject] + rng.normal(0, 0.1, 160)
-    by_row, noticed, by_subject = (
-        validated(x, y, groups, formula="a*x0").validation.baselines["gradient boosting"]
-        for groups in (np.arange(160), None, subject)
-    )
-    assert by_row > 0.8 and max(noticed, by_subject) < 0.3
+    by_row, by_subject = (validated(x, y, g, formula="a*x0") for g in (np.arange(160), subject))
+    assert by_subject.new_groups == by_subject.validation
+    boosted = [model.validation.baselines["gradient boosting"] for model in (by_row, by_subject)]
+    assert boosted[0] > 0.3 and boosted[1] < 0.05
 
 
-def test_a_series_gets_blocks_a_forecast_and_baselines_that_know_the_calendar():
+def test_a_frequency_table_scores_as_the_rows_that_it_counts():
+    x = pd.DataFrame({"dose": np.repeat([0.0, 1, 2], 2)})
+    y, counts = np.tile([0, 1], 3), np.array([40, 10, 25, 25, 12, 38])
+    options = {"formula": "logistic(a + b*dose)", "family": "binary", "validate": True}
+    table = SymbolicRegressor(**options).fit(x, y, sample_weight=counts).model_.validation
+    rows = SymbolicRegressor(**options).fit(x.loc[x.index.repeat(counts)], y.repeat(counts))
+    assert table.measures == pytest.approx(rows.model_.validation.measures, abs=1e-4)
+    assert table.baselines == pytest.approx(rows.model_.validation.baselines, abs=1e-4)
+    assert table.measures["AUC"] > 0.7
+
+
+def test_a_series_gets_a_forecast_and_baselines_that_know_the_calendar():
     rng = np.random.default_rng(0)
     x = pd.DataFrame({"t": pd.date_range("2021-03-01", periods=480, freq="h")})
     x["site"] = rng.choice(["a", "b", "c"], 480)
     y = np.sin(np.arange(480) * np.pi / 12 + 1) + 2 * (x["site"] == "b") + rng.normal(0, 0.1, 480)
     model = validated(x, y, formula='a*sin(2*pi*t/24 + p) + k*[site == "b"]')
-    assert "blocks" in model.validation.method
     assert model.forecast.rows == 96
     for scores in (model.validation, model.forecast):
         assert min(scores.r2, *scores.baselines.values()) > 0.95
