@@ -115,4 +115,4 @@ def maximum(x: float, floor: float) -> float:
 
 
 abs, sign, sqrt, arctan, arcsinh = np.abs, np.sign, np.sqrt, np.arctan, np.arcsinh
-arcsin = np.arcsin
+arcsin, erf = np.arcsin, math.erf

@@ -1,9 +1,10 @@
 """The functions of one argument that a formula may call, each defined once.
 
 A definition takes a namespace `m` and an argument `u`, and returns the value and the slope. The
-namespace supplies the primitives `sin cos tanh exp log sqrt abs sign arctan arcsinh maximum`
-under NumPy's names, so the same lines run on NumPy arrays, in the compiled kernels, on TensorFlow
-tensors and on SymPy expressions. Powers and clamps take more arguments, and are nodes of their own.
+namespace supplies the primitives `sin cos tanh exp log sqrt abs sign arctan arcsinh erf
+maximum` under NumPy's names, so the same lines run on NumPy arrays, in the compiled kernels, on
+TensorFlow tensors and on SymPy expressions. Powers and clamps take more arguments, and are nodes of
+their own.
 
 A function's record holds all else that srtool knows of it. One with `starts` is searched for.
 """
@@ -11,11 +12,20 @@ A function's record holds all else that srtool knows of it. One with `starts` is
 from collections.abc import Callable
 from dataclasses import dataclass
 from math import inf, pi
+from types import SimpleNamespace
 from typing import Any, Literal, NamedTuple
+
+import numpy as np
+from scipy import special
 
 from srtool.likelihoods import LINKS
 
 Pair = tuple[Any, Any]
+
+# NumPy has no error function, and SciPy's takes no long double.
+_ARRAYS = SimpleNamespace(
+    **vars(np), erf=lambda u: special.erf(np.asarray(u, complex if np.iscomplexobj(u) else float))
+)
 
 
 class Start(NamedTuple):
@@ -55,7 +65,7 @@ class Function:
     price: float = 3.0
 
     def __call__(self, m: Any, u: Any) -> Pair:
-        return self.definition(m, u)
+        return self.definition(_ARRAYS if m is np else m, u)
 
 
 def sin(m: Any, u: Any) -> Pair:
@@ -126,6 +136,10 @@ def asin(m: Any, u: Any) -> Pair:
     return 2 * m.arctan(u / (1 + m.sqrt(1 - u * u))), 1 / m.sqrt(1 - u * u)
 
 
+def erf(m: Any, u: Any) -> Pair:
+    return m.erf(u), 2 / pi**0.5 * m.exp(-u * u)
+
+
 # The function that turns each link's scale into a prediction.
 INVERSE_LINKS = {name: link.function for name, link in LINKS.items() if link.function}
 
@@ -152,4 +166,5 @@ FUNCTIONS: dict[str, Function] = {
     "logistic": Function(logistic),
     "step": Function(step, degree=0),
     "asin": Function(asin, (-1, 1), parity=-1),
+    "erf": Function(erf, parity=-1),
 }

@@ -24,9 +24,9 @@ from srtool.formula.expression import (
 )
 from srtool.formula.functions import FUNCTIONS
 
-# Each primitive by its name in a formula, which C and JavaScript share, and by NumPy's name.
+# Each primitive by its name in a formula, which C shares, and by NumPy's or SciPy's name.
 NUMPY_NAMES = {
-    **{name: name for name in ("sin", "cos", "tanh", "exp", "log", "sqrt", "abs")},
+    **{name: name for name in ("sin", "cos", "tanh", "exp", "log", "sqrt", "abs", "erf")},
     **{name: f"arc{name[1:]}" for name in ("asin", "atan", "asinh")},
 }
 # The primitive that is 1 above zero and 0 elsewhere. It is written as a comparison.

@@ -30,6 +30,8 @@ _BODIES: dict[str, Node] = {
     "acos": Sum((Number(pi / 2), negated(Call("asin", _U)))),
     "sinh": Product((_HALF, Sum((_EXPONENTIALS[0], negated(_EXPONENTIALS[1]))))),
     "cosh": Product((_HALF, Sum(_EXPONENTIALS))),
+    "erfc": Sum((_ONE, negated(Call("erf", _U)))),
+    "normcdf": Product((_HALF, Sum((_ONE, Call("erf", Product((_U, Number(0.5**0.5)))))))),
     "max": Sum((_U, Call("hinge", Sum((_V, negated(_U)))))),
     "min": Sum((_U, negated(Call("hinge", Sum((_U, negated(_V))))))),
 }

@@ -134,7 +134,7 @@ def _with_links(typed: Candidate, family: Likelihood) -> Iterator[Candidate]:
 def _is_curve(form: Formula, link: str) -> bool:
     def bends(node: Node) -> bool:
         match node:
-            case Call("exp" | "logistic" | "gauss" | "tanh", argument):
+            case Call("exp" | "logistic" | "gauss" | "tanh" | "erf", argument):
                 return bool(constants_of(argument) and inputs_of(argument))
             case Power(base, exponent) if constants_of(exponent):
                 return link == "log" and bool(inputs_of(node))

@@ -16,7 +16,7 @@ def test_lambdify_equals_predict(cases):
         encoded = case.model.encode(case.rows)
         symbols = [sympy.Symbol(name) for name in encoded]
         # Outside a list, a symbol named exp or pi would hide NumPy's from lambdify.
-        function = sympy.lambdify(symbols, [case.model.sympy()], "numpy", dummify=True)
+        function = sympy.lambdify(symbols, [case.model.sympy()], dummify=True)
         case.assert_predicts(function(*encoded.to_numpy().T)[0])
 
 

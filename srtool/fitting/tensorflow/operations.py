@@ -44,6 +44,7 @@ PRIMITIVES = SimpleNamespace(
     sign=tf.sign,
     arctan=tf.atan,
     arcsinh=tf.asinh,
+    erf=tf.math.erf,
     maximum=tf.maximum,
 )
 

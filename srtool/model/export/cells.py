@@ -13,6 +13,12 @@ def is_missing(cell: Any) -> bool:
     return not isinstance(cell, str) and str(cell) in ("None", "nan", "NaT", "<NA>")
 
 
+def erf(values: Any) -> numpy.ndarray:
+    import math
+
+    return numpy.vectorize(math.erf, otypes=[float])(values)
+
+
 def numbers(cells: Any, gaps: Sequence[float] = ()) -> numpy.ndarray:
     cells = numpy.atleast_1d(cells)
     if cells.dtype == object:

@@ -29,7 +29,7 @@ from srtool.formula.primitives import STEP, is_primitive, spelled_out
 # `predict` overflows, for places where the size of a huge number still matters.
 ROOMY, LARGEST = 600.0, 709.0
 TINY = Number(1e-260)
-_ABSORBING = ("exp", "tanh", "atan", STEP)
+_ABSORBING = ("exp", "tanh", "atan", "erf", STEP)
 _ORDINARY = 1e30  # no cell is taken to be larger
 
 

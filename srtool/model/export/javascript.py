@@ -66,6 +66,12 @@ function day_of_month(time, firstDay) {
   return new Date((Math.floor(time / 24) + firstDay) * 86400000).getUTCDate() - 1;
 }""",
 }
+# JavaScript has none. Every term of this series has the same sign, and beyond 6 the sum is 1.
+ERF = (
+    "((u) => { if (!(6 > Math.abs(u))) return Math.sign(u); let sum = 1;"
+    " for (let n = 301; n > 1; n -= 2) sum = 1 + sum*2*u*u/n;"
+    " return 2*u*sum*Math.exp(-u*u)/Math.sqrt(Math.PI); })"
+)
 SOFTMAX = (
     ".map((score, _, scores) => Math.exp(score - Math.max(...scores)))"
     ".map((odds, _, all) => odds / all.reduce((a, b) => a + b))"
@@ -74,7 +80,7 @@ SOFTMAX = (
 
 class _JavaScriptPrinter(CodePrinter):
     def function(self, name: str) -> str:
-        return "Number.isNaN" if name == "isnan" else f"Math.{name}"
+        return {"isnan": "Number.isNaN", "erf": ERF}.get(name, f"Math.{name}")
 
     def table(self, index: int, values: Sequence[float], unseen: float) -> str:
         return f"[{self.literals(*values, unseen)}].at({self.variables[index]})"

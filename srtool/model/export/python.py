@@ -42,7 +42,7 @@ NAMES = {**NUMPY_NAMES, "max": "maximum", "min": "minimum", "pow": "power"}
 
 class _PythonPrinter(CodePrinter):
     def function(self, name: str) -> str:
-        return f"numpy.{NAMES.get(name, name)}"
+        return name if name == "erf" else f"numpy.{NAMES.get(name, name)}"
 
     def choice(self, condition: str, then: str, otherwise: str) -> str:
         return self.call("where", condition, then, otherwise)
