@@ -33,6 +33,15 @@ MISSING_MARKS = frozenset(
 HOUR = pd.Timedelta(hours=1)
 WEEKDAYS = ("Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday")
 DAYS_OF_MONTH = tuple(str(day) for day in range(1, 32))
+# Levels whose order everyone knows.
+_SCALES = (
+    ("no", "yes"),
+    ("false", "true"),
+    ("absent", "present"),
+    ("control", "placebo", "treated", "treatment"),
+    ("none", "low", "mild", "small", "medium", "moderate", "high", "severe", "large"),
+    tuple(day.casefold() for day in WEEKDAYS),
+)
 _FEWEST_REPEATS = 4  # of a gap or a calendar day, for its effect to be told from chance
 
 
@@ -46,6 +55,7 @@ class Column:
     "missing". `file_unit` is what the training table called the unit, if the user gave another.
     A column that `is_group` may only give offsets: it is no input for terms, baselines or effects.
     `typical` stands in for a gap in a prediction, if training had no gap to give a `fill`.
+    The levels of a category that `is_ordered` are in their natural order.
     """
 
     name: str
@@ -63,6 +73,7 @@ class Column:
     file_unit: str | None = None
     is_group: bool = False
     typical: float | None = None
+    is_ordered: bool = False
 
     @property
     def reads(self) -> str:
@@ -234,6 +245,14 @@ def encode(
     return x
 
 
+def sorted_levels(levels: Iterable[str]) -> tuple[str, ...]:
+    """As numbers if they all are, and else as text."""
+    levels = sorted(levels)
+    with suppress(ValueError):
+        levels = sorted(levels, key=float)
+    return tuple(levels)
+
+
 def group_names(column: Column, keys: Iterable[float]) -> list[str]:
     """What a table calls the groups that have these encoded values."""
     if column.kind == "category":
@@ -311,6 +330,12 @@ def _category(name: str, cells: pd.Series, most: int) -> Column:
     levels = sorted(set(_factorise(cells)[1]))
     if len(levels) > most:
         raise SrtoolError(f"column {name!r} has {len(levels):,} levels; the limit is {most:,}")
-    with suppress(ValueError):
-        levels = sorted(levels, key=float)
-    return Column(name, "category", levels=tuple(levels))
+    scales: Iterable[Sequence[str]] = _SCALES
+    if getattr(cells.dtype, "ordered", False):
+        scales = [[level_name(level).casefold() for level in cells.cat.categories]]
+    for scale in scales:
+        places = {word: place for place, word in enumerate(scale)}
+        if all(level.casefold() in places for level in levels):
+            levels.sort(key=lambda level: places[level.casefold()])
+            return Column(name, "category", levels=tuple(levels), is_ordered=True)
+    return Column(name, "category", levels=sorted_levels(levels))

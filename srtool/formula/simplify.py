@@ -32,6 +32,7 @@ from srtool.formula.expression import (
     with_children,
 )
 from srtool.formula.formula import Constant, Formula
+from srtool.formula.functions import FUNCTIONS
 
 _POWERS = {"sqrt": 0.5, "inverse": -1.0}
 # A term this small beside its sum, on every row, is lost in rounding.
@@ -179,6 +180,8 @@ class _Writer:
             return _Term()
         if (inner := _argument(term, "abs")) and not power.free and power.size % 2 == 0:
             term = _Term(term.coefficient) * self.term(inner)
+        if term.powers and not power.free and power.size % 2 == 0:
+            term = self._unsigned(term)
         size = float(np.power(term.coefficient.size, power.size))
         if not term.powers:
             return _Term(_Value(size, term.coefficient.free or power.free))
@@ -192,7 +195,18 @@ class _Writer:
         powers = {base: own * power for base, own in term.powers.items()}
         return _Term(replace(term.coefficient, size=size), powers)
 
+    def _unsigned(self, term: _Term) -> _Term:
+        """For where the sign is lost: x for -x, and x - 2 for 2 - x."""
+        result = _Term(replace(term.coefficient, size=abs(term.coefficient.size)))
+        for base, power in term.powers.items():
+            if isinstance(base, Sum) and not power.free and power.size % 1 == 0:
+                parts = [self.term(part) for part in base.terms]
+                base = base if (turned := _turned(parts)) is parts else self._bracket(turned)
+            result *= _Term(powers={base: power})
+        return result
+
     def _called(self, function: str, terms: list[_Term]) -> _Term:
+        terms = _turned(terms) if FUNCTIONS[function].parity == 1 else terms
         inner = _argument(terms[0], "exp")
         if function == "log" and inner and terms == [_atom(Call("exp", inner))]:
             return self.term(inner)
@@ -383,6 +397,14 @@ class _Writer:
             return Number(nearly_simple(value.size, 1e-14) or value.size)
         self.constants.append(Constant(value.size))
         return Ref(len(self.constants) - 1)
+
+
+def _turned(terms: list[_Term]) -> list[_Term]:
+    """The terms, or their negatives if each that varies is subtracted."""
+    varying = [term for term in terms if any(map(inputs_of, term.powers))]
+    if not varying or any(term.coefficient.size > 0 for term in varying):
+        return terms
+    return [term * _Term(_Value(-1.0)) for term in terms]
 
 
 def _positive_first(terms: list[_Term]) -> list[_Term]:

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from pandas.api.types import is_numeric_dtype
 
-from srtool.columns import Column, describe_columns
+from srtool.columns import Column, describe_columns, sorted_levels
 from srtool.errors import SrtoolError
 from srtool.likelihoods import NORMAL, Likelihood, family_named
 from srtool.model.classes import Label, class_codes
@@ -73,7 +73,7 @@ def _classes(rows: pd.DataFrame, name: str, options: Options) -> Target:
     cells = rows[name]
     if (count := cells.nunique()) > MOST_CLASSES:
         raise SrtoolError(f"the target {name!r} has {count:,} values, too many to be classes")
-    levels = describe_columns(rows, [name], categorical=[name])[0].levels
+    levels = sorted_levels(describe_columns(rows, [name], categorical=[name])[0].levels)
     classes = tuple(sorted(map(float, cells.unique()))) if is_numeric_dtype(cells) else levels
     if len(classes) == 1:
         raise SrtoolError(f"the target {name!r} has only one class, {levels[0]!r}")

@@ -22,6 +22,10 @@ _COUNTER_NAME = re.compile(
     r"|observation|serial|seq|key|instant|unnamed ?\d*|index level \d"
 )
 
+_JOINED_ID = re.compile(
+    rf"({_COUNTED}|[cefhpstu]|hh|pat|patient|subj|subject|person|user|cust|customer|fam|family)id"
+)
+
 
 @dataclass
 class Selection:
@@ -195,6 +199,12 @@ def _is_identifier(name: str, column: pd.Series, has_timestamp: bool) -> bool:
         return False
     words = words_of(name)
     if words[-1:] in (["id"], ["uid"], ["identifier"]):
+        return True
+    if words and _JOINED_ID.fullmatch(words[-1]):
+        return True
+    # So many measurements in so short a range would have ties.
+    has_no_ties = column.is_unique and len(values) ** 2 > 10 * np.ptp(values) + 100
+    if words and words[-1].endswith("id") and has_no_ties:
         return True
     is_running = np.mean(np.abs(np.diff(values)) == 1) > 0.8
     if _COUNTER_NAME.fullmatch(" ".join(words)):

@@ -26,4 +26,38 @@ def test_a_guarded_formula_is_unchanged_inside_and_within_its_bounds_outside(tex
     far = guarded.evaluate(rng.choice([-1e6, -3, 0, 0.5, 2, 9, 1e6], (500, 2)))
     low, high = value_range(guarded, guarded.expression)
     assert np.isfinite(far).all() and low <= far.min() and far.max() <= high
-    assert trusted or np.ptp(far) < 10 * np.ptp(exact)
+
+
+def guarded(text, x, noise, target=lambda y: y):
+    formula = parse_formula(text, COLUMNS)
+    x = np.column_stack([x, x])
+    exact = formula.evaluate(x)
+    y = target(np.random.default_rng(0).normal(exact, noise * exact.std()))
+    found = with_guards(formula, Problem(COLUMNS, x, y))
+    return lambda value: found.evaluate(np.full((1, 2), value))[0]
+
+
+EVEN = np.linspace(1, 4, 200)
+SKEWED = np.random.default_rng(1).lognormal(1, 0.9, 200)
+
+
+@pytest.mark.parametrize("x", [EVEN, SKEWED])
+def test_a_clear_line_goes_on_for_ever(x):
+    assert guarded("3*x + 0.5", x, 0.3)(1e4) == pytest.approx(3e4 + 0.5)
+
+
+@pytest.mark.parametrize("power", [0.5, 2, 3])
+def test_a_clear_power_goes_on(power):
+    assert guarded(f"x**{power}", EVEN, 0.05)(10) == pytest.approx(10**power)
+
+
+@pytest.mark.parametrize(
+    ("text", "noise", "most"), [("x", 5, 8), ("exp(2*x)", 0.3, 1e5), ("1/(4.5 - x)", 0.3, 20)]
+)
+def test_a_weak_or_exploding_term_is_held(text, noise, most):
+    predict = guarded(text, EVEN, noise)
+    assert max(abs(predict(value)) for value in (4.49, 9, 1e3)) < most
+
+
+def test_a_count_is_not_predicted_below_zero():
+    assert guarded("100 - 5*x", EVEN, 0.1, np.round)(1e3) == 0

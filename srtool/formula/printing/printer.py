@@ -141,7 +141,8 @@ class Printer(Notation):
             case Call(function) if not self.keeps_name(function):
                 return spelled_out(node)
             case ByLevel(index, values) if not self.named and len(values) <= MOST_LEVELS_INLINE:
-                return Sum(tuple(Product((v, Level(index, k))) for k, v in enumerate(values)))
+                own = ((k, v) for k, v in enumerate(values) if v != Fitted(0.0))
+                return Sum(tuple(Product((v, Level(index, k))) for k, v in own))
         return node
 
     def _shorthand(self, node: Node) -> Piece | None:

@@ -3,7 +3,7 @@
 The digits are chosen on rows that fill the training ranges. No such sample can vouch for the
 training rows themselves: one of them may lie on a steep step, beside a pole or just past a
 threshold. So a fit ends with `with_digits`, which checks every training row, and records in the
-formula any further digits that they need.
+formula the digits that they need.
 """
 
 import math
@@ -26,6 +26,7 @@ from srtool.formula.expression import (
     rewrite,
     walk,
     with_children,
+    without_guards,
 )
 from srtool.formula.formula import Formula
 from srtool.formula.functions import INVERSE_LINKS
@@ -52,12 +53,14 @@ def rounding(formula: Formula, columns: tuple[Column, ...]) -> tuple[View, Mappi
 
 def with_digits(formula: Formula, columns: Sequence[Column], x: np.ndarray) -> Formula:
     """The same formula, which prints with the digits that all the encoded rows `x` need."""
-    view = View(formula := replace(formula, digits=()), columns)
-    sampled = _sampled_digits(view, columns)
-    digits, rows = dict(sampled), _Rows(view, x)
+    # A guard changes no training row.
+    view = View(Formula(without_guards(formula.expression), formula.constants), columns, exact=True)
+    rows = _Rows(view, x)
+    digits = _starting_digits(rows.node, rows.x[:SAMPLE_ROWS])
+    fewest = dict(digits)
     while (errors := rows.errors(digits)).max(initial=0) > 1 + 1e-6:
         _add_digits(digits, rows.take(np.argsort(errors)[-_WORST_ROWS:]))
-    more = tuple((group[0], n) for group, n in digits.items() if n > sampled[group])
+    more = tuple((group[0], n) for group, n in digits.items() if n > fewest[group])
     return replace(formula, digits=more)
 
 
@@ -156,10 +159,11 @@ def _sampled_digits(view: View, columns: Sequence[Column]) -> dict[Group, int]:
     levels = max((len(columns[index].levels) for index in view.formula.term_inputs), default=0)
     rows = _Rows(view, sample_rows(columns, inputs, max(SAMPLE_ROWS, levels)))
     digits = _starting_digits(rows.node, rows.x)
+    fewest, recorded = FEWEST_DIGITS if len(rows.x) else SHORT_DIGITS, dict(view.formula.digits)
+    digits = {group: max(n, fewest, recorded.get(group[0], 0)) for group, n in digits.items()}
     if len(rows.x):
         _add_digits(digits, rows)
-    fewest, recorded = FEWEST_DIGITS if len(rows.x) else SHORT_DIGITS, dict(view.formula.digits)
-    return {group: max(n, fewest, recorded.get(group[0], 0)) for group, n in digits.items()}
+    return digits
 
 
 def _add_digits(digits: dict[Group, int], rows: _Rows) -> None:

@@ -7,6 +7,7 @@ import numpy as np
 
 from srtool.fitting.problem import Problem
 from srtool.fitting.refit import refit_to
+from srtool.formula.contrasts import with_contrasts
 from srtool.formula.expression import Call, Node, rewrite
 from srtool.formula.formula import Formula
 from srtool.formula.simplify import simplify
@@ -28,6 +29,8 @@ from srtool.search.threads import in_parallel
 
 # Snapping refits without the ridge, which is harmless only where there is little noise.
 _MOST_NOISE_TO_SNAP = 0.03
+# With less noise a formula is a law, whose inputs keep their own origins.
+_EXACT = 1e-6
 _ROWS_TO_CONVERGE_ON = 20_000
 _SNAP, _REFIT = ("snap", "simple values"), ("refit", "all rows")
 _SHRINK = ("shrink", "the doubtful terms")
@@ -103,7 +106,10 @@ def _finalist(candidate: Candidate, judge: Judge, control: Control) -> _Finalist
         rows, rules = judge.noise.rows, workspace.grammar.rules
         score += misfit(problem.unexplained(formula), rows, rules) - misfit(before, rows, rules)
     # A user's own formula or function keeps its form.
-    formula = formula if base or settings.defined else simplify(formula, problem.x)
+    if not (base or settings.defined):
+        formula = simplify(formula, problem.x)
+        if judge.dispersion(candidate) > _EXACT:
+            formula = with_contrasts(formula, problem.columns, problem.x)
     # A bracket whose coefficient became 1 falls apart into several constituents.
     too_many = settings.max_terms and len(formula.constituents) > len(found.constituents)
     if too_many or unmet(formula, settings.constraints, problem.columns):

@@ -1,9 +1,8 @@
 """Guards: clamps that keep a formula sane outside its training range, and change nothing inside.
 
-Clamping every input is safe, but makes a true law go flat. So each input must earn its freedom:
-the constants are refitted without its outer rows, and the formula must then predict those rows
-clearly better than it does when held flat. Even then it is trusted only so far, and the noisier
-the fit, the shorter that reach. A cycle that the record has shown in full always continues.
+Each input goes beyond its range as far as the rows support its effect: see `extrapolation`. A cycle
+that the record has shown in full always continues. The prediction may go where those inputs take
+it, and each function's argument stays within its domain.
 """
 
 from math import inf
@@ -11,41 +10,32 @@ from math import inf
 import numpy as np
 
 from srtool.fitting.problem import Problem
-from srtool.fitting.refit import refit_to
 from srtool.formula.bounds import value_range
-from srtool.formula.cycles import cycles
+from srtool.formula.cycles import Cycle, cycles
 from srtool.formula.expression import (
     Call,
     Clamp,
     Input,
     Node,
     Power,
-    children,
     inputs_of,
     rewrite,
-    with_children,
     without_guards,
 )
 from srtool.formula.formula import Formula, value_of
 from srtool.formula.functions import FUNCTIONS
-from srtool.likelihoods import Outcome
 from srtool.search.families import piles_up_near_zero
+from srtool.search.finish.extrapolation import LinkTest, substituted
 from srtool.search.space.calendar import DAY, YEAR
-from srtool.search.space.features import is_heavy_tailed, round_to
+from srtool.search.space.features import round_to
 
-# A formula that leaves less than this share of the variance unexplained is taken for a law.
-_LAW = 1e-3
+# A formula that leaves less than this share of the deviance is exact, and no limit is put on it.
 _EXACT = 1e-10
-_SIZE_OF_A_LAW = 6
 # A target with this share of its rows at its least or greatest value can go no further.
 _SHARE_AT_A_BOUND = 0.08
-_OUTER_SHARE = 0.15
 _MOST_ROWS = 2000
 _LEAST_RISK = 1e-9
-_LEAST_NOISE_OF_A_CHANCE = 0.05
 _LARGEST_EXPONENT = 200.0
-
-Limits = tuple[float, float]
 
 
 def with_guards(formula: Formula, problem: Problem, trusted: bool = False) -> Formula:
@@ -55,106 +45,76 @@ def with_guards(formula: Formula, problem: Problem, trusted: bool = False) -> Fo
         return formula
     if trusted:
         return _with_domain_guards(formula, problem)
-    prediction = formula.evaluate(problem.x)
-    unexplained = max(problem.unexplained(formula), 0.0)
-    if problem.family.name not in ("normal", "relative"):
-        # Rows that are parted perfectly into zeros and the rest show no law.
-        unexplained = max(unexplained, _LEAST_NOISE_OF_A_CHANCE)
-    # A long formula that fits well is less likely to be a law than a short one.
-    unexplained *= max(len(formula.free) / _SIZE_OF_A_LAW, 1) ** 3
-    sample = problem.take(np.arange(0, len(problem.y), -(-len(problem.y) // _MOST_ROWS)))
-    expression, reach = formula.expression, 0.0
-    for index in formula.inputs:
-        if problem.columns[index].kind in ("number", "time"):
-            low, high = float(problem.x[:, index].min()), float(problem.x[:, index].max())
-            spans = _reach(formula, sample, index, unexplained) if high > low else 0.0
-            if spans < inf:
-                limits = _widened((low, high), spans)
-                expression = _held(expression, index, limits, _lasting(formula, index, high - low))
-            reach = max(reach, spans)
-    guarded = _with_domain_guards(Formula(expression, formula.constants), problem)
-    # Inputs within their ranges can still meet in a combination that no row had.
-    seen = min(problem.y.min(), prediction.min()), max(problem.y.max(), prediction.max())
-    low, high = _widened((float(seen[0]), float(seen[1])), reach * (1 + reach))
-    if unexplained > _EXACT:
-        low = float(seen[0]) if _is_a_bound(problem.y.min(), problem.y) else low
-        high = float(seen[1]) if _is_a_bound(problem.y.max(), problem.y) else high
+    prediction, y = formula.evaluate(problem.x), problem.y
+    low, high = -inf, inf
+    # Classes or zeros can be parted perfectly without any law.
+    if not problem.family.has_dispersion or problem.unexplained(formula) > _EXACT:
+        seen = float(min(y.min(), prediction.min())), float(max(y.max(), prediction.max()))
+        formula, (fall, rise) = _with_input_guards(formula, problem)
+        # Inputs within their ranges can still meet in a combination that no row had.
+        low, high = _beyond(seen[0], -fall), _beyond(seen[1], rise)
+        low = seen[0] if _is_a_bound(y.min(), y) else low
+        high = seen[1] if _is_a_bound(y.max(), y) else high
+        if piles_up_near_zero(y) or (y.min() >= 0 and not np.any(y % 1)):
+            low = max(low, 0.0)
     if problem.family.link == "logit":
         low, high = _LEAST_RISK, 1 - _LEAST_RISK
-    elif unexplained > _LAW and piles_up_near_zero(problem.y):
-        low = max(low, 0.0)
-    least, most = value_range(guarded, guarded.expression)
-    if least >= low and most <= high:
-        return guarded
-    ends = low if least < low else None, high if most > high else None
-    # A floor that training rows reach is part of the shape, and is printed in the formula.
-    is_guard = prediction.min() >= low or problem.family.link == "logit"
-    return Formula(Clamp(guarded.expression, *ends, is_guard), formula.constants)
+    guarded = _with_domain_guards(formula, problem)
+    # Bounds are slow to work out, and several inputs' are seldom within the limits.
+    is_simple = len(formula.inputs) == 1 and (low, high) != (-inf, inf)
+    least, most = value_range(guarded, guarded.expression) if is_simple else (-inf, inf)
+    expression = guarded.expression
+    if prediction.min() < low and problem.family.link != "logit":
+        # A floor that training rows reach is part of the shape, and is printed in the formula.
+        expression, least = Clamp(expression, low, None, guard=False), low
+    if least < low or most > high:
+        expression = Clamp(expression, low if least < low else None, high if most > high else None)
+    return Formula(expression, formula.constants)
 
 
 def _is_a_bound(value: float, y: np.ndarray) -> bool:
     return int(np.count_nonzero(y == value)) > max(_SHARE_AT_A_BOUND * len(y), 5)
 
 
-def _widened(limits: Limits, spans: float) -> Limits:
-    low, high = limits
-    if spans == inf:
-        return -inf, inf
-    if not spans or low == high:
-        return limits
-    margin = spans * (high - low)
-    return round_to(low - margin, margin / 3), round_to(high + margin, margin / 3)
+def _beyond(edge: float, distance: float) -> float:
+    """Rounded, so that it is short to print."""
+    limit = float(edge + distance)
+    return round_to(limit, abs(distance) / 3) if 0 < abs(distance) < inf else limit
 
 
-def _lasting(formula: Formula, index: int, span: float) -> set[Node]:
-    """The cycles along one input that the record has shown often enough to go on for ever."""
-    return {
-        cycle.node
-        for cycle in cycles(formula)
-        if cycle.input == index and (cycle.period <= span / 2 or _is_a_year(cycle.period, span))
-    }
+def _with_input_guards(formula: Formula, problem: Problem) -> tuple[Formula, np.ndarray]:
+    """Also how far the inputs' freedom can take the prediction down and up."""
+    waves, test = cycles(formula), LinkTest(formula, problem.sample(_MOST_ROWS))
+    guards: dict[int, Node] = {}
+    lasting: set[Node] = set()
+    changes = np.zeros(2)
+    for index in formula.term_inputs:
+        column, values = problem.columns[index], problem.x[:, index]
+        if column.kind not in ("number", "time") or column.derived:
+            continue
+        low, high = float(values.min()), float(values.max())
+        own = [cycle for cycle in waves if cycle.input == index]
+        lasting |= {cycle.node for cycle in own if _lasts(cycle, high - low)}
+        # Two values show a difference, but no shape.
+        has_shape = np.any((values > low) & (values < high))
+        if has_shape and not _may_be_a_season(column.kind, own, high - low):
+            (below, above), change = test.support(index, (low, high), lasting)
+            low, high, changes = _beyond(low, -below), _beyond(high, above), changes + change
+        if (low, high) != (-inf, inf):
+            ends = low if low > -inf else None, high if high < inf else None
+            guards[index] = Clamp(Input(index), *ends)
+    return Formula(substituted(formula.expression, guards, lasting), formula.constants), changes
 
 
-def _is_a_year(period: float, span: float) -> bool:
-    return abs(period / YEAR - 1) < 0.1 and span > 0.7 * YEAR
+def _lasts(cycle: Cycle, span: float) -> bool:
+    """Whether the record has shown a cycle often enough for it to go on for ever."""
+    return cycle.period <= span / 2 or (abs(cycle.period / YEAR - 1) < 0.1 and span > 0.7 * YEAR)
 
 
-def _held(node: Node, index: int, limits: Limits, spared: set[Node]) -> Node:
-    if isinstance(node, Input):
-        return Clamp(node, *limits) if node.index == index else node
-    if not (parts := children(node)) or (spared and isinstance(node, Call) and node in spared):
-        return node
-    return with_children(node, tuple([_held(part, index, limits, spared) for part in parts]))
-
-
-def _reach(formula: Formula, sample: Problem, index: int, unexplained: float) -> float:
-    """How many times its own range an input may go beyond that range."""
-    values = sample.x[:, index]
-    span = float(np.ptp(values))
-    if unexplained < _EXACT and len(values) > 2 * formula.size:
-        return inf
-    if sample.columns[index].kind == "time" and span < 1.5 * YEAR:
-        # Such a record cannot tell a trend from a season, least of all if the sun drives it.
-        daily = any(abs(cycle.period / DAY - 1) < 0.01 for cycle in cycles(formula))
-        if daily or unexplained > 10 * _LAW:
-            return 0.0
-    if unexplained > _LAW and (is_heavy_tailed(values) or unexplained > 0.6):
-        return 0.0
-    low, high = np.quantile(values, [_OUTER_SHARE, 1 - _OUTER_SHARE])
-    inner = (values >= low) & (values <= high)
-    if inner.all() or inner.sum() <= len(formula.free) or np.ptp(values[inner]) == 0:
-        return inf if unexplained < _LAW else 0.0
-    free = refit_to(formula, sample.take(inner), steps=6, tolerance=1e-6)[0]
-    limits = float(values[inner].min()), float(values[inner].max())
-    flat = _held(free.expression, index, limits, _lasting(formula, index, span))
-    x, y = sample.x[~inner], sample.y[~inner]
-    free_error, flat_error = (
-        sample.weights[~inner] @ sample.family.losses(Outcome(y), free.evaluate(x, node))
-        for node in (free.expression, flat)
-    )
-    if not free_error * (1 + 6 / len(y)) < flat_error:
-        return 0.0
-    return inf if unexplained < _LAW else 0.08 / unexplained
+def _may_be_a_season(kind: str, waves: list[Cycle], span: float) -> bool:
+    """What the sun drives daily, it drives yearly too, and a short record shows that as a trend."""
+    is_daily = any(abs(cycle.period / DAY - 1) < 0.01 for cycle in waves)
+    return kind == "time" and is_daily and span < 1.5 * YEAR
 
 
 def _with_domain_guards(formula: Formula, problem: Problem) -> Formula:
