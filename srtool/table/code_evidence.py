@@ -25,6 +25,7 @@ _SHARED = 0.2
 _NO_EVIDENCE = (np.inf, 0.0)
 
 
+@np.errstate(over="ignore", invalid="ignore")
 def without_codes(
     frame: pd.DataFrame, target: str | None = None, kept: Collection[str | None] = ()
 ) -> tuple[pd.DataFrame, list[str]]:

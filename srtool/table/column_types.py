@@ -184,6 +184,7 @@ class ColumnTypes:
         return pc.replace_substring_regex(cells, FLAG, "")
 
     def _mark_censored(self, name: str, values: np.ndarray) -> dict[str, list[float]]:
+        self.conventions.censored = list(dict.fromkeys([*self.conventions.censored, name]))
         sides = np.zeros(len(values), dtype=np.int8)
         for side, rows in self._censored.pop(name):
             sides[rows[rows < len(values)]] = side

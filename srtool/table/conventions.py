@@ -33,6 +33,7 @@ class Conventions(msgspec.Struct, forbid_unknown_fields=True, omit_defaults=True
     kinds: dict[str, Kind] = {}
     codes: dict[str, list[float]] = {}  # numbers that mean "missing"
     flagged: list[str] = []  # columns with a quality flag after each number
+    censored: list[str] = []  # columns with cells such as <0.05
     cell_units: dict[str, str] = {}  # written in the cells, as in 75%
     clocks: dict[str, str] = {}  # date column -> time-of-day column
     hhmm: dict[str, bool] = {}  # whether a time of day in digits has minutes

@@ -54,7 +54,8 @@ def load_tables(sources: Sequence[Source], options: ReadOptions) -> Table:
             said.setdefault(notice, []).append(label)
     notices = [f"Read {counted(len(frame), 'row')} from {len(frames)} files, named in {name!r}."]
     notices += [f"{listed(files, 2)}: {notice}" for notice, files in said.items()]
-    return Table(frame, notices, first.units, {**first.conventions, "file_column": name})
+    added = {"file_column": name, "censored": sorted(frame.attrs["censored"])}
+    return Table(frame, notices, first.units, {**first.conventions, **added})
 
 
 def _category(parts: list[pd.Series]) -> pd.CategoricalDtype:

@@ -232,6 +232,7 @@ def test_the_link_and_the_denominator_are_carried(run, kind, tmp_path):
         (Column("x", unit="%"), {"cell_units": {"x": "%"}}, [0.75, 0.57], [75, 57]),
         (Column("x", unit="%"), {}, [75, 57], [75, 57]),
         (Column("x"), {"cell_units": {"x": "kg"}}, ["12 kg", 3, None], [12, 3, np.nan]),
+        (Column("x"), {"flagged": ["x"]}, ["+0151,1", "-0012,A", 3], [151, -1, 3]),
         (Column("x"), {"kinds": {"x": "clock"}}, [12.5 / 24, 0], [12.5, 0]),
         (Column("x", low=0, high=1), {}, [True, False, 1, None], [1, 0, 1, np.nan]),
     ],
@@ -240,6 +241,13 @@ def test_a_sheet_is_read_as_its_file_was(column, reading, cells, expected):
     model = replace(model_of("max(x, -1)", column), reading=reading)
     rows = pd.DataFrame({"x": pd.Series(cells, dtype=object)})
     np.testing.assert_array_equal(run_excel(model, rows, None), expected)
+
+
+@pytest.mark.parametrize("run", [run_python, run_javascript, run_excel])
+def test_a_censored_input_counts_as_its_limit(run, tmp_path):
+    model = replace(model_of("2*x", Column("x", fill=7.0)), reading={"censored": ["x"]})
+    rows = pd.DataFrame({"x": pd.Series(["<0.5", "≥ 9", 3, None], dtype=object)})
+    assert run(model, rows, tmp_path).tolist() == model.predict(rows).tolist() == [1, 18, 6, 14]
 
 
 def test_a_sheet_may_hold_the_time_of_day_beside_the_date():

@@ -216,6 +216,12 @@ def test_one_column_with_a_unit_in_its_cells(load, header, unit):
     assert (table.frame.to_dict("list"), table.units) == ({header: Y}, {header: unit})
 
 
+def test_a_level_that_looks_like_a_unit_is_a_column(load):
+    text = "age sex\n" + rows("{y} f", slice(3)) + rows("{y} m", slice(3, None))
+    assert list(load(text).frame["age"]) == Y
+    assert load("h\n" + rows("{y} ft") + "NA\n3 ft\n").frame["h"].count() == len(Y) + 1
+
+
 @pytest.mark.parametrize("delimiter", ["\t", ","])
 @pytest.mark.parametrize("is_padded", [False, True])
 @pytest.mark.parametrize("later", ["channel", "summary"])
@@ -225,7 +231,8 @@ def test_a_plate_export_is_read_from_its_first_table(load, readings, later, is_p
 
     def channel(name, count, value):
         data = [[f"0:{n:02}:00", "37.0", *[f"{value + n}"] * 48] for n in range(count)]
-        return [[name], [], ["Time", f"T° {name}", *wells], *data, []]
+        unread = [["0:00:00"]] * (40 - count)
+        return [[name], [], ["Time", f"T° {name}", *wells], *data, *unread, []]
 
     summary = [[row, *["9.5"] * 12, "Max V [600]"] for row in "ABCDEFGH"]
     lines = [["Software Version", "3.02"], ["Plate Type", "96 WELL"], []]
@@ -234,5 +241,5 @@ def test_a_plate_export_is_read_from_its_first_table(load, readings, later, is_p
     lines += [["Results"], ["", *map(str, range(1, 13))], *summary]
     padded = (cells + [""] * (50 - len(cells)) * is_padded for cells in lines)
     table = load("\n".join(map(delimiter.join, padded)))
-    assert list(table.frame["D12"]) == [0.25 + n for n in range(readings)]
+    assert list(table.frame["D12"].dropna()) == [0.25 + n for n in range(readings)]
     assert any("Stopped at another table" in notice for notice in table.notices)

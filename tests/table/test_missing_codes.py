@@ -111,3 +111,15 @@ def test_the_fit_decides_and_the_model_reads_later_rows_alike(tmp_path):
 def test_a_limit_is_no_code(load):
     frame = load("v\n" + "\n".join(map(str, [*SMOOTH, ">9999", ">9999"]))).frame
     assert frame["v"].max() == 9999
+
+
+def test_a_code_among_unix_times_is_a_gap(load):
+    dates = load("date\n1700000000\n1700003600\n-9999\n1700007200\n").frame["date"]
+    assert dates.dt.hour.fillna(-1).tolist() == [22, 23, -1, 0]
+
+
+@pytest.mark.filterwarnings("error")
+def test_the_largest_floats_raise_no_warning():
+    x = [1e308, -1e308, 3, 1.7e308, -1.7e308, 5, 6]
+    frame = without_codes(pd.DataFrame({"x": x, "y": [1, 2, 3, 4, 9999, 3, 2]}))[0]
+    assert list(frame["x"]) == x

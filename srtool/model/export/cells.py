@@ -23,6 +23,8 @@ def numbers(cells: Any, gaps: Sequence[float] = ()) -> numpy.ndarray:
     cells = numpy.atleast_1d(cells)
     if cells.dtype == object:
         cells = numpy.array([numpy.nan if is_missing(cell) else cell for cell in cells])
+    if cells.dtype.kind == "U":  # <0.05 counts as its limit
+        cells = numpy.char.lstrip(cells, "<>=\u2264\u2265 ")
     cells = cells.astype(float)
     return numpy.where(numpy.isfinite(cells) & ~numpy.isin(cells, gaps), cells, numpy.nan)
 

@@ -23,7 +23,8 @@ from srtool.model.model import Model
 HELPERS = {
     "number": """\
 function number(cell, gaps = []) {
-  const value = cell === null || String(cell).trim() === "" ? NaN : Number(cell);
+  const bare = typeof cell === "string" ? cell.replace(/^[<>=\\u2264\\u2265 ]+/, "") : cell;
+  const value = bare === null || String(bare).trim() === "" ? NaN : Number(bare);
   return Number.isFinite(value) && !gaps.includes(value) ? value : NaN;
 }""",
     "code": rf"""function code(cell, levels, others) {{

@@ -120,10 +120,17 @@ class Cell:
 
     @property
     def _number(self) -> str:
-        if self._unit in (None, "%"):
-            return self.place
-        # `12 kg` is text to a sheet.
-        bare = f'VALUE(TRIM(SUBSTITUTE({self.place},{_text(self._unit or "")},"")))'
+        # `12 kg`, `<0.05` and `+0151,1` are text to a sheet.
+        marks = [self._unit] if self._unit and self._unit != "%" else []
+        marks += "<>=≤≥" * (self.column.name in self.reading.get("censored", ()))
+        bare = self.place
+        if self.column.name in self.reading.get("flagged", ()):
+            bare = f'LEFT({bare},FIND(",",{bare}&",")-1)'
+        for mark in marks:
+            bare = f'SUBSTITUTE({bare},{_text(mark)},"")'
+        if bare == self.place:
+            return bare
+        bare = f"VALUE(TRIM({bare}))"
         return f"IF(ISTEXT({self.place}),{bare},IF(ISBLANK({self.place}),NA(),{self.place}))"
 
     @property

@@ -4,7 +4,7 @@ import re
 from statistics import mode
 
 from srtool.censored import LIMIT_SIGN
-from srtool.table.cells.rows import VALUES, look_of
+from srtool.table.cells.rows import VALUES, Look, look_of
 from srtool.table.cells.units import are_units
 from srtool.table.options import ALIGNED
 
@@ -27,6 +27,8 @@ def sniff_delimiter(lines: list[str], unusual: str | None = None) -> str:
         return hint[1]
     lines = [_QUOTED.sub(_stand_in, line).rstrip("\n") for line in lines if line.strip()]
     lines = [line for line in lines if not line.startswith("#")] or lines
+    # After a run that stopped early, instruments write the remaining times alone.
+    lines = [line for line in lines if look_of(line.strip()) is not Look.TIME] or lines
     start = max(0, min(len(lines) * 2 // 3, len(lines) - 30))  # past any titles, before any footer
     sample = [line[:_SAMPLE_WIDTH] for line in lines[start : start + 30]]
     # A tab is hardly ever a part of a cell, unless it only pads another delimiter or blanks.
@@ -39,13 +41,18 @@ def sniff_delimiter(lines: list[str], unusual: str | None = None) -> str:
     marks = in_header or marks or [","]
     mark = _likeliest(sample, marks) if len(marks) > 1 else marks[0]
     rows = sample[len(sample) // 2 :]
-    words = [row.partition(" ")[2] for row in rows if row.count(" ") == 1]
-    is_paired = len(words) == len(rows) and not any(look_of(word) in VALUES for word in words)
-    is_one_word = len(set(words)) == 1 < len(words) and all(words[0] in s for s in sample[1:])
-    if is_paired and (is_one_word or all(are_units([word]) for word in words)):
-        return mark  # one column of numbers with their unit
+    if _is_one_column_with_units(sample[1:]):
+        return mark
     is_aligned = _share_of_values(rows, ALIGNED) > _share_of_values(rows, mark)
     return ALIGNED if is_aligned and not in_header else mark
+
+
+def _is_one_column_with_units(lines: list[str]) -> bool:
+    rows = [line.split(" ") for line in lines if look_of(line) is not Look.EMPTY]
+    words = {row[-1] for row in rows}
+    if {len(row) for row in rows} != {2} or any(look_of(word) in VALUES for word in words):
+        return False
+    return len(words) == 1 < len(rows) or all(are_units([word]) for word in words)
 
 
 def _likeliest(sample: list[str], marks: list[str]) -> str:

@@ -110,6 +110,7 @@ def _longest_run(rows: list[Row]) -> list[Row]:
         return sum(look_of(cell) in VALUES for cell in row.cells) / len(row.cells)
 
     rows = [row for row in rows if not row.is_comment] or rows
+    rows = [r for r in rows if r.filled_width > 1 or look_of(r.cells[0]) is not Look.TIME] or rows
     weighed = [(row, values(row)) for row in rows]
     runs = [
         list(run)

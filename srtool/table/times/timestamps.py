@@ -25,6 +25,7 @@ from srtool.table.cells.dates import (
     parse_clock,
 )
 from srtool.table.cells.rows import as_mask, distinct, matches
+from srtool.table.missing_codes import find_suspects
 from srtool.table.options import DATE_ORDERS
 
 DAY = 86400
@@ -197,6 +198,8 @@ def stamps_of_numbers(values: np.ndarray, is_date: bool) -> tuple[Stamps, str] |
     A column that is merely called "time" may count seconds from any start, so its numbers must
     be unmistakable.
     """
+    codes = [code for suspect in find_suspects(values) for code in suspect.values if code < 0]
+    values = np.where(np.isin(values, codes), np.nan, values)
     known = values[~np.isnan(values)]
     if not len(known):
         return None
