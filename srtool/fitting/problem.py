@@ -14,8 +14,8 @@ class Problem:
     """Encoded rows by columns, all finite. Each optional array has one value a row.
 
     `counts` are positive and say how many rows each row stands for. `sigma` are error bars, which
-    set relative precision only. `groups` are integer codes of subjects or sites, and `grouping`
-    says in words what they are. `position` numbers the rows along the table, if their errors are
+    set relative precision only. `groups` are integer codes of subjects or sites.
+    `position` numbers the rows along the table, if their errors are
     alike in that order and no input tells it. `unit` is the target's. `censored` and `entry` are as
     in an `Outcome`.
     """
@@ -28,7 +28,6 @@ class Problem:
     groups: np.ndarray | None = None
     family: Likelihood = NORMAL
     position: np.ndarray | None = None
-    grouping: str = "groups"
     unit: str | None = None
     censored: np.ndarray | None = None
     entry: np.ndarray | None = None

@@ -17,7 +17,6 @@ from scipy import linalg
 from scipy.special import chdtrc, stdtrit
 
 from srtool.fitting.autocorrelation import covariance_of_sums
-from srtool.fitting.dependence import USER_GROUPS, neighbours_agree, shared_variance
 from srtool.fitting.problem import Problem
 from srtool.formula.expression import Ref
 from srtool.formula.formula import Formula
@@ -78,13 +77,8 @@ def with_errors(formula: Formula, problem: Problem, order: int | None = None) ->
 def uncertainty_on(
     formula: Formula, problem: Problem, order: int | None = None
 ) -> Uncertainty | None:
-    """Dependence that was only noticed in the table counts if this formula's errors show it."""
     x, y, groups = problem.x, problem.y, problem.groups
-    errors = y - formula.evaluate(x)
-    if groups is not None and problem.grouping != USER_GROUPS:
-        # Exact copies share all of it, and count as whole weights do.
-        groups = groups if 0 < shared_variance(errors, groups) < 1 - 1e-12 else None
-    if order is None and problem.position is not None and neighbours_agree(errors):
+    if order is None and problem.position is not None:
         x, order = np.column_stack([x, problem.position]), x.shape[1]
     noise = order, groups, problem.counts, problem.family, problem.sigma
     return estimate_uncertainty(formula, x, y, problem.weights, *noise)

@@ -25,6 +25,7 @@ _LEAST_ROWS = 40
 _LEAST_EVIDENCE = 16.0
 _LEAST_EFFECTIVE_ROWS = 25.0
 _LASTING_SHARES = np.array([0.3, 0.6, 0.85, 0.97, 0.999])
+_GROUPS_SHARES = expit(np.linspace(-3, 9, 17))
 # For errors, missing a weak dependence costs more. Independent rows reach this once in about 500.
 _LEAST_EVIDENCE_FOR_ERRORS = 10.0
 # A long series shows its noise in this many runs of this many rows.
@@ -74,7 +75,7 @@ def estimate_noise(residual: np.ndarray, gaps: np.ndarray) -> Noise:
 
     Whitening discounts a gain at the periods where the noise is strong (days, for weather), and not
     at the others (24 h). Pure whitening would also magnify the shortest periods, and fill a formula
-    with details that barely move its predictions. So in this filter the independent part is the
+    with details that barely move its predictions. So along a series the independent part is the
     residual's whole variance.
     """
     rows, variance = len(residual), float(np.mean(residual**2))
@@ -82,15 +83,16 @@ def estimate_noise(residual: np.ndarray, gaps: np.ndarray) -> Noise:
         return Noise(NO_FILTER, float(rows))
     steps = gaps[np.isfinite(gaps) & (gaps > 0)]
     memories = np.geomspace(np.median(steps), steps.sum() / 8, 10) if len(steps) else np.ones(1)
-    best, least = None, rows * np.log(variance) - _LEAST_EVIDENCE
+    shares = _LASTING_SHARES if len(steps) else _GROUPS_SHARES
+    best, least = None, rows * np.log(variance) - _LEAST_EVIDENCE * bool(len(steps))
     for memory in memories:
-        misfits = noise_misfits(residual, np.exp(-gaps / memory), _LASTING_SHARES)
+        misfits = noise_misfits(residual, np.exp(-gaps / memory), shares)
         if misfits.min() < least:
-            best, least = (memory, _LASTING_SHARES[misfits.argmin()]), misfits.min()
+            best, least = (memory, shares[misfits.argmin()]), misfits.min()
     if best is None:
         return Noise(NO_FILTER, float(rows))
     memory, share = best
-    filter_ = filter_for(np.exp(-gaps / memory), share, 1.0)
+    filter_ = filter_for(np.exp(-gaps / memory), share, 1.0 if len(steps) else 1 - share)
     surprises = whitened(residual, filter_)
     worth = max(float(surprises @ surprises) / variance, min(_LEAST_EFFECTIVE_ROWS, float(rows)))
     gain = rows * np.log(variance) - least

@@ -9,8 +9,8 @@ import pandas as pd
 
 from srtool.columns import Column, encode
 from srtool.errors import SrtoolError
-from srtool.fitting.dependence import with_dependence
 from srtool.fitting.problem import Problem, take_rows
+from srtool.fitting.series import with_row_order
 from srtool.fitting.uncertainty import Uncertainty, uncertainty_on
 from srtool.formula.expression import Node
 from srtool.interpret.fingerprint import fitted_rows
@@ -99,7 +99,7 @@ class Sample:
             return None
         problem = rows.problem(rows.y)
         if along is None:
-            return uncertainty_on(formula, with_dependence(problem, list(self.labels.items())))
+            return uncertainty_on(formula, with_row_order(problem))
         # The fit may have seen only the hour of this input, yet errors follow each other in time.
         x = np.column_stack([rows.x, rows.axis(along)[1]])
         return uncertainty_on(formula, replace(problem, x=x), rows.x.shape[1])

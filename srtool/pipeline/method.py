@@ -22,6 +22,7 @@ from srtool.pipeline.options import Options
 from srtool.pipeline.stopping import CutShort, stop_if_asked
 from srtool.pipeline.task import Task
 from srtool.search import find_formulas, in_parallel, in_processes, unmet
+from srtool.search.offsets import with_offsets
 from srtool.search.settings import Constraints, Control, Evolution, Found, Settings
 
 Item = TypeVar("Item")
@@ -129,8 +130,9 @@ class Method:
             return find_formulas(with_own_ranges(rows), settings, self.backend, control)
 
         found = around_gaps(search_rows, problem, options.max_terms)
-        if found.family.name != "binary":
-            return found
+        shared = with_offsets(found, problem)
+        if found.family.name != "binary" or shared is not found:
+            return shared
         joint = with_weak_inputs(found, problem, options.max_terms)
         formula = joint.front[joint.chosen].formula
         return found if unmet(formula, self.constraints, problem.columns) else joint

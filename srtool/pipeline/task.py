@@ -10,8 +10,8 @@ import pandas as pd
 
 from srtool.columns import describe_columns, encode, with_derived
 from srtool.errors import SrtoolError
-from srtool.fitting.dependence import dependence_notice, with_dependence
 from srtool.fitting.problem import Problem
+from srtool.fitting.series import with_row_order
 from srtool.formula.definitions import Definition
 from srtool.formula.dimensions import check_units
 from srtool.formula.formula import Formula
@@ -20,7 +20,6 @@ from srtool.formula.parse import parse_definitions
 from srtool.formula.unit_equations import unit_in
 from srtool.given.plan import Plan
 from srtool.model.model import Model
-from srtool.pipeline.codes import coded_inputs
 from srtool.pipeline.constraints import build_constraints, split_period
 from srtool.pipeline.declaration import BadOptionError, declared
 from srtool.pipeline.given import read_given, typed_target, written_names
@@ -38,6 +37,11 @@ from srtool.table import (
 )
 from srtool.table.names import counted, listed
 from srtool.units import parse_unit
+
+MOST_GROUPS = 100_000
+RUNS_OF_ROWS = (
+    "Neighbouring rows are alike in their inputs and errors, so the table is taken as a series."
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -88,9 +92,12 @@ def prepare_task(
     selection = _select(frame, roles, options, measured)
     rows = frame if selection.rows.all() else frame[selection.rows]
 
+    sharing = _group_columns(rows, selection, roles)
+    sharing = [] if options.is_typed or options.by else sharing
     columns = describe_columns(
         rows,
-        selection.inputs,
+        [*selection.inputs, *sharing],
+        groups=sharing,
         time_of_day=options.time_of_day,
         categorical=(*options.categorical, *filter(None, [options.by])),
         units=options.units,
@@ -109,15 +116,7 @@ def prepare_task(
     unit = units.get(selection.target) or unit_in(selection.target)
     unit = None if target.denominator or target.classes else unit
     problem = Problem(columns, x, target.y, counts, sigma, groups, target.family, unit=unit)
-    if options.by is None:
-        identifiers = [(name, pd.factorize(rows[name])[0]) for name in selection.identifiers]
-        problem = with_dependence(problem, identifiers)
-    said = dependence_notice(problem)
-    if codes := _codes(problem, options, earlier):
-        coded = replace(options, categorical=(*options.categorical, *codes))
-        task = prepare_task(table, roles, coded, earlier, measured)
-        said = f"Read {listed(codes)} as levels, not quantities. --unit keeps a column a number."
-        return replace(task, notices=(*task.notices, said))
+    problem = with_row_order(problem) if options.by is None else problem
     left_out = set(names) - set(selection.inputs)
     defined, has_sigma = parse_definitions(options.define), roles.sigma is not None
     given = read_given(options, problem, selection.target, left_out, has_sigma, defined)
@@ -145,20 +144,19 @@ def prepare_task(
         () if earlier is None or not options.searches else warm_formulas(earlier, columns),
         defined,
         units,
-        (*notices, *selection.notices, *filter(None, [said])),
+        (*notices, *selection.notices, *[RUNS_OF_ROWS] * (problem.position is not None)),
     )
 
 
-def _codes(problem: Problem, options: Options, earlier: Model | None) -> list[str]:
-    """The numeric inputs that a search should take as categories. An earlier model's stay so."""
-    if options.formula or not options.searches:
-        return []
-    names = {column.name for column in problem.columns if column.kind == "number"}
-    if earlier is not None:
-        found = [column.name for column in earlier.columns if column.kind == "category"]
-    else:
-        found = [problem.columns[index].name for index in coded_inputs(problem)]
-    return [name for name in found if name in names - constrained_inputs(options)]
+def _group_columns(rows: pd.DataFrame, selection: Selection, roles: Roles) -> list[str]:
+    """The columns that are no inputs, but whose values repeat and so may give offsets."""
+    offered = [*selection.identifiers, *filter(None, [roles.group])]
+    return [
+        name
+        for name in offered
+        if name not in selection.inputs
+        and 1 < rows[name].nunique() <= min(0.9 * rows[name].count(), MOST_GROUPS)
+    ]
 
 
 def constrained_inputs(options: Options) -> set[str]:

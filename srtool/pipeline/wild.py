@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from srtool.fitting.problem import Problem
-from srtool.search import stray
+from srtool.search import far_values
 from srtool.table.names import counted
 
 MOST_LISTED = 3
@@ -23,7 +23,7 @@ def stray_notice(problem: Problem, numbers: np.ndarray, target: str) -> str | No
     cells = [
         f"row {numbers[row]:,} ({name!r} is {values[row]:.6g})"
         for name, values in columns.items()
-        for row in np.flatnonzero(stray(values))
+        for row in np.flatnonzero(far_values(values))
     ]
     if not cells:
         return None

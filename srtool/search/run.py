@@ -12,8 +12,8 @@ from srtool.formula.expression import without_guards
 from srtool.formula.formula import Formula
 from srtool.formula.functions import INVERSE_LINKS
 from srtool.inference.dependence import find_order
-from srtool.likelihoods import Likelihood, Outcome
-from srtool.likelihoods.normal import standard_deviation
+from srtool.inference.offsets import groupings
+from srtool.likelihoods import Likelihood
 from srtool.search.evolution.generations import evolve
 from srtool.search.evolution.settling import settled
 from srtool.search.families import search_families
@@ -21,7 +21,9 @@ from srtool.search.finish.front import finish
 from srtool.search.guided.lines import GuidedSearch
 from srtool.search.laws import with_laws
 from srtool.search.lineage import Genealogy
-from srtool.search.rows import SEARCH_ROWS, search_subset, stray, suspect_rows
+from srtool.search.offsets import likeliest_groups
+from srtool.search.outliers import without_outliers
+from srtool.search.rows import SEARCH_ROWS, as_cases, search_subset
 from srtool.search.scoring.judge import Judge
 from srtool.search.settings import Control, Found, Settings
 from srtool.search.space.workspace import Workspace
@@ -33,78 +35,52 @@ def find_formulas(
 ) -> Found:
     """Search for the front of formulas. One seed gives one result, whatever `settings.jobs` is."""
     control = control or Control()
-    search = partial(_search_tame_rows, backend=backend, control=control)
-    return with_laws(search, problem, settings, control)
-
-
-def _search_tame_rows(
-    problem: Problem, settings: Settings, backend: Backend, control: Control
-) -> Found:
-    """A row with a stray value is held back, so that it cannot decide the formula. It is wild only
-    if the formula then misses it badly: the far end of a true law looks stray too.
-    """
     if settings.base is not None:
         bare = Formula(without_guards(settings.base.expression), settings.base.constants)
         settings = replace(settings, base=bare)
         if bare.link != INVERSE_LINKS.get(problem.family.link):
             problem = replace(problem, family=problem.family.with_link("identity"))
-    wild = suspect_rows(problem)
-    found = _search(problem, wild, settings, backend, control)
-    missed = _missed(problem, found, wild)
-    if (missed != wild).any() and not found.stop_reason:
-        again = _search(problem, missed, settings, backend, control)
-        found = found if again.stop_reason else again
-    return found
+
+    def search(rows: Problem, settings: Settings) -> Found:
+        return without_outliers(partial(_search, settings, backend, control), rows)
+
+    cases, origins = as_cases(problem)
+    found = with_laws(search, cases, settings, control)
+    if cases is problem or not found.wild_rows:
+        return found
+    return replace(found, wild_rows=tuple(np.unique(origins[list(found.wild_rows)]).tolist()))
 
 
-def _missed(problem: Problem, found: Found, held_back: np.ndarray) -> np.ndarray:
-    """Mark the rows that the chosen formula misses by far more than it does the others."""
-    formula, y = found.front[found.chosen].formula, problem.y
-    if found.family.support[1] == 1:
-        # A surprise is no slip here, and a far input only makes the risk near 0 or 1.
-        return np.zeros_like(held_back)
-    mean = formula.evaluate(problem.x, without_guards(formula.expression))
-    unit = standard_deviation(y) or 1.0
-    with np.errstate(all="ignore"):
-        misses = np.sqrt(found.family.losses(Outcome(y / unit), mean / unit) * problem.weights)
-        negligible = 1e-6 * standard_deviation(y[~held_back]) / unit
-    largest = max(misses[~held_back].max(), negligible)
-    missed = held_back & ~(misses <= 3 * largest)
-    if largest > negligible:
-        missed[~held_back] = stray(np.copysign(misses, y - mean)[~held_back], gap=3.0)
-    return missed
+def _search(settings: Settings, backend: Backend, control: Control, problem: Problem) -> Found:
+    rows = search_subset(problem, SEARCH_ROWS[settings.effort], settings.seed)
+    guided: dict[Judge, GuidedSearch] = {}
 
-
-def _search(
-    problem: Problem, wild: np.ndarray, settings: Settings, backend: Backend, control: Control
-) -> Found:
-    problem = problem.take(np.flatnonzero(~wild)) if wild.any() else problem
-    subset = problem.take(search_subset(problem, SEARCH_ROWS[settings.effort], settings.seed))
-
-    guided: dict[Likelihood, GuidedSearch] = {}
-
-    def search(family: Likelihood) -> Judge:
-        whole = replace(problem, family=family)
-        workspace = Workspace(replace(subset, family=family), settings, find_order(whole), whole)
+    def search(family: Likelihood, groups: np.ndarray | None = problem.groups) -> Judge:
+        whole = replace(problem, family=family, groups=groups)
+        workspace = Workspace(whole.take(rows), settings, find_order(whole), whole)
         if settings.search == "evolution":
             return settled(evolve(workspace, backend, control))
-        guided[family] = GuidedSearch(workspace, backend, control)
-        guided[family].begin()
-        return guided[family].judge
+        lines = GuidedSearch(workspace, backend, control)
+        lines.begin()
+        guided[lines.judge] = lines
+        return lines.judge
 
     if settings.chooses_family and settings.base is None:
         judge = search_families(search, problem, "exp" in settings.constraints.functions)
     else:
         judge = search(problem.family)
+    is_open = problem.groups is None and judge.front and not control.stop_reason
+    if is_open and (shared := likeliest_groups(judge)) is not None:
+        # Each term must now earn its place against the noise that the groups share.
+        (grouping,) = groupings(problem, [shared])
+        again = search(judge.workspace.family, grouping.codes)
+        judge = again if again.front else judge
     if guided:
-        guided[judge.workspace.family].deepen()
+        guided[judge].deepen()
     stop_reason = control.stop_reason
     front, chosen = finish(judge, control) if judge.front else ((), 0)
     if not front:
         raise SrtoolError("no formula was found that meets the constraints; relax one of them")
     memory, history = judge.noise.memory, Genealogy(judge).history()
-    wild_rows = tuple(np.flatnonzero(wild).tolist())
     order = judge.workspace.order if memory else None
-    return Found(
-        front, chosen, history, order, memory, wild_rows, stop_reason, judge.response.family
-    )
+    return Found(front, chosen, history, order, memory, (), stop_reason, judge.response.family)

@@ -10,8 +10,8 @@ import numpy as np
 import pandas as pd
 
 from srtool.errors import SrtoolError
-from srtool.fitting.dependence import time_input
 from srtool.fitting.problem import Problem
+from srtool.fitting.series import time_input
 from srtool.search.settings import Found
 
 FOLDS = 5

@@ -16,7 +16,7 @@ Array = np.ndarray
 LOSS_FLOOR = 1e-13
 # Errors below this share of the variance count as on `_FINE_ROWS` rows only: an exact law still
 # wins, but an approximation does not grow for the sake of its sixth digit.
-_NEGLIGIBLE, _FINE_ROWS = 1e-4, 60.0
+NEGLIGIBLE, _FINE_ROWS = 1e-4, 60.0
 
 
 @brief_kernel
@@ -25,7 +25,7 @@ def misfit(loss: float, rows: float, rules: np.record) -> float:
     fine = min(rows, _FINE_ROWS)
     return (
         fine * np.log(loss + LOSS_FLOOR)
-        + (rows - fine) * np.log(loss + _NEGLIGIBLE)
+        + (rows - fine) * np.log(loss + NEGLIGIBLE)
         - rows * np.log1p(rules.doubt * min(loss, 1.0))
     ) / rules.tail_weight
 

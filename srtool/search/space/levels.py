@@ -38,7 +38,7 @@ def level_features(
     codes = {
         index: problem.x[:, index].astype(int)
         for index, column in enumerate(problem.columns)
-        if column.kind == "category" and np.ptp(problem.x[:, index])
+        if column.kind == "category" and not column.is_group and np.ptp(problem.x[:, index])
     }
     sizes = {index: len(problem.columns[index].levels) for index in codes}
     wide = [index for index in codes if sizes[index] >= _FEWEST_FOR_EFFECTS]

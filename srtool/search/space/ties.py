@@ -5,8 +5,6 @@ A wave can pass through each value's noise, so its evidence is worth less than i
 
 import numpy as np
 
-from srtool.fitting.dependence import means_and_noise
-
 
 def has_ties(values: np.ndarray) -> bool:
     return 2 < len(np.unique(values)) < 0.9 * len(values)
@@ -18,7 +16,8 @@ def inflation(values: np.ndarray, errors: np.ndarray) -> float:
     The shared noise is read from how the values' mean errors bend, which a true curve hardly does.
     """
     _, codes, counts = np.unique(values, return_inverse=True, return_counts=True)
-    means, own = means_and_noise(errors, codes)
+    means = np.bincount(codes, errors) / counts
+    own = np.sum((errors - means[codes]) ** 2) / (len(errors) - len(counts))
     blur = np.convolve(1 / counts, [1, 4, 1], "valid")
     shared = max(np.average(np.diff(means, 2) ** 2 - own * blur, weights=1 / blur) / 6, 0)
     return float(shared / (shared + own + 1e-300) * (counts @ counts / len(values) - 1))

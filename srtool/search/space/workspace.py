@@ -8,10 +8,10 @@ from math import inf
 import numpy as np
 
 from srtool.fitting.cpu import trace
-from srtool.fitting.dependence import time_input
 from srtool.fitting.problem import Problem
 from srtool.fitting.refit import jacobian
 from srtool.fitting.response import Response
+from srtool.fitting.series import time_input
 from srtool.fitting.tape import ADD, COLUMN, FREE, FROZEN, Batch, pack
 from srtool.formula.expression import ByLevel, Level
 from srtool.formula.formula import Formula

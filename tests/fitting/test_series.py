@@ -5,10 +5,8 @@ import pytest
 from scipy.linalg import hadamard
 
 from srtool.columns import Column
-from srtool.fitting.dependence import dependence_notice, time_input, with_dependence
 from srtool.fitting.problem import Problem
-
-SETS = np.repeat(np.arange(30), 8)
+from srtool.fitting.series import time_input, with_row_order
 
 
 def problem_of(x, y, name="x"):
@@ -16,66 +14,10 @@ def problem_of(x, y, name="x"):
     return Problem(tuple(Column(f"{name}{i}") for i in range(x.shape[1])), x, y)
 
 
-def set_noise(rng, sets=SETS):
-    return rng.normal(size=sets.max() + 1)[sets] + rng.normal(0, 0.2, len(sets))
-
-
-def replicates(rng):
-    return rng.normal(size=(30, 5))[SETS], set_noise(rng)
-
-
-def replicates_of_one_input(rng):
-    return rng.normal(size=30)[SETS], set_noise(rng)
-
-
-def replicates_of_coarse_inputs(rng):
-    return rng.integers(0, 3, (30, 10))[SETS], set_noise(rng)
-
-
-def near_copies(rng):
-    return rng.normal(size=(30, 4))[SETS] + rng.normal(0, 0.02, (240, 4)), set_noise(rng)
-
-
-def subjects(rng):
-    traits = np.column_stack([rng.integers(20, 70, 30), rng.normal(70, 10, 30).round(1)])
-    return np.column_stack([traits[SETS], rng.normal(size=240)]), set_noise(rng)
-
-
-@pytest.mark.parametrize(
-    "draw",
-    [replicates, replicates_of_one_input, replicates_of_coarse_inputs, near_copies, subjects],
-)
-@pytest.mark.parametrize("seed", range(3))
-def test_sets_that_the_inputs_could_memorise_become_groups(draw, seed):
-    rng = np.random.default_rng(seed)
-    x, y = draw(rng)
-    shuffled = rng.permutation(240)
-    found = with_dependence(problem_of(x[shuffled], y[shuffled]))
-    assert len(set(zip(found.groups, SETS[shuffled], strict=True))) == found.groups.max() + 1 == 30
-    assert dependence_notice(found).startswith("The rows form 30 sets")
-
-
-def test_near_copies_are_found_beyond_the_rows_that_are_sampled():
-    rng, sets = np.random.default_rng(0), np.repeat(np.arange(40), 100)
-    x = rng.normal(size=(40, 4))[sets] + rng.normal(0, 0.01, (4000, 4))
-    groups = with_dependence(problem_of(x, set_noise(rng, sets))).groups
-    assert np.mean(groups == groups[sets * 100]) > 0.99
-
-
-def test_an_identifier_groups_rows_only_if_an_input_could_stand_for_it():
-    rng = np.random.default_rng(0)
-    trait, dose, y = rng.normal(size=30)[SETS], rng.normal(size=240), set_noise(rng)
-    drifting = np.column_stack([trait + rng.normal(0, 0.3, 240), dose])
-    assert with_dependence(problem_of(drifting, y), [("id", SETS)]).grouping == "groups by 'id'"
-    assert with_dependence(problem_of(dose, y), [("id", SETS)]).groups is None
-    assert with_dependence(problem_of(drifting, y), [("id", np.arange(240))]).groups is None
-
-
-@pytest.mark.parametrize("seed", range(5))
 @pytest.mark.parametrize("with_years", [False, True])
 def test_random_walks_in_row_order_get_their_position(seed, with_years):
     *x, y = np.random.default_rng(seed).normal(size=(4, 500)).cumsum(axis=1)
-    found = with_dependence(problem_of(np.transpose(x + [np.arange(500) // 100] * with_years), y))
+    found = with_row_order(problem_of(np.transpose(x + [np.arange(500) // 100] * with_years), y))
     np.testing.assert_array_equal(found.position, np.arange(500))
 
 
@@ -149,14 +91,7 @@ def test_designs_and_sorted_tables_keep_their_independent_rows(design, sorted_by
         y = np.sin(2 * x[:, 0]) + x[:, -1] ** 2 + rng.normal(0, 0.05, len(x))
         rows = np.argsort(y) if sorted_by_target else np.arange(len(y))
         problem = problem_of(x[rows], y[rows])
-        assert with_dependence(problem) is problem
-        assert dependence_notice(problem) is None
-
-
-def test_replicates_that_share_no_noise_stay_rows():
-    rng = np.random.default_rng(0)
-    x = replicates(rng)[0]
-    assert with_dependence(problem_of(x, x[:, 0] + rng.normal(size=240))).groups is None
+        assert with_row_order(problem) is problem
 
 
 @pytest.mark.parametrize(

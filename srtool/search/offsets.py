@@ -1,0 +1,113 @@
+"""Find the groups whose rows share noise, and give the front's formulas their offsets."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from srtool.fitting.problem import Problem
+from srtool.fitting.response import Response
+from srtool.formula.expression import ByLevel, Call, Offset, add, multiply, walk, without_guards
+from srtool.formula.formula import Formula
+from srtool.formula.functions import INVERSE_LINKS
+from srtool.inference.offsets import (
+    Grouping,
+    SharedNoise,
+    fit_offsets,
+    groupings,
+    price_of_offsets,
+)
+from srtool.likelihoods import r_squared
+from srtool.model.records import Entry, Step
+from srtool.search.finish.guards import with_guards
+from srtool.search.scoring.judge import Judge
+from srtool.search.scoring.score import NEGLIGIBLE
+from srtool.search.settings import Found
+from srtool.search.tuning import TUNING
+
+# Which inputs have offsets is plain from this many rows.
+_ROWS_TO_CHOOSE_ON = 20_000
+_FORMULAS_TO_TRY = 4
+
+
+def likeliest_groups(judge: Judge) -> int | None:
+    """The input whose groups share most noise, if its offsets would improve the best score.
+
+    A long formula may have bent itself around the groups' noise, so shorter ones are tried too.
+    """
+    workspace, best = judge.workspace, judge.best
+    problem = workspace.problem
+    if best.error < NEGLIGIBLE or "offsets" in TUNING.skipped:
+        return None
+    offered = list(
+        groupings(problem, _may_group(problem, workspace.order if judge.noise.memory else None))
+    )
+    sizes = sorted(size for size in judge.front if size <= best.size)
+    tried = {sizes[round(k)] for k in np.linspace(0, len(sizes) - 1, _FORMULAS_TO_TRY)}
+    price = price_of_offsets(len(offered), workspace.rows) + judge.noise.gain
+    least, likeliest = best.score, None
+    for candidate in (judge.front[size] for size in sorted(tried) if offered):
+        noise = SharedNoise(judge.response, workspace.trace(candidate.nodes)[-1])
+        for grouping in offered:
+            needed = (candidate.score - least) * workspace.tails + price
+            if (excess := noise.gain(grouping.codes, needed)[0] - needed) > 0:
+                least, likeliest = least - excess / workspace.tails, grouping.input
+    return likeliest
+
+
+def with_offsets(found: Found, problem: Problem) -> Found:
+    """Every formula gets offsets for the inputs at which the chosen one leaves shared noise."""
+    problem = problem.take(np.delete(np.arange(len(problem.y)), found.wild_rows))
+    problem, chosen = replace(problem, family=found.family), found.front[found.chosen].formula
+    if "offsets" in TUNING.skipped or problem.unexplained(chosen) < NEGLIGIBLE:
+        return found
+    tables = {node.index for node in walk(chosen.expression) if isinstance(node, ByLevel)}
+    inputs = [index for index in _may_group(problem, found.order) if index not in tables]
+    sample = problem.sample(_ROWS_TO_CHOOSE_ON)
+    offered = list(groupings(sample, inputs))
+    price = price_of_offsets(len(offered), len(sample.y))
+    if not offered or not (offsets := _offsets(chosen, sample, offered, price)):
+        return found
+    offered = list(groupings(problem, [offset.index for offset in offsets]))
+    return replace(found, front=tuple(_entry(entry, problem, offered) for entry in found.front))
+
+
+def _may_group(problem: Problem, order: int | None) -> list[int]:
+    """Along one series, equal numbers share noise only because they are neighbours."""
+    is_one_series = order is not None and len(np.unique(problem.x[:, order])) > 0.9 * len(problem.y)
+    return [
+        index
+        for index, column in enumerate(problem.columns)
+        if not column.derived and (column.kind == "category" or not is_one_series)
+    ]
+
+
+def _offsets(
+    formula: Formula, problem: Problem, offered: list[Grouping], price: float
+) -> list[Offset]:
+    """They add on the family's usual scale, so that no prediction becomes impossible."""
+    family = problem.family.with_link(problem.family.usual_link)
+    _, unit = family.standard_units(problem.outcome, problem.weights)
+    outcome = problem.outcome._replace(y=problem.y / unit)
+    linked = family.linked(formula.evaluate(problem.x) / unit)
+    if not np.isfinite(linked).all():
+        return []
+    offsets = fit_offsets(Response(family, outcome, problem.weights), linked, offered, price)
+    scale = unit if family.link == "identity" else 1.0
+    return [replace(o, values=tuple(scale * value for value in o.values)) for o in offsets]
+
+
+def _entry(entry: Entry, problem: Problem, offered: list[Grouping]) -> Entry:
+    offsets = _offsets(entry.formula, problem, offered, -np.inf)
+    bare = Formula(without_guards(entry.formula.expression), entry.formula.constants)
+    if bare.link == INVERSE_LINKS.get(problem.family.usual_link):
+        expression = bare.wrap(add(bare.body, *offsets))
+    elif problem.family.usual_link == "identity":
+        expression = add(bare.expression, *offsets)
+    else:
+        expression = multiply(bare.expression, Call("exp", add(*offsets)))
+    formula = with_guards(replace(bare, expression=expression), problem)
+    r2 = r_squared(problem.y, formula.evaluate(problem.x), problem.weights)
+    names = ", ".join(problem.columns[offset.index].name for offset in offsets)
+    parents = (len(entry.lineage) - 1,) if entry.lineage else ()
+    step = Step("add", f"offsets by {names}", parents, formula.size, r2, r2 - entry.train_r2)
+    return replace(entry, formula=formula, train_r2=r2, lineage=(*entry.lineage, step))
