@@ -10,6 +10,7 @@ from srtool.study.ranking import (
     accuracy,
     best_of_families,
     complete_models,
+    models_on_every_dataset,
     shared_cases,
     standings,
 )
@@ -77,6 +78,11 @@ def choose_comparisons(scores: pd.DataFrame, repeats_paper: bool) -> list[Compar
     fields = [
         ("everyone", "All contestants", everyone),
         ("everyone_all_splits", "The contestants that ran every case", complete),
+        (
+            "everyone_all_datasets",
+            "The contestants that ran every dataset",
+            models_on_every_dataset(scores),
+        ),
         ("paper", "The paper's models", theirs),
         ("paper_all_splits", "The paper's models that ran every case", theirs_complete),
     ]

@@ -15,7 +15,7 @@ from srtool.study.ranking import (
     LEAST_DATASETS,
     accuracy,
     best_of_families,
-    complete_models,
+    models_on_every_dataset,
     r2_grid,
     shared_cases,
 )
@@ -46,7 +46,7 @@ WIDTH_INCHES = 7.5
 def draw_figures(scores: pd.DataFrame, coverage: str, folder: Path) -> None:
     shared = shared_cases(scores, list(scores["model"].unique()))
     if shared["dataset"].nunique() < min(LEAST_DATASETS, scores["dataset"].nunique()):
-        shared = shared_cases(scores, complete_models(scores))
+        shared = shared_cases(scores, models_on_every_dataset(scores))
     cases = f"Medians over the {len(r2_grid(shared))} cases that these models all ran."
     with rc_context(STYLE):
         figures = {

@@ -35,6 +35,11 @@ def complete_models(scores: pd.DataFrame) -> list[str]:
     return [model for model in cases if cases[model] == most]
 
 
+def models_on_every_dataset(scores: pd.DataFrame) -> list[str]:
+    datasets = scores.groupby("model", sort=False)["dataset"].nunique()
+    return list(datasets.index[datasets == datasets.max()])
+
+
 def r2_grid(shared: pd.DataFrame) -> pd.DataFrame:
     """Validation R², with a failed fit as minus infinity."""
     grid = shared.pivot(index=["dataset", "split"], columns="model", values="validation_r2")

@@ -188,6 +188,17 @@ def test_models_with_no_case_in_common_are_not_compared():
     assert [set(found.shared["model"]) for found in choose_comparisons(scores, True)] == [{"c"}]
 
 
+def test_a_model_on_a_few_datasets_does_not_narrow_the_others_comparison():
+    first = scores_of({"slow": [0.5, None], "one split": 0.4, "quick": 0.1}).dropna()
+    scores = pd.concat([first, first.query("model == 'quick'").assign(split=1)], ignore_index=True)
+    fields = {found.name: found.shared for found in choose_comparisons(scores, False)}
+    assert {name: (field["model"].nunique(), len(field)) for name, field in fields.items()} == {
+        "everyone": (3, 3),
+        "everyone_all_splits": (1, 4),
+        "everyone_all_datasets": (2, 4),
+    }
+
+
 def test_a_verdict_needs_a_clear_share_of_enough_datasets():
     r2 = {"own": [0.5] * 8, "weak": [0.4] * 8, "strong": [0.6] * 8, "level": [0.4, 0.6] * 4}
     scores = scores_of(r2)
