@@ -42,6 +42,8 @@ datasets:
     sha256: [705c335a0d7edb3edf247ea313f2ae334086ce3e6bf4e1b64a8b306befd1c816]
 
 contestants: [srtool, logistic, forest, boosting, ebm]
+# It takes minutes a fit. To add to its records, run with --config 'recorded_only=[]'.
+recorded_only: [ebm]
 
 scorecard:
   field: [logistic, forest, boosting, ebm]
@@ -50,6 +52,7 @@ families:
   logistic: {label: Logistic regression, interpretable: true}
 
 models:
+  ebm: {splits: [0]}
   logistic:
     family: logistic
     adapter: scikit_learn

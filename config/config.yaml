@@ -63,7 +63,7 @@ models:
     adapter: srtool_tensorflow
     gpu: true
     minutes_per_fit: 5
-    seconds_per_fit: 60
+    seconds_per_fit: 5
     settings: {search: evolution, backend: tensorflow, device: auto}
 
   # The QLattice's package, feyn, is licensed for non-commercial use only. Its default of
