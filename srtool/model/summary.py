@@ -85,16 +85,19 @@ def score_lines(model: Model) -> list[str]:
         ]
     if model.validation is None and entry.validation_r2 is not None:
         lines.append(f"Validation R²  {r2_text(entry.validation_r2)}  (for formulas of this size)")
-    for label, scores in (("Validation", model.validation), ("Forecast", model.forecast)):
+    # With --group, the validation is itself of new groups.
+    groups = None if model.new_groups == model.validation else model.new_groups
+    held_out = {"Validation": model.validation, "New groups": groups, "Forecast": model.forecast}
+    for label, scores in held_out.items():
         if scores is not None:
             lines += _held_out_lines(f"{label} R²".ljust(15), scores)
     return lines + baseline_warnings(model)
 
 
 def baseline_warnings(model: Model) -> list[str]:
-    lines = []
+    lines, missed = [], ": the formula misses part of the pattern."
     for scores, ending in (
-        (model.validation, ": the formula misses part of the pattern."),
+        (model.validation, " at filling gaps." if model.forecast else missed),
         (model.forecast, " at forecasting."),
     ):
         if names := scores and scores.clearly_better:

@@ -80,11 +80,11 @@ def _fit_model(task: Task, backend: Backend, watcher: Watcher) -> Model:
     fitted = replace(fitted, family=found.family)
     model = _first_model(task, found, fitted, task.row_numbers[kept], backend.device)
     model = _with_digits(model, task.problem, range(len(model.front)))
+    if not (options.validate and found.chosen):
+        watcher.found(model)
     if options.validate:
         model = _validated(model, method, task.problem, found, watcher)
         found = replace(found, chosen=model.chosen)
-    else:
-        watcher.found(model)
     printed = model.formula
     model = with_estimates(model, method, task.problem, found)
     has_errors = model.estimates is not None or len(model.classes) > 2
@@ -155,7 +155,9 @@ def _validated(
     from srtool.pipeline.validation.run import validate
 
     def announce(chosen: int) -> None:
-        watcher.found(replace(model, chosen=chosen))
+        # With no shorter formula to prefer, it was announced before.
+        if model.chosen:
+            watcher.found(replace(model, chosen=chosen))
 
     found = replace(found, front=model.front)
     found = validate(method, problem, found, partial(watcher.progress, "Validating"), announce)
