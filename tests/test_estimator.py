@@ -237,3 +237,17 @@ print([name for name in heavy if name in sys.modules])
 """
     run = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
     assert run.stdout.strip() == "[]", run.stderr
+
+
+def test_a_searched_formula_has_a_table_of_constants():
+    table = quick().fit(*sample()).model_.constant_table().set_index("name")
+    assert sorted(table.index) == ["a", "b", "intercept"]
+    assert table.low["a"] < 2.13 < table.high["a"] < table.low["a"] + 0.03
+
+
+def test_a_line_goes_on_with_a_widening_interval(fitted):
+    rows = pd.DataFrame({"a": [3, 9, 30], "b": 3, "c": 3})
+    lower, upper = fitted.predict_interval(rows)
+    assert (np.diff(upper - lower) > 0).all()
+    truth = 2.13 * rows["a"] - 3.27 * 3 + 1.42
+    assert ((lower < truth) & (truth < upper)).all() and (upper - lower < truth.max() / 3).all()

@@ -1,7 +1,6 @@
 """One run of `srtool fit`: what it says and writes, in order."""
 
 import json
-import shutil
 import sys
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -48,7 +47,7 @@ def run(request: Request, context: typer.Context) -> None:
         say(*model.notices[len(task.notices) :])
         said.extend(model.notices)
         if not request.as_json:
-            say("", *formula_block(model))
+            say("", *formula_block(model, brief=True))
 
     check_result_folder(request.out, request.report)
     earlier = None if request.earlier is None else load(request.earlier)
@@ -73,7 +72,7 @@ def run(request: Request, context: typer.Context) -> None:
 
     say(*later_notices)
     if not request.as_json:
-        say("", *result_blocks(model, width=shutil.get_terminal_size((100, 24)).columns))
+        say("", *result_blocks(model))
     say(*dominance_lines(model, task, context), "", f"Model:  {folder / 'model.json'}")
     report: Path | None = None
     if request.report and not interrupted:
@@ -85,6 +84,8 @@ def run(request: Request, context: typer.Context) -> None:
     elif request.report:
         words = ["report", str(folder / "model.json"), request.files[0], "--out", str(folder)]
         say(f"For its report: {quoted_command(words)}")
+    if len(model.front) > 1 and not request.as_json:
+        say(f"For other sizes and the guards: {quoted_command(['show', str(folder)])}")
     if request.as_json:
         typer.echo(json.dumps(result_object(model, folder, report), indent=2, allow_nan=False))
     if interrupted:

@@ -15,15 +15,12 @@ SizeOption = Annotated[
 
 
 def show(model: ModelArgument, size: SizeOption = None) -> None:
-    """Print a saved model's formula, scores and front."""
-    from srtool.formula.printing.text import offset_lines
+    """Print a saved model's formula with its guards, its scores, and the whole front."""
     from srtool.model.file import load
     from srtool.model.summary import heading_lines, model_lines
 
     loaded = load(model)
     lines = [*heading_lines(loaded), "", *model_lines(loaded, size=size)]
-    if offsets := offset_lines(loaded.with_size(size).formula, loaded.columns):
-        lines += ["", *offsets]
     typer.echo("\n".join(lines))
 
 

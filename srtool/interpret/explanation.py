@@ -86,7 +86,7 @@ class Explanation:
 
     @cached_property
     def changes(self) -> pd.DataFrame:
-        """What each level, or a rise in each input, does. Under a link it is a log ratio."""
+        """What each level, or a rise in each input, does. Its `scale` says how to read it."""
         return influence.changes(self.sample)
 
     @cached_property

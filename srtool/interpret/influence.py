@@ -21,7 +21,7 @@ CHANGES = [
     "rows",
     "reference",
     "doubling",
-    "is_ratio",
+    "scale",
     "change",
     "low",
     "high",
@@ -71,16 +71,19 @@ def changes(sample: Sample) -> pd.DataFrame:
     A category, or an input with two values, has a row for each `level` but a usual one, its
     `reference`, with the mean difference. Any other input has the median change for a rise of 1, or
     for a `doubling` if it spans decades. Under a link, or if the prediction spans decades, the
-    change `is_ratio`: it is the logarithm of a ratio of means or of odds. On the rows of the fit,
-    that has a 95% confidence interval from `low` to `high`. Under a softmax, each `class` has the
-    rows for its odds against all the others.
+    `scale` of the change is a "log ratio" of means or a "log odds ratio", and `ratio` is its
+    exponential. On the rows of the fit, such a change has a 95% confidence interval from `low` to
+    `high`. Any other is a "difference". Under a softmax, each `class` has the rows for its odds
+    against all the others.
     """
     rows = []
     for part in sample.by_class():
         label = level_name(part.model.classes[-1]) if part.model.classes else None
-        for index in part.model.formula.inputs:
+        for index in part.model.formula.term_inputs:
             rows += [(part.model.columns[index].name, label, *row) for row in _changes(part, index)]
-    return pd.DataFrame(rows, columns=CHANGES).astype({"change": float})
+    table = pd.DataFrame(rows, columns=CHANGES).astype({"change": float})
+    with np.errstate(over="ignore"):
+        return table.assign(ratio=np.exp(table["change"].where(table["scale"] != "difference")))
 
 
 class _Move(NamedTuple):
@@ -132,8 +135,9 @@ def _changes(sample: Sample, index: int) -> Iterator[tuple]:
         return rises.mean(axis=1) if has_levels else np.median(rises, axis=1)
 
     found, reach = typical(formula), np.full(len(moves), np.nan)
-    is_ratio = bool(formula.link or on_logs)
-    if is_ratio and sample.uncertainty:
+    scale = "log ratio" if formula.link or on_logs else "difference"
+    scale = "log odds ratio" if formula.link == "logistic" else scale
+    if scale != "difference" and sample.uncertainty:
         reach = sample.uncertainty.reach(LEVEL) * sample.uncertainty.propagate(typical)
     reference = labels[base] if has_levels else None
     for move, change, width in zip(moves, found, reach, strict=True):
@@ -142,7 +146,7 @@ def _changes(sample: Sample, index: int) -> Iterator[tuple]:
             move.rows,
             reference,
             doubling,
-            is_ratio,
+            scale,
             change,
             change - width,
             change + width,

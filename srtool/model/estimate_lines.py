@@ -2,18 +2,13 @@
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import asdict, dataclass
-from typing import TYPE_CHECKING
-
-import pandas as pd
+from dataclasses import dataclass
 
 from srtool.formula.printing.digits import number_text, round_to
 from srtool.formula.printing.rounding import printed_values
 from srtool.formula.printing.text import printable
-from srtool.model.estimates import LEVEL, Compared, Curve, Estimate, Estimates, Groups, Variation
-
-if TYPE_CHECKING:
-    from srtool.model.model import Model
+from srtool.model.estimates import LEVEL, Compared, Estimate, Estimates, Groups, Variation
+from srtool.model.model import Model
 
 MOST_LINES = 60
 SIGNIFICANT = 0.05
@@ -29,23 +24,7 @@ class Table:
     notes: tuple[str, ...] = ()
 
 
-def estimate_table(model: "Model") -> pd.DataFrame:
-    """One row for each constant and derived value. The common ones have no `group`."""
-    rows = [
-        {"group": curve.level, **asdict(estimate)}
-        for curve in _curves(model.estimates)
-        for estimate in (*curve.constants, *curve.derived)
-    ]
-    return pd.DataFrame(rows)
-
-
-def _curves(estimates: Estimates | None) -> Sequence[Curve]:
-    if estimates is None:
-        return ()
-    return estimates.common, *(estimates.groups.curves if estimates.groups else ())
-
-
-def estimate_lines(model: "Model") -> list[str]:
+def estimate_lines(model: Model) -> list[str]:
     lines = []
     for table in estimate_tables(model):
         rows = [
@@ -60,7 +39,7 @@ def estimate_lines(model: "Model") -> list[str]:
     return lines[1:]
 
 
-def estimate_tables(model: "Model") -> list[Table]:
+def estimate_tables(model: Model) -> list[Table]:
     if (estimates := model.estimates) is None:
         return []
     groups, common = estimates.groups, estimates.common
@@ -83,7 +62,7 @@ def estimate_tables(model: "Model") -> list[Table]:
     return [table for table in tables if table.rows]
 
 
-def _needed_digits(model: "Model") -> dict[str, int]:
+def _needed_digits(model: Model) -> dict[str, int]:
     """The formula prints with names, so the table's digits must give its predictions."""
     digits: dict[str, int] = {}
     for constant, value in zip(

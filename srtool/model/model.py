@@ -20,13 +20,13 @@ from srtool.likelihoods import NORMAL, family_named
 from srtool.model import checks
 from srtool.model.bands import curve_band, is_new_group, row_band
 from srtool.model.classes import Label, class_codes, one_against_the_rest, score_formulas
+from srtool.model.constant_table import constant_table
 from srtool.model.document import document_text
-from srtool.model.estimate_lines import estimate_table
 from srtool.model.estimates import Estimates
 from srtool.model.intervals import prediction_interval, supports
 from srtool.model.plain_data import Family, MalformedError, to_plain
 from srtool.model.records import Entry, Scores, Stability, Visit
-from srtool.model.solve import solve
+from srtool.model.solve import solve, unknown_input
 
 if TYPE_CHECKING:
     import sympy
@@ -273,11 +273,28 @@ class Model:
 
     def solve(self, rows: Rows, name: str, level: float | None = None) -> pd.DataFrame:
         """The input `name` that gives each row's target, its limits, and a `note`."""
-        return solve(self, self._frame(rows), name, level)
+        index, frame = unknown_input(self.formula, self.columns, name), self._frame(rows)
+        if self.target not in frame.columns:
+            raise SrtoolError(
+                f"solving for {name!r} needs the measured {self.target!r} in the data"
+            )
+        frame, needed = frame.assign(**{name: self.columns[index].low}), self.formula.term_inputs
+        if level is not None and self.estimates is None and self.entry.spread is not None:
+            needed += self.entry.spread.scale.term_inputs
+        # An unknown is not read off a guess at another input, so no typical value stands in.
+        x = encode(frame, self.columns, {*needed, *self._groups_in(frame, self.formula)})
+        sizes = self.denominators(frame)
+        y = Column(self.target, unit=self.target_unit).encode(frame[self.target]) / sizes
+        y[np.isnan(x[:, needed]).any(axis=1)] = np.nan
+        x, unknown = np.column_stack([x, sizes]), (index, self.columns[index])
+        return solve(self.entry, self.estimates, unknown, x, y, level).set_index(frame.index)
 
     def constant_table(self) -> pd.DataFrame:
-        """Of a typed, named or grouped fit: each constant and derived value, with its interval."""
-        return estimate_table(self)
+        """Each constant and derived value, with its standard error and 95% interval.
+
+        A searched constant is named after its term. Its interval takes the formula's form as given.
+        """
+        return constant_table(self.formula, self.columns, self.estimates, self.rows_used)
 
     def outside_range(self, rows: Rows) -> np.ndarray:
         """Which rows have an input of the formula outside its training range."""
@@ -375,8 +392,11 @@ class Model:
 
     def _encoded(self, rows: Rows, formula: Formula) -> np.ndarray:
         frame = self._frame(rows)
-        groups = {o.index for o in formula.offsets if self.columns[o.index].reads in frame.columns}
-        return encode(frame, self.filled_columns(formula), {*formula.term_inputs, *groups})
+        needed = {*formula.term_inputs, *self._groups_in(frame, formula)}
+        return encode(frame, self.filled_columns(formula), needed)
+
+    def _groups_in(self, frame: pd.DataFrame, formula: Formula) -> set[int]:
+        return {o.index for o in formula.offsets if self.columns[o.index].reads in frame.columns}
 
     def _target_column(self, name: str) -> Column:
         return next((c for c in self.target_columns if c.name == name), Column(name))

@@ -4,73 +4,67 @@ The interval holds every value of the input whose prediction interval covers the
 has that interval's level. It is lopsided where the curve bends, and open where the curve is flat.
 """
 
-from collections.abc import Callable, Mapping
-from typing import TYPE_CHECKING
+from collections.abc import Callable, Mapping, Sequence
 
 import numpy as np
 import pandas as pd
 
-from srtool.columns import Column, encode
+from srtool.columns import Column
 from srtool.errors import SrtoolError
-from srtool.formula.expression import without_guards
+from srtool.formula.expression import Softmax, without_guards
+from srtool.formula.formula import Formula
 from srtool.model.bands import row_band
+from srtool.model.estimates import Estimates
 from srtool.model.intervals import prediction_interval
-
-if TYPE_CHECKING:
-    from srtool.model.model import Model
+from srtool.model.records import Entry
 
 OUTSIDE = "outside the training range"
 MISSING = "a cell is missing"
 _ROWS_AT_ONCE = 1000
 _HALVINGS = 50
+_NO_GROUP = -1e300  # equal gaps must be equal rows, and this is no key of an offset
 
 # Of encoded rows, with the denominator as a last column.
 Function = Callable[[np.ndarray], np.ndarray]
 
 
 def solve(
-    model: "Model", rows: pd.DataFrame, name: str, level: float | None = None
+    entry: Entry,
+    estimates: Estimates | None,
+    unknown: tuple[int, Column],
+    x: np.ndarray,
+    y: np.ndarray,
+    level: float | None = None,
 ) -> pd.DataFrame:
-    """The input `name` for each row, with `lower` and `upper` limits at a `level`, and a `note`."""
-    index = _unknown(model, name)
-    column, formula = model.columns[index], model.formula
-    if model.target not in rows.columns:
-        raise SrtoolError(f"solving for {name!r} needs the measured {model.target!r} in the data")
-    needed = set(formula.inputs)
-    if level is not None and model.estimates is None and model.entry.spread is not None:
-        needed |= set(model.entry.spread.scale.inputs)
-    sizes = model.denominators(rows)
-    x = np.column_stack(
-        [encode(rows.assign(**{column.name: column.low}), model.columns, needed), sizes]
-    )
-    y = Column(model.target, unit=model.target_unit).encode(rows[model.target]) / sizes
+    """The `unknown` input for each row, with `lower` and `upper` limits at a `level`, and a `note`.
+
+    `x` are encoded rows with the denominator as a last column, and `y` is NaN where a row lacks a
+    cell.
+    """
+    (index, column), formula = unknown, entry.formula
     # A typed form is trusted as far as it has a value, and that is where its range ends.
-    expression = without_guards(formula.expression) if model.estimates else formula.expression
+    expression = without_guards(formula.expression) if estimates else formula.expression
 
     def band(x: np.ndarray) -> np.ndarray:
         assert level is not None
         x, sizes = x[:, :-1], x[:, -1]
-        if model.estimates is not None:
-            return np.array(row_band(model.estimates, x, level, sizes))
+        if estimates is not None:
+            return np.array(row_band(estimates, x, level, sizes))
         mean = formula.evaluate(x)
         return (
-            prediction_interval(model.entry.spread, level, mean, lambda f: f.evaluate(x), sizes)
-            / sizes
+            prediction_interval(entry.spread, level, mean, lambda f: f.evaluate(x), sizes) / sizes
         )
 
     solver = _Solver(
         column, index, lambda x: formula.evaluate(x, expression), None if level is None else band
     )
-    is_whole = np.isfinite(y) & np.isfinite(x[:, sorted(needed)]).all(axis=1)
     numbers, notes = np.full((3, len(y)), np.nan), np.full(len(y), MISSING, dtype=object)
-    whole = np.flatnonzero(is_whole)
+    whole = np.flatnonzero(np.isfinite(y))
     for start in range(0, len(whole), _ROWS_AT_ONCE):
         part = whole[start : start + _ROWS_AT_ONCE]
-        numbers[:, part], notes[part] = solver.solve(np.nan_to_num(x[part]), y[part])
+        numbers[:, part], notes[part] = solver.solve(np.nan_to_num(x[part], nan=_NO_GROUP), y[part])
     names = [column.name] if level is None else [column.name, "lower", "upper"]
-    return pd.DataFrame(
-        {**dict(zip(names, numbers, strict=False)), "note": notes}, index=rows.index
-    )
+    return pd.DataFrame({**dict(zip(names, numbers, strict=False)), "note": notes})
 
 
 def solve_notices(notes: Mapping[str, int], rows: int) -> list[str]:
@@ -92,10 +86,10 @@ def solve_notices(notes: Mapping[str, int], rows: int) -> list[str]:
     ]
 
 
-def _unknown(model: "Model", name: str) -> int:
-    if len(model.classes) > 2:
+def unknown_input(formula: Formula, all_columns: Sequence[Column], name: str) -> int:
+    if isinstance(formula.expression, Softmax):
         raise SrtoolError("a model of three or more classes has no one curve to solve")
-    columns = {i: model.columns[i] for i in model.formula.inputs}
+    columns = {i: all_columns[i] for i in formula.term_inputs}
     numeric = {c.name: i for i, c in columns.items() if c.kind == "number" and c.derived is None}
     if name not in numeric:
         known = ", ".join(map(repr, numeric)) or "none"

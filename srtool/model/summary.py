@@ -1,14 +1,13 @@
 """A model in lines of plain text, block by block, for `srtool fit` and `srtool show`."""
 
 import math
-import textwrap
 from dataclasses import replace
 
 from srtool.formula.formula import Constant
 from srtool.formula.parse import parse_definitions
 from srtool.formula.printing.digits import number_text, round_to
 from srtool.formula.printing.rounding import printed_values
-from srtool.formula.printing.text import formula_lines, name_text, printable
+from srtool.formula.printing.text import formula_lines, name_text, offset_lines, printable
 from srtool.formula.printing.units import unit_lines
 from srtool.formula.unit_equations import unit_in
 from srtool.model.estimate_lines import estimate_lines
@@ -16,13 +15,14 @@ from srtool.model.model import Model
 from srtool.model.records import EXPLAINED, Scores
 
 
-def model_lines(model: Model, size: int | None = None, width: int | None = None) -> list[str]:
-    """Every block. `size` shows another formula of the front, and `width` cuts the front's rows."""
-    return [*formula_block(model.with_size(size)), "", *result_blocks(model, size, width)]
+def model_lines(model: Model, size: int | None = None) -> list[str]:
+    """All that `show` prints after its heading. `size` shows another formula of the front."""
+    shown = model.with_size(size)
+    offsets = offset_lines(shown.formula, shown.columns)
+    return _spaced(formula_block(shown), result_blocks(shown), front_lines(model), offsets)
 
 
-def formula_block(model: Model) -> list[str]:
-    """What is known as soon as the search ends."""
+def formula_block(model: Model, brief: bool = False) -> list[str]:
     lines = formula_lines(
         model.formula,
         model.columns,
@@ -30,20 +30,19 @@ def formula_block(model: Model) -> list[str]:
         classes=model.classes,
         denominator=model.denominator,
         definitions=parse_definitions(model.settings.get("define") or ()),
+        brief=brief,
     )
     lines += unit_lines(model.formula, model.columns, model.target_unit or unit_in(model.target))
     form = [f"Form: {printable(model.entry.name)}"] if model.entry.name else []
     return [*lines, "", *form, family_line(model)]
 
 
-def result_blocks(model: Model, size: int | None = None, width: int | None = None) -> list[str]:
-    shown = model.with_size(size)
-    blocks = (
-        estimate_lines(shown) or constant_lines(shown),
-        score_lines(shown),
-        front_lines(model, width),
-        stability_lines(model),
-    )
+def result_blocks(model: Model) -> list[str]:
+    constants = estimate_lines(model) or constant_lines(model)
+    return _spaced(constants, score_lines(model), stability_lines(model))
+
+
+def _spaced(*blocks: list[str]) -> list[str]:
     return [line for block in blocks if block for line in ("", *block)][1:]
 
 
@@ -107,7 +106,7 @@ def baseline_warnings(model: Model) -> list[str]:
     return lines
 
 
-def front_lines(model: Model, width: int | None = None) -> list[str]:
+def front_lines(model: Model) -> list[str]:
     if len(model.front) == 1:
         return []
     explained = [
@@ -124,11 +123,7 @@ def front_lines(model: Model, width: int | None = None) -> list[str]:
             f"  {r2_text(entry.train_r2):>11}  {r2_text(entry.validation_r2):>13}  "
         )
         row += f"{r2_text(explained[position])}  ".rjust(len(more)) if more else ""
-        text = replace(model, chosen=position).formula_text
-        if width is not None and len(row + text) > width:
-            room = max(width - len(row), 24) - len(" ...")
-            text = textwrap.wrap(text, room, break_on_hyphens=False)[0].rstrip(" +-") + " ..."
-        lines.append(row + text)
+        lines.append(row + replace(model, chosen=position).formula_text)
     return lines
 
 

@@ -87,8 +87,7 @@ def _fit_model(task: Task, backend: Backend, watcher: Watcher) -> Model:
         found = replace(found, chosen=model.chosen)
     printed = model.formula
     model = with_estimates(model, method, task.problem, found)
-    has_errors = model.estimates is not None or len(model.classes) > 2
-    if (options.validate or options.is_typed) and not has_errors:
+    if model.estimates is None and len(model.classes) <= 2:
         model = _with_errors(model, fitted)
     if options.stability:
         model = _with_stability(model, method, task.problem, found, watcher)

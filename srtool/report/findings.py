@@ -139,7 +139,7 @@ def _direction(explanation: Explanation, names: Names, row: Any) -> Iterator[str
         step = step_of(explanation, change)
         amount = change["change"] * step.size
         typical = f", typically by {rough(abs(amount), names.unit)} {step.per}"
-        if change["is_ratio"]:
+        if change["scale"] != "difference":
             typical = f": {step.rise} typically multiplies {'the odds' if odds else 'it'} by "
             typical += ratio(amount)
         # A hinge can be flat on most rows.
@@ -155,7 +155,7 @@ def _levels(
     changes = changes[changes["change"].abs() > 1e-9 * changes["change"].abs().max()]
     if changes.empty:
         return
-    is_ratio = changes["is_ratio"].iloc[0]
+    is_ratio = changes["scale"].iloc[0] != "difference"
     subject = f"the probability of {names.event} is" if model.classes else "the prediction is"
     if link == "logistic":
         subject = f"the odds of {names.event} are" if model.classes else "the odds are"

@@ -35,7 +35,8 @@ def step_of(explanation: Explanation, change: Any) -> Step:
         unit = next((unit for unit, hours in HOURS.items() if 3 * hours <= span), "second")
         return Step(HOURS[unit], f"per {unit}", f"each {unit}")
     size = 1.0
-    if span and (span < 1 or (change.is_ratio and (abs(change.change) < 0.02 or span < 2))):
+    is_ratio = change.scale != "difference"
+    if span and (span < 1 or (is_ratio and (abs(change.change) < 0.02 or span < 2))):
         size = 10.0 ** math.floor(math.log10(span / 2))
     if name.unit is None:
         return Step(size, f"for each rise of {number(size)}", f"each rise of {number(size)}")

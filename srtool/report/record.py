@@ -10,7 +10,6 @@ import pandas as pd
 
 from srtool.formula.printing.text import guard_lines
 from srtool.interpret.explanation import Explanation
-from srtool.model.estimate_lines import estimate_table
 from srtool.report.assumptions import assumed, given
 from srtool.report.cautions import cautions
 from srtool.report.findings import findings
@@ -49,7 +48,7 @@ def report_record(explanation: Explanation, notices: Sequence[str] = ()) -> dict
             "assumptions": [*given(model), *assumed(explanation)],
             "notices": [*model.notices, *notices],
             **{name: getattr(explanation, name) for name in TABLES},
-            "estimates": estimate_table(model),
+            "estimates": model.constant_table() if model.estimates else [],
             "spreads": explanation.spreads(),
             "confidence_intervals": explanation.confidence_intervals(),
             "stability": model.stability and asdict(model.stability),

@@ -7,7 +7,7 @@ from typer.testing import CliRunner
 import srtool
 from srtool.cli import app
 from srtool.model.records import Scores
-from srtool.model.summary import front_lines, r2_text, score_lines
+from srtool.model.summary import formula_block, r2_text, result_blocks, score_lines
 
 MODEL = Path(__file__).parents[1] / "formula/data/version-1.json"
 
@@ -62,10 +62,11 @@ def test_a_clearly_better_black_box_is_pointed_out(formula, boosting, remark):
     assert ("clearly better" in lines[-1]) == remark
 
 
-def test_the_front_is_cut_to_the_terminal():
-    lines = front_lines(srtool.load(MODEL), width=80)
-    assert max(map(len, lines)) <= 80
-    assert lines[-1].endswith(" ...")
+def test_a_fit_leaves_guards_and_the_front_to_show():
+    model = srtool.load(MODEL)
+    brief = "\n".join([*formula_block(model, brief=True), *result_blocks(model)])
+    assert "Validation R²" in brief and "guard" not in brief and "Front" not in brief
+    assert len(repr(model).splitlines()) == 3
 
 
 def test_a_near_perfect_score_is_not_rounded_to_one():

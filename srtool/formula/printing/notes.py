@@ -17,14 +17,14 @@ from srtool.formula.printing.times import time_meaning
 from srtool.formula.shorthands import as_clock
 
 
-def meanings(printer: Printer) -> list[tuple[str, str]]:
+def meanings(printer: Printer, gaps: bool = True) -> list[tuple[str, str]]:
     """Symbols that are not just a column's cells, each with words that go on from it."""
     found = []
     clocks = dict.fromkeys(_clocks(printer.view.of(), printer.columns))
     for index in printer.formula.term_inputs:
         column = printer.columns[index]
         name = printer.column(column)
-        if column.derived == "missing":
+        if column.derived == "missing" and gaps:
             found.append((name, "is 1 where that cell is missing, and else 0"))
         elif column.kind in ("time", "time_of_day"):
             found += (
@@ -35,7 +35,7 @@ def meanings(printer: Printer) -> list[tuple[str, str]]:
                 for position, unit in clocks
                 if position == index
             )
-        if column.kind != "category" and column.fill is not None:
+        if gaps and column.kind != "category" and column.fill is not None:
             found.append((name, f"counts as {number_text(column.fill)} where it is missing"))
     for index in dict.fromkeys(offset.index for offset in printer.formula.offsets):
         own = [offset for offset in printer.formula.offsets if offset.index == index]

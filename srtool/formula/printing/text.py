@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from srtool.columns import Column, group_names, level_name
 from srtool.formula.cycles import true_cycles
 from srtool.formula.definitions import Definition
-from srtool.formula.expression import Input, Node, Ref, Softmax, walk
+from srtool.formula.expression import Clamp, Input, Node, Ref, Softmax, walk
 from srtool.formula.formula import Formula
 from srtool.formula.printing.digits import SHORT_DIGITS, number_text, round_to
 from srtool.formula.printing.guard_places import Statement, stated
@@ -33,6 +33,7 @@ __all__ = [
 
 WIDEST_INDENT = 24
 WIDTH = 100
+MOST_TERM_LINES, MOST_TABLE_LINES = 10, 4  # of a brief formula
 GUARDS_EXPLAINED = "(guards change no training row: beyond a limit, the limit itself is used)"
 
 Labels = Sequence[str | float]
@@ -56,8 +57,12 @@ def formula_lines(
     classes: Labels = (),
     denominator: str | None = None,
     definitions: Sequence[Definition] = (),
+    brief: bool = False,
 ) -> list[str]:
-    """For a terminal: a typed formula as typed, any other with a term a line, and then notes."""
+    """For a terminal: a typed formula as typed, any other with a term a line, and then notes.
+
+    If `brief`, a long formula fills its lines, and the guards and the values of gaps are left out.
+    """
     printer = TextPrinter(formula, columns, named=True, definitions=definitions)
     name = name_text(target)
     if isinstance(whole := formula.expression, Softmax):
@@ -65,7 +70,7 @@ def formula_lines(
         lines = [
             line
             for label, score in zip(labels, whole.scores, strict=True)
-            for line in _equation(f"score({quoted(label)})", printer.terms(score))
+            for line in _equation(f"score({quoted(label)})", printer.terms(score), fill=brief)
         ]
         lines += ["", f"P({name} == k) is exp(score(k)), over the sum of that for all classes"]
     else:
@@ -75,10 +80,10 @@ def formula_lines(
             name += f"/{name_text(denominator)}"
         lines = [f"{name} = {printer.print()}"]
         if not printer.as_typed or len(lines[0]) > WIDTH:
-            lines = _equation(name, *printer.linked_terms())
-    guards = [f"guard: {line}" for line in guard_lines(formula, columns, classes)]
+            lines = _equation(name, *_outermost(printer), fill=brief)
+    guards = [] if brief else [f"guard: {line}" for line in guard_lines(formula, columns, classes)]
     notes = [
-        *note_lines(formula, columns, definitions),
+        *note_lines(formula, columns, definitions, brief),
         *cycle_lines(formula, columns),
         *guards,
         *[GUARDS_EXPLAINED] * bool(guards),
@@ -87,7 +92,10 @@ def formula_lines(
 
 
 def note_lines(
-    formula: Formula, columns: Sequence[Column], definitions: Sequence[Definition] = ()
+    formula: Formula,
+    columns: Sequence[Column],
+    definitions: Sequence[Definition] = (),
+    brief: bool = False,
 ) -> list[str]:
     """What the symbols stand for, and the tables by level whose values have no names."""
     printer = TextPrinter(formula, columns, named=True, definitions=definitions)
@@ -100,9 +108,13 @@ def note_lines(
     for table, name, values in tables(printer):
         if table.name not in listed_apart:
             cells = [f"{'any other' if k is None else quoted(k)}: {value}" for k, value in values]
-            lines += [f"{name} is", *_in_columns(cells)]
+            rows = _in_columns(cells)
+            if brief and len(rows) > MOST_TABLE_LINES:
+                lines.append(f"{name} has a value for each of {len(cells) - 1:,} levels")
+            else:
+                lines += [f"{name} is", *rows]
     lines += (f"{call} is {definition}" for call, definition in functions(printer))
-    return lines + [f"{symbol} {words}" for symbol, words in meanings(printer)]
+    return lines + [f"{symbol} {words}" for symbol, words in meanings(printer, gaps=not brief)]
 
 
 def offset_lines(formula: Formula, columns: Sequence[Column]) -> list[str]:
@@ -173,11 +185,27 @@ class TextPrinter(Printer):
         return f"{name}[{column}]"
 
 
-def _equation(left: str, terms: list[str], link: str | None = None) -> list[str]:
-    head = f"{left} = " + (f"{link}(" if link else "")
+def _outermost(printer: TextPrinter) -> tuple[list[str], tuple[str, str]]:
+    """The terms, and the text before and after them: of a link, or of a floor."""
+    terms, link = printer.linked_terms()
+    match printer.view.of(named=True):
+        case Clamp(_, float(low), None) if isinstance(floor := printer.formula.body, Clamp):
+            return printer.terms(floor.argument), ("max(", f", {printer.value(low)})")
+    return terms, (f"{link}(", ")") if link else ("", "")
+
+
+def _equation(
+    left: str, terms: list[str], around: tuple[str, str] = ("", ""), fill: bool = False
+) -> list[str]:
+    head = f"{left} = {around[0]}"
     indent = " " * (len(head) - 2 if len(left) < WIDEST_INDENT else 4)
-    lines = [head + terms[0], *(indent + term for term in terms[1:])]
-    return [*lines[:-1], lines[-1] + ")" * bool(link)]
+    lines = [head + terms[0]]
+    for term in terms[1:]:
+        if fill and len(terms) > MOST_TERM_LINES and len(lines[-1] + term) < WIDTH - 5:
+            lines[-1] += f" {term}"
+        else:
+            lines.append(indent + term)
+    return [*lines[:-1], lines[-1] + around[1]]
 
 
 def _in_columns(cells: list[str]) -> list[str]:

@@ -59,7 +59,8 @@ def fit_spread(formula: Formula, held: Problem, predicted: np.ndarray) -> Spread
 
 def _ends_at_zero(formula: Formula, y: np.ndarray) -> bool:
     """Positive values alone are no bound, but a pile at zero is, as is the formula's own floor."""
-    is_held = any(isinstance(node, Clamp) and node.low == 0 for node in formula.wrappers)
+    outer = (*formula.wrappers, formula.body)
+    is_held = any(isinstance(node, Clamp) and node.low == 0 for node in outer)
     return y.min() >= 0 and (is_held or np.sum(y == 0) > max(PILE * len(y), 5))
 
 
