@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:  # for editors
     from srtool.errors import SrtoolError, SrtoolWarning
     from srtool.estimators.classifier import SymbolicClassifier
+    from srtool.estimators.forecaster import SymbolicForecaster
     from srtool.estimators.regressor import SymbolicRegressor
     from srtool.model.file import load
     from srtool.model.model import Model
@@ -17,6 +18,7 @@ _HOMES = {
     "SrtoolError": "srtool.errors",
     "SrtoolWarning": "srtool.errors",
     "SymbolicClassifier": "srtool.estimators.classifier",
+    "SymbolicForecaster": "srtool.estimators.forecaster",
     "SymbolicRegressor": "srtool.estimators.regressor",
     "load": "srtool.model.file",
     "read_table": "srtool.table",
@@ -26,6 +28,7 @@ __all__ = [
     "SrtoolError",
     "SrtoolWarning",
     "SymbolicClassifier",
+    "SymbolicForecaster",
     "SymbolicRegressor",
     "load",
     "read_table",

@@ -46,6 +46,19 @@ _FEWEST_REPEATS = 4  # of a gap or a calendar day, for its effect to be told fro
 
 
 @dataclass(frozen=True)
+class Filter:
+    """One step from a series to a column of its past. See `model.forecasting.filters`."""
+
+    name: Literal["is", "log", "sqrt", "diff", "lag", "mean", "ewm", "seasonal"]
+    sizes: tuple[int, ...] = ()
+
+    @property
+    def arguments(self) -> list[str]:
+        """As they are printed after the series."""
+        return [] if (self.name, self.sizes) == ("diff", (1,)) else list(map(str, self.sizes))
+
+
+@dataclass(frozen=True)
 class Column:
     """One input. `low` and `high` are its encoded training range.
 
@@ -56,6 +69,7 @@ class Column:
     A column that `is_group` may only give offsets: it is no input for terms, baselines or effects.
     `typical` stands in for a gap in a prediction, if training had no gap to give a `fill`.
     The levels of a category that `is_ordered` are in their natural order.
+    In a forecast, `filters` make a column from the past of its source, innermost first.
     """
 
     name: str
@@ -74,6 +88,7 @@ class Column:
     is_group: bool = False
     typical: float | None = None
     is_ordered: bool = False
+    filters: tuple[Filter, ...] = ()
 
     @property
     def reads(self) -> str:

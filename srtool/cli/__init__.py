@@ -6,7 +6,7 @@ import sys
 
 import typer
 
-from srtool.cli import export, fit, predict, report, show, study
+from srtool.cli import export, fit, forecast, predict, report, show, study
 from srtool.cli.help_panels import PanelledCommand
 from srtool.errors import SrtoolError
 
@@ -19,6 +19,7 @@ app = typer.Typer(
 )
 app.command(cls=PanelledCommand)(fit.fit)
 app.command(cls=PanelledCommand)(predict.predict)
+app.command(cls=PanelledCommand)(forecast.forecast)
 app.command(cls=PanelledCommand)(report.report)
 app.command()(show.show)
 app.command()(show.models)

@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 import typer
 
-from srtool.cli import reading
+from srtool.cli import forecast, reading
 from srtool.errors import SrtoolError
 from srtool.pipeline.declaration import BadOptionError, Declared, declared
 from srtool.pipeline.options import Options, Roles, checked_options
@@ -24,6 +24,14 @@ def fit(
             help="The table, or - for standard input. Several are one group each.",
         ),
     ],
+    horizon: Annotated[
+        str | None,
+        _option("--horizon", "SPAN", "Forecast this far: steps, or 24h, 7d, 6mo.", "Forecasts"),
+    ] = None,
+    known: Annotated[
+        list[str] | None,
+        _option("--known", "COLUMN", "Its future will be supplied. Repeatable.", "Forecasts"),
+    ] = None,
     earlier: Annotated[
         str | None, _option("--from", "MODEL", "Start from an earlier model's front.", "Search")
     ] = None,
@@ -55,7 +63,12 @@ def fit(
     )
     try:
         options = checked_options(**{"n_jobs": -1, "validate": True, **given})
-        run(Request(files, read, roles, options, earlier, out, as_json, not no_report), context)
+        request = Request(files, read, roles, options, earlier, out, as_json, not no_report)
+        if horizon is not None:
+            return forecast.run_fit(request, horizon, known or [])
+        if known:
+            raise SrtoolError("--known is for a forecast, and needs --horizon")
+        run(request, context)
     except BadOptionError as error:
         raise SrtoolError(f"{declared(Options)[error.option].flag} {error.problem}") from None
 

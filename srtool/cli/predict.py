@@ -46,6 +46,7 @@ def predict(
 ) -> None:
     """Print a table's rows as CSV, with a prediction, or a class and its probabilities."""
     from srtool.model.file import load
+    from srtool.model.forecasting.model import ForecastModel
 
     options = reading.read_options(
         delimiter, decimal, header_row, names, date_format, missing, encoding, sheet
@@ -53,6 +54,8 @@ def predict(
     if solve is not None and confidence is not None:
         raise SrtoolError("--confidence is for predictions; with --solve, use --interval")
     loaded = load(model).with_size(size)
+    if isinstance(loaded, ForecastModel):
+        raise SrtoolError(f"{model} is a forecasting model; use `srtool forecast`")
     job = (
         _Prediction(loaded, interval, confidence)
         if solve is None

@@ -43,5 +43,6 @@ def report(
         typer.echo(printable(notice))
 
     known = [loaded.target, *own_names(loaded.spelled_out().columns)]
+    known += getattr(loaded, "table_names", [])
     page = write_report(loaded, respelled(table.frame, known), out, table.notices)
     typer.echo(printable(f"Report: {page}"))

@@ -17,9 +17,14 @@ SizeOption = Annotated[
 def show(model: ModelArgument, size: SizeOption = None) -> None:
     """Print a saved model's formula with its guards, its scores, and the whole front."""
     from srtool.model.file import load
+    from srtool.model.forecasting.lines import forecast_lines, scope_line
+    from srtool.model.forecasting.model import ForecastModel
     from srtool.model.summary import heading_lines, model_lines
 
     loaded = load(model)
+    if isinstance(loaded, ForecastModel):
+        lines = [scope_line(loaded), "", *forecast_lines(loaded)]
+        return typer.echo("\n".join([*heading_lines(loaded.with_size(size)), *lines]))
     lines = [*heading_lines(loaded), "", *model_lines(loaded, size=size)]
     typer.echo("\n".join(lines))
 

@@ -39,7 +39,9 @@ def fit(spec: Spec, problem: Problem, steps: int = 200, tolerance: float = 1e-13
     for _ in range(_MOST_ROUNDS):
         values = _onto_bounds(objective, descend(objective, values, steps, tolerance)[1])
         found = replace(found, objective=objective, values=values)
-        if spec.prior is None or not abs(found.dispersion / objective.dispersion - 1) > 0.01:
+        if spec.prior is None or spec.dispersion is not None:
+            break
+        if not abs(found.dispersion / objective.dispersion - 1) > 0.01:
             break
         objective = replace(objective, dispersion=max(found.dispersion, rows.rounding))
     return found

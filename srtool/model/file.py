@@ -6,6 +6,7 @@ from typing import Any
 
 from srtool.errors import SrtoolError
 from srtool.model.document import MAX_BYTES, read_document
+from srtool.model.forecasting.model import ForecastModel
 from srtool.model.model import Model
 from srtool.model.plain_data import MalformedError, from_plain
 
@@ -21,7 +22,7 @@ def load(path: str | os.PathLike[str]) -> Model:
         document = read_document(data, name)
         if document["version"] == 1:
             document = _from_version_1(document)
-        model = from_plain(document, Model)
+        model = from_plain(document, ForecastModel if "horizon" in document else Model)
         model.check()
     except MalformedError as error:
         raise SrtoolError(f"{name} is not a valid model file: {error}") from None

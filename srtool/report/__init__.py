@@ -30,15 +30,20 @@ def write_report(
     from threadpoolctl import threadpool_limits
 
     from srtool.interpret.explanation import Explanation
+    from srtool.model.forecasting.model import ForecastModel
+    from srtool.report.forecast import forecast_report
     from srtool.report.page import render_page
     from srtool.report.record import report_record
 
     check_folder(out_dir)
     # On matrices this small, a BLAS's threads only get in each other's way.
     with threadpool_limits(1, "blas"):
-        explanation = Explanation(model, frame)
-        page = render_page(explanation, notices=notices)
-        numbers = report_record(explanation, notices)
+        if isinstance(model, ForecastModel):
+            page, numbers = forecast_report(model, frame, notices)
+        else:
+            explanation = Explanation(model, frame)
+            page = render_page(explanation, notices=notices)
+            numbers = report_record(explanation, notices)
     record = json.dumps(numbers, indent=1, ensure_ascii=False, allow_nan=False)
     write_text(Path(out_dir, NUMBERS), record + "\n")
     write_text(path := Path(out_dir, PAGE), page)

@@ -52,7 +52,7 @@ def render_page(
         "notices": (),
         **contents.choose(explanation),
     }
-    return _environment().get_template(template).render(context | extra)
+    return environment().get_template(template).render(context | extra)
 
 
 def _range_text(column: Column) -> str:
@@ -76,8 +76,8 @@ def _length_text(length: float, column: Column) -> str:
 
 
 @cache
-def _environment() -> Environment:
-    environment = Environment(
+def environment() -> Environment:
+    made = Environment(
         loader=PackageLoader("srtool", "."),
         autoescape=True,
         undefined=StrictUndefined,
@@ -87,10 +87,10 @@ def _environment() -> Environment:
     )
     filters = (wording.number, wording.estimate, wording.percent, wording.score, wording.joined)
     for function in (*filters, wording.with_unit, counted, printable):
-        environment.filters[function.__name__] = function
-    environment.filters.update(range_text=_range_text, length_text=_length_text)
-    environment.tests["missing"] = pd.isna
-    environment.globals.update(
+        made.filters[function.__name__] = function
+    made.filters.update(range_text=_range_text, length_text=_length_text)
+    made.tests["missing"] = pd.isna
+    made.globals.update(
         legend=legend,
         mathml=mathml,
         plots=plots,
@@ -102,4 +102,4 @@ def _environment() -> Environment:
         most_dots=MOST_DOTS,
         version=version("srtool"),
     )
-    return environment
+    return made

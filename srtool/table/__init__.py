@@ -13,7 +13,7 @@ from srtool.table.options import ReadOptions
 from srtool.table.reader import Batch, Table, TableStream, load_table, read_table
 from srtool.table.selection import Selection, find_target, select_columns
 from srtool.table.several import load_tables
-from srtool.table.times.daylight import with_daylight_saving
+from srtool.table.times.daylight import summer_time_zone, with_daylight_saving
 
 __all__ = [
     "Batch",
@@ -31,6 +31,7 @@ __all__ = [
     "read_table",
     "respelled",
     "select_columns",
+    "summer_time_zone",
     "with_daylight_saving",
     "without_codes",
 ]

@@ -6,6 +6,11 @@ from srtool.columns import Column
 def column_text(column: Column) -> str:
     """A derived column is a function of its source, as in `weekday(time)`."""
     own = name_text(column.reads)
+    for step in column.filters:
+        if step.name == "is":
+            own = f"[{own} == {quoted(column.levels[step.sizes[0]])}]"
+        else:
+            own = f"{step.name}({', '.join([own, *step.arguments])})"
     return own if column.derived is None else f"{column.derived}({own})"
 
 

@@ -110,6 +110,11 @@ class Printer(Notation):
 
     def column(self, column: Column) -> str:
         own = self.name(column.reads)
+        for step in column.filters:
+            if step.name == "is":
+                own = self.level(own, column.levels[step.sizes[0]])
+            else:
+                own = self.call(step.name, own, *step.arguments)
         return own if column.derived is None else self.call(column.derived, own)
 
     def table_name(self, table: ByLevel) -> str:

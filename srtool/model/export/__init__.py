@@ -5,6 +5,7 @@ from collections.abc import Callable
 from srtool.errors import SrtoolError
 from srtool.model.export.c import c_function
 from srtool.model.export.excel import cell_formula
+from srtool.model.export.forecast import forecast_module, one_step_model
 from srtool.model.export.javascript import (
     javascript_encoder,
     javascript_function,
@@ -12,6 +13,7 @@ from srtool.model.export.javascript import (
 )
 from srtool.model.export.latex import latex_equation
 from srtool.model.export.python import python_module
+from srtool.model.forecasting.model import ForecastModel
 from srtool.model.model import Model
 
 __all__ = ["FORMATS", "export", "javascript_encoder", "javascript_function"]
@@ -40,4 +42,8 @@ def export(model: Model, format: str, rounded: bool = False) -> str:
         raise SrtoolError(f"the format must be one of {', '.join(FORMATS)}, not {format!r}")
     if rounded and format != "latex":
         raise SrtoolError(f"only latex can be rounded; the {format} export keeps every digit")
+    if isinstance(model, ForecastModel) and format != "latex":
+        return (
+            forecast_module(model) if format == "python" else export(one_step_model(model), format)
+        )
     return latex_equation(model, rounded) if rounded else FORMATS[format](model)

@@ -34,13 +34,7 @@ def with_daylight_saving(
             continue
         wall = replace(column, kind="time")
         hours = wall.encode(frame[column.name])
-        stamps = np.unique(hours)
-        if len(stamps) < 2 or (step := np.median(np.diff(stamps))) > _LONGEST_STEP:
-            continue
-        ordered = np.sort(hours)
-        jumps = {zone: _jumps(ordered, step, replace(wall, zone=zone)) for zone in _ZONES}
-        zone = max(jumps, key=jumps.__getitem__)
-        if not jumps[zone]:
+        if (zone := summer_time_zone(hours, wall)) is None:
             continue
         if _fits_better(replace(wall, zone=zone).encode(frame[column.name]), hours, y):
             settled[index] = with_range(replace(column, zone=zone), frame)
@@ -49,6 +43,17 @@ def with_daylight_saving(
                 f"{zone}; the formula uses standard time, which fits better."
             )
     return tuple(settled), notices
+
+
+def summer_time_zone(hours: np.ndarray, wall: Column) -> str | None:
+    """A zone whose changes of the clock show in these hours since the column's origin."""
+    stamps = np.unique(hours)
+    if len(stamps) < 2 or (step := np.median(np.diff(stamps))) > _LONGEST_STEP:
+        return None
+    ordered = np.sort(hours)
+    jumps = {zone: _jumps(ordered, step, replace(wall, zone=zone)) for zone in _ZONES}
+    zone = max(jumps, key=jumps.__getitem__)
+    return zone if jumps[zone] else None
 
 
 def _jumps(hours: np.ndarray, step: float, column: Column) -> int:

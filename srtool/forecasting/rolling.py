@@ -1,0 +1,92 @@
+"""Forecasts from rolling origins: their scores, and the intervals that their errors give."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
+import numpy as np
+from scipy.optimize import isotonic_regression
+
+from srtool.formula.expression import Input
+from srtool.formula.formula import Formula
+from srtool.model.forecasting.model import SCALES, ForecastModel, RollingScores
+from srtool.model.forecasting.panel import Panel
+from srtool.model.records import Spread
+
+Array = np.ndarray
+
+_MOST_ORIGINS = 3000
+_QUANTILES = 201
+
+
+def origins_after(panel: Panel, ages: Array) -> Array:
+    """Origins from each series' age on, at which the latest value is no gap."""
+    places = np.flatnonzero((panel.ages >= ages[panel.series]) & np.isfinite(np.roll(panel.y, 1)))
+    if len(places) > _MOST_ORIGINS:
+        places = np.sort(np.random.default_rng(0).choice(places, _MOST_ORIGINS, replace=False))
+    return places
+
+
+def outcomes(panel: Panel, origins: Array, horizon: int) -> Array:
+    """What came, as origins by steps: NaN for a gap or beyond the end."""
+    places = origins[:, None] + np.arange(horizon)
+    is_own = np.pad(panel.series, (0, horizon), constant_values=-1)[places]
+    return np.where(
+        is_own == panel.series[origins, None], panel.y.take(places, mode="clip"), np.nan
+    )
+
+
+def rolling_scores(
+    models: Mapping[str, ForecastModel], panel: Panel, labels: Sequence[str], fitted: Array
+) -> RollingScores:
+    """On the values after the first `fitted` of each series. Several series share one scale."""
+    origins, any_model = origins_after(panel, fitted), next(iter(models.values()))
+    actual = outcomes(panel, origins, any_model.horizon)
+    units: Array = np.ones(len(labels))
+    if len(labels) > 1:
+        period = any_model.season or 1
+        changes = np.abs(panel.y - np.roll(panel.y, period))
+        counts = np.isfinite(changes) & (panel.ages >= period) & (panel.ages < fitted[panel.series])
+        units = np.bincount(panel.series, np.where(counts, changes, 0))
+        units = np.where(
+            units > 0, units / np.maximum(np.bincount(panel.series, counts), 1), np.nan
+        )
+    errors = {}
+    for name, model in models.items():
+        misses = np.abs(actual - model.from_origins(panel, labels, origins)[0])
+        errors[name] = tuple(_by_step(misses / units[panel.series[origins], None]).tolist())
+    return RollingScores("MAE" if len(labels) == 1 else "MASE", len(origins), errors)
+
+
+def with_intervals(model: ForecastModel, panel: Panel, labels: Sequence[str]) -> ForecastModel:
+    """From the errors at each step, over the size of the one-step errors before their origin."""
+    origins, there = origins_after(panel, np.maximum(panel.lengths // 3, 2)), SCALES[model.scale][0]
+    forecasts, sizes = model.from_origins(panel, labels, origins)
+    misses = np.abs(there(outcomes(panel, origins, model.horizon)) - there(forecasts))
+    misses /= np.where(sizes > 0, sizes, np.nan)[:, None]
+    steps, counts = np.arange(1, model.horizon + 1), np.isfinite(misses).sum(axis=0)
+    if not (has_errors := counts > 0).any():  # the formula is exact
+        misses, has_errors, counts = np.zeros((100, model.horizon)), steps > 0, steps
+    # Errors from neighbouring origins overlap, so a short series has few that are independent.
+    independent = (counts * np.maximum(np.sum(panel.lengths) / 1.5 / len(origins), 1) / steps)[
+        has_errors
+    ]
+    widths = np.nanquantile(misses[:, has_errors], 0.9, axis=0)
+    widths = isotonic_regression(widths, weights=independent).x
+    widths = np.maximum(np.interp(steps, steps[has_errors], widths), 1e-12)
+    scaled = misses / widths
+    quantiles = np.nanquantile(scaled, np.linspace(0, 1, _QUANTILES))
+    # The fit saw these errors, and the fewer they are, the more it made them too small.
+    optimism = 1 + _OPTIMISM / np.sqrt(np.interp(steps, steps[has_errors], independent))
+    widths = np.maximum.accumulate(widths * optimism)
+    spread = Spread(Formula(Input(0)), tuple(quantiles.tolist()), max(int(counts.sum()), 100))
+    return replace(
+        model, widths=tuple(widths.tolist()), front=(replace(model.entry, spread=spread),)
+    )
+
+
+_OPTIMISM = 0.5
+
+
+def _by_step(errors: Array) -> Array:
+    counts = np.isfinite(errors).sum(axis=0)
+    return np.nansum(errors, axis=0) / np.where(counts, counts, np.nan)

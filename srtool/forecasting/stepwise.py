@@ -1,0 +1,97 @@
+"""Choose a linear forecast's terms, one at a time, by the error over the whole horizon.
+
+Every series has constants of its own. They share a normal prior, which is learnt from them all.
+"""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from srtool.forecasting.errors import Errors, Origins, features_of
+from srtool.forecasting.terms import Term
+
+Array = np.ndarray
+
+# The chi-squared statistic that a new term must reach.
+_PRICE = 6.0
+# A term's first prior counts for as much as this many series.
+_PRIOR_SERIES = 2
+
+
+def stepwise(
+    sample: Sequence[Origins], terms: list[Term], candidates: list[Term], most: int
+) -> list[Term]:
+    """`most` caps the formula's constants. Each term that is returned has the prior learnt."""
+    target, first, candidates = sample[0].series.target, list(terms), list(candidates)
+    values = np.tile([term.mean for term in terms], (len(sample), 1))
+    for _ in range(3 * most):
+        for _ in range(1 if len(sample) == 1 else 2):
+            fits = [Errors(origins, terms) for origins in sample]
+            values = np.array([f.fitted(v, 3) for f, v in zip(fits, values, strict=True)])
+            variances = np.array([_screen(f, v, [])[0] for f, v in zip(fits, values, strict=True)])
+            if len(sample) > 1:
+                terms = list(map(_learnt, first, values.T, variances.T))
+        support = list(map(_support, terms, values.T, variances.T))
+        is_too_long = len(features_of(terms, target)) > most
+        if support and (min(support) < 0 or is_too_long):
+            worst = int(np.argmin(support))
+            del terms[worst], first[worst]
+            values = np.delete(values, worst, axis=1)
+            continue
+        candidates = [c for c in candidates if len(features_of([*terms, c], target)) <= most]
+        if not candidates:
+            break
+        screens = [
+            _screen(Errors(o, terms), v, candidates) for o, v in zip(sample, values, strict=True)
+        ]
+        _, scores, information = (np.array(part) for part in zip(*screens, strict=True))
+        shared = scores.sum(axis=0) ** 2 / information.sum(axis=0)
+        gains = np.maximum(shared, _against_chance(scores**2 / information))
+        if gains[best := int(gains.argmax())] < _PRICE:
+            break
+        first.append(candidates.pop(best))
+        terms = [*terms, first[-1]]
+        values = np.pad(values, ((0, 0), (0, 1)))
+    return terms
+
+
+def _screen(fit: Errors, values: Array, candidates: list[Term]) -> tuple[Array, Array, Array]:
+    """The constants' variances, and each candidate's score and information beside them."""
+    terms, size = [*fit.terms, *candidates], len(values)
+    means, sds = np.array([(term.mean, term.sd) for term in terms]).reshape(-1, 2).T
+    roots, values = fit.roots(values), np.pad(values, (0, len(candidates)))
+    errors, slopes = (replace(fit, terms=terms) if candidates else fit).slopes(values)
+    slopes = (slopes * roots).reshape(len(terms), roots.size)
+    scores = slopes @ (errors * roots).ravel() - (values - means) / sds**2
+    cross = slopes[:size] @ slopes.T
+    covariance = np.linalg.pinv(cross[:, :size] + np.diag(sds[:size] ** -2.0), hermitian=True)
+    taken = covariance @ cross[:, size:]
+    information = np.sum(slopes[size:] ** 2, axis=1)
+    left = np.maximum(information - np.sum(taken * cross[:, size:], axis=0), 1e-12 * information)
+    variances = np.maximum(np.diag(covariance), 1e-300)
+    return variances, scores[size:] - scores[:size] @ taken, left + sds[size:] ** -2.0
+
+
+def _against_chance(statistics: Array) -> Array:
+    """The sum of the series' chi-squared statistics, on the scale of one."""
+    return 1 + (statistics - 1).sum(axis=0) / np.sqrt(len(statistics))
+
+
+def _support(term: Term, values: Array, variances: Array) -> float:
+    """Below 0 if the term does not pay its way."""
+    statistics = values**2 / variances
+    if term.name is None:
+        return float(max(_against_chance(statistics), statistics.mean())) - _PRICE / 2
+    # The Savage–Dickey ratio. A term of the start stays until the rows speak against it.
+    return (
+        float(np.mean(statistics - (term.mean / term.sd) ** 2 - np.log(term.sd**2 / variances))) + 2
+    )
+
+
+def _learnt(term: Term, values: Array, variances: Array) -> Term:
+    """The mean and spread of the series' constants, drawn towards the term's first prior."""
+    count = len(values) + _PRIOR_SERIES
+    mean = (values.sum() + _PRIOR_SERIES * term.mean) / count
+    scatter = np.sum((values - mean) ** 2 + variances) + _PRIOR_SERIES * term.sd**2
+    return replace(term, mean=float(mean), sd=float(np.sqrt(scatter / count)))

@@ -1,0 +1,1 @@
+"""A forecasting model: its clock, the past that its formula reads, and the way forward."""
