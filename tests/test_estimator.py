@@ -251,3 +251,15 @@ def test_a_line_goes_on_with_a_widening_interval(fitted):
     assert (np.diff(upper - lower) > 0).all()
     truth = 2.13 * rows["a"] - 3.27 * 3 + 1.42
     assert ((lower < truth) & (truth < upper)).all() and (upper - lower < truth.max() / 3).all()
+
+
+def test_intervals_hold_for_known_and_for_new_groups():
+    rng = np.random.default_rng(0)
+    store, x = np.arange(3000) // 5 % 300, rng.uniform(0, 5, 3000)
+    y = 2 * x + rng.normal(0, 3, 300)[store] + rng.normal(0, 0.5, 3000)
+    rows = pd.DataFrame({"x": x, "store": [f"s{number}" for number in store]})
+    regressor = quick(validate=True).fit(rows[:750], y[:750])
+    lower, upper = regressor.predict_interval(rows[1500:])
+    inside, is_known = (lower < y[1500:]) & (y[1500:] < upper), store[1500:] < 150
+    assert 0.85 < inside[is_known].mean() < 0.96 and 0.82 < inside[~is_known].mean() < 0.96
+    assert np.mean((upper - lower)[is_known]) < 0.3 * np.mean((upper - lower)[~is_known])

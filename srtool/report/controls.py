@@ -81,7 +81,9 @@ def script(explanation: Explanation, found: list[Control]) -> str:
     }
     folder = files("srtool.report") / "templates"
     # A table of thousands of offsets is written once, however many functions use it.
-    offsets = dict.fromkeys(o for entry in model.front for o in entry.formula.offsets)
+    scales = [entry.spread.scale for entry in model.front if entry.spread]
+    every = [*(entry.formula for entry in model.front), *scales]
+    offsets = dict.fromkeys(offset for formula in every for offset in formula.offsets)
     known: dict[Node, str] = {offset: f"offsets[{n}](x)" for n, offset in enumerate(offsets)}
     tables = ",\n".join(javascript_function(Formula(o), _columns(model)) for o in offsets)
     formulas = ",\n".join(_entry(entry, found, known) for entry in entries(model))

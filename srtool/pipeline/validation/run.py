@@ -19,7 +19,7 @@ from srtool.pipeline.validation.held_out import HeldOut
 from srtool.pipeline.validation.horizon import forecast_growth, widened
 from srtool.pipeline.validation.measures import pooled_values
 from srtool.pipeline.validation.plans import FORECAST, MAIN, NEW_GROUPS, offsets_of, plan_trials
-from srtool.pipeline.validation.spread import fit_spread, risk_spread
+from srtool.pipeline.validation.spread import fit_spread, risk_spread, with_new_groups
 from srtool.pipeline.validation.trial import Baselines, Trial
 from srtool.search.settings import Found
 
@@ -118,4 +118,7 @@ def _spread(position: int, main: Result, forecast: Result | None) -> Spread | No
     if order is not None and isinstance(forecast, HeldOut):
         ahead = pooled_values(forecast.predictions[position])
         growth = forecast_growth(spread, problem, order, forecast.trial.folds[0], ahead)
+    # With the user's own groups, the held-out rows were of new groups already.
+    if problem.groups is None:
+        spread = with_new_groups(spread, formula, problem)
     return widened(spread, formula, problem, order, growth)

@@ -8,6 +8,7 @@ does, so they do not depend on the errors really being Laplace.
 """
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 
@@ -20,8 +21,10 @@ from srtool.formula.expression import (
     Level,
     Node,
     Number,
+    Power,
     Sum,
     multiply,
+    rewrite,
 )
 from srtool.formula.formula import Formula
 from srtool.model.intervals import evened
@@ -55,6 +58,25 @@ def fit_spread(formula: Formula, held: Problem, predicted: np.ndarray) -> Spread
         quantiles = np.quantile(ratios, shares, weights=held.counts, method="inverted_cdf")
     floor = 0.0 if family.support[0] < 0 and _ends_at_zero(formula, held.y) else None
     return Spread(scale, _rounded(quantiles), len(ratios), signed, family, per_denominator, floor)
+
+
+def with_new_groups(spread: Spread, formula: Formula, rows: Problem) -> Spread:
+    """A row that gets no offset, as its group is new or blank, gains the offsets' variance."""
+    fitted, variances = replace(rows, y=formula.evaluate(rows.x)), []
+    for offset in formula.offsets:
+        bare = _without(formula.expression, offset)
+        missed = evened_errors(fitted, formula.evaluate(rows.x, bare), spread.per_denominator)
+        variance = float(np.mean(missed**2) / (np.mean(np.square(spread.quantiles)) or 1.0))
+        is_new = Sum((Number(1.0), replace(offset, values=(-1.0,) * len(offset.keys))))
+        variances.append(multiply(Number(variance), is_new))
+    if not variances:
+        return spread
+    total = Sum((Power(spread.scale.expression, Number(2.0)), *variances))
+    return replace(spread, scale=Formula(Call("sqrt", total), spread.scale.constants))
+
+
+def _without(whole: Node, part: Node) -> Node:
+    return rewrite(whole, lambda node: Number(0.0) if node == part else node)
 
 
 def _ends_at_zero(formula: Formula, y: np.ndarray) -> bool:
