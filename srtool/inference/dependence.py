@@ -16,6 +16,8 @@ from scipy.special import expit, softmax
 
 from srtool.fitting.backend import NO_FILTER
 from srtool.fitting.problem import Problem
+from srtool.fitting.response import Response
+from srtool.inference.offsets import SharedNoise
 
 Array = np.ndarray
 
@@ -25,7 +27,6 @@ _LEAST_ROWS = 40
 _LEAST_EVIDENCE = 16.0
 _LEAST_EFFECTIVE_ROWS = 25.0
 _LASTING_SHARES = np.array([0.3, 0.6, 0.85, 0.97, 0.999])
-_GROUPS_SHARES = expit(np.linspace(-3, 9, 17))
 # For errors, missing a weak dependence costs more. Independent rows reach this once in about 500.
 _LEAST_EVIDENCE_FOR_ERRORS = 10.0
 # A long series shows its noise in this many runs of this many rows.
@@ -83,20 +84,33 @@ def estimate_noise(residual: np.ndarray, gaps: np.ndarray) -> Noise:
         return Noise(NO_FILTER, float(rows))
     steps = gaps[np.isfinite(gaps) & (gaps > 0)]
     memories = np.geomspace(np.median(steps), steps.sum() / 8, 10) if len(steps) else np.ones(1)
-    shares = _LASTING_SHARES if len(steps) else _GROUPS_SHARES
-    best, least = None, rows * np.log(variance) - _LEAST_EVIDENCE * bool(len(steps))
+    best, least = None, rows * np.log(variance) - _LEAST_EVIDENCE
     for memory in memories:
-        misfits = noise_misfits(residual, np.exp(-gaps / memory), shares)
+        misfits = noise_misfits(residual, np.exp(-gaps / memory), _LASTING_SHARES)
         if misfits.min() < least:
-            best, least = (memory, shares[misfits.argmin()]), misfits.min()
+            best, least = (memory, _LASTING_SHARES[misfits.argmin()]), misfits.min()
     if best is None:
         return Noise(NO_FILTER, float(rows))
     memory, share = best
-    filter_ = filter_for(np.exp(-gaps / memory), share, 1.0 if len(steps) else 1 - share)
+    filter_ = filter_for(np.exp(-gaps / memory), share, 1.0)
     surprises = whitened(residual, filter_)
     worth = max(float(surprises @ surprises) / variance, min(_LEAST_EFFECTIVE_ROWS, float(rows)))
     gain = rows * np.log(variance) - least
     return Noise(filter_, worth, float(memory) if len(steps) else 0.0, float(gain))
+
+
+def group_noise(response: Response, linked: Array, groups: Array) -> Noise:
+    """The same for rows that are sorted by their `groups`. This filter is exact."""
+    shared, codes = SharedNoise(response, linked), np.unique(groups, return_inverse=True)[1]
+    gain, ridge = shared.gain(codes)
+    if not gain > 0:
+        return Noise(NO_FILTER, float(len(codes)))
+    share = 1 / (1 + ridge / shared.weights.mean())
+    filter_ = filter_for(np.append(np.diff(codes) == 0, 0.0), share, 1 - share)
+    residual = shared.residual * np.sqrt(shared.weights)
+    # Rows that merely repeat each other leave nothing to judge a formula by.
+    worth = np.sum(whitened(residual, filter_) ** 2) / np.mean(residual**2)
+    return Noise(filter_, min(float(worth), len(codes)), 0.0, gain)
 
 
 def series_of(problem: Problem, order: int | None, sizes: Array) -> tuple[Array, Array] | None:

@@ -10,7 +10,7 @@ import numpy as np
 from srtool.fitting.backend import NO_FILTER, Backend, Data, Schedule
 from srtool.fitting.cpu import CpuBackend, outputs_of, rows_of
 from srtool.fitting.tape import NODE, Batch
-from srtool.inference.dependence import Noise, estimate_noise
+from srtool.inference.dependence import Noise, estimate_noise, group_noise
 from srtool.search.constraints import unmet
 from srtool.search.scoring.candidate import Brood, Candidate, Proposal, by_score
 from srtool.search.scoring.kernels import Examination, examine
@@ -157,6 +157,8 @@ class Judge:
         return candidates
 
     def noise_of(self, candidate: Candidate) -> Noise:
+        if (groups := self.workspace.problem.groups) is not None:
+            return group_noise(self.response, self.workspace.trace(candidate.nodes)[-1], groups)
         assert self.workspace.gaps is not None
         return estimate_noise(self.examine(candidate, NO_FILTER).basis[-1], self.workspace.gaps)
 
