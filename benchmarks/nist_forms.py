@@ -18,9 +18,9 @@ import numpy as np
 
 from srtool.columns import Column
 from srtool.fitting.problem import Problem
-from srtool.fitting.uncertainty import with_errors
 from srtool.formula.parse import parse_formula
-from srtool.given.fit import fit_given
+from srtool.given.fit import find_optima
+from srtool.inference import Spec, fit
 
 CERTIFIED_DIGITS = 11
 
@@ -57,9 +57,12 @@ def measure(reference: Reference, start: int | None) -> tuple[float, float]:
     """The agreeing digits of the RSS and of the standard errors, from start 0, 1 or none."""
     problem = reference.problem
     starts = {} if start is None else {n: cells[start] for n, cells in reference.constants.items()}
-    fitted = fit_given(parse_formula(reference.form, problem.columns, starts), problem, starts)
-    rss = float(np.sum((problem.y - fitted.evaluate(problem.x)) ** 2))
-    errors = {c.name: c.standard_error for c in with_errors(fitted, problem).constants}
+    formula = find_optima(parse_formula(reference.form, problem.columns, starts), problem, starts)[
+        0
+    ][0]
+    found = fit(Spec(formula), problem)
+    rss = found.loss
+    errors = dict(zip((c.name for c in formula.constants), found.standard_errors, strict=True))
     worst = min(agreeing_digits(errors[n], cells[3]) for n, cells in reference.constants.items())
     return agreeing_digits(rss, reference.rss), worst
 

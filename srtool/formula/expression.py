@@ -172,6 +172,11 @@ def inputs_of(node: Node) -> set[int]:
     return {part.index for part in walk(node) if isinstance(part, Reader)}
 
 
+def shifted(node: Node, places: int) -> Node:
+    """With its constants so many places further on in the table."""
+    return rewrite(node, lambda part: Ref(part.index + places) if isinstance(part, Ref) else part)
+
+
 def without_guards(node: Node) -> Node:
     return rewrite(
         node, lambda part: part.argument if isinstance(part, Clamp) and part.guard else part

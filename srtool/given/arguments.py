@@ -2,19 +2,24 @@
 
 import re
 from collections.abc import Collection, Sequence
+from dataclasses import replace
+
+import numpy as np
 
 from srtool.columns import Column
 from srtool.errors import SrtoolError
-from srtool.formula.expression import Input, Node, Number, Sum
+from srtool.fitting.problem import Problem
+from srtool.formula.expression import Call, Input, Node, Number, Sum
 from srtool.formula.formula import Formula
 from srtool.formula.parse import parse_formula
-from srtool.formula.printing.text import name_text
+from srtool.formula.printing.text import name_text, node_text
 from srtool.given.models import NamedModel, named_model
+from srtool.inference.dependence import find_order
 
 # What a column is usually called, for each input of the models.
 _USUAL_NAMES = {
     "x": r"x|conc.*|dose",
-    "t": r"t|time.*|age|days?|hours?",
+    "t": r"t|time.*|age|years?|days?|hours?",
     "T": r"t|temp.*",
     "dose": r"dose.*|amt",
 }
@@ -52,7 +57,33 @@ def call_model(
     if len(arguments) < len(model.inputs):
         # Without a column of doses, the volume is for a dose of 1.
         arguments.append(Input(doses[0]) if doses else Number(1.0))
+    if model.of_logs and (base := _base_of_logarithm(arguments[0], columns)):
+        model = named_model(model.of_logs)
+        text, *derived = (re.sub(r"\b10\b", base, each) for each in (model.text, *model.derived))
+        model = replace(model, text=text, derived=tuple(derived))
     return model, model.formula(arguments)
+
+
+def _base_of_logarithm(argument: Node, columns: Sequence[Column]) -> str | None:
+    """None for a concentration itself, which cannot be negative."""
+    text = node_text(Formula(argument), argument, columns).strip("\"'`")
+    if named := re.match(r"(?i)(log|ln|lg)(10|2)?(?=conc|dose|c\b|[^a-z]|$)", text):
+        is_natural = named[0].lower() == "ln" or (named[0] == "log" and isinstance(argument, Call))
+        return "e" if is_natural else named[2] or "10"
+    # Subtracting a blank leaves a concentration at most a little below zero.
+    column = columns[argument.index] if isinstance(argument, Input) else None
+    return "10" if column and column.low < -0.1 * column.high else None
+
+
+def time_input(problem: Problem) -> int | None:
+    """The input along which a typed formula's errors may form a series. Along one that is no time
+    by its kind, its name or its even steps, a smooth miss is the form's and not the noise's.
+    """
+    if (order := find_order(problem)) is None or problem.columns[order].kind == "time":
+        return order
+    steps = np.diff(np.unique(problem.x[:, order]))
+    is_even = np.mean(np.isclose(steps, np.median(steps), rtol=0.1)) > 0.6
+    return order if is_even or _called("t", [order], problem.columns) else None
 
 
 def _called(role: str, among: Sequence[int], columns: Sequence[Column]) -> list[int]:

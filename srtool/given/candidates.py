@@ -7,7 +7,9 @@ import numpy as np
 
 from srtool.errors import SrtoolError
 from srtool.fitting.problem import Problem
+from srtool.formula.expression import Softmax
 from srtool.formula.formula import Formula
+from srtool.given.arguments import time_input
 from srtool.given.fit import find_optima, mirror_images
 from srtool.given.optima import SAME
 from srtool.given.plan import Candidate, Plan
@@ -15,8 +17,8 @@ from srtool.given.result import CandidateFit
 from srtool.given.separate import fit_separately
 from srtool.inference import Bounds, Fit, Spec, fit
 from srtool.inference.arrow import Objective, descend
-from srtool.inference.dependence import find_order
 from srtool.inference.rows import GroupRows
+from srtool.inference.separation import blurred, is_separated
 
 # Fewer groups say too little of their distribution, and larger ones have no need of it.
 LEAST_GROUPS_TO_POOL = 5
@@ -47,7 +49,9 @@ def fit_candidate(
     form, bounds = candidate.form, candidate.bounds
     is_grouped = plan.by is not None and bool(set(form.free) - set(candidate.shared))
     dispersion = 1.0 if plan.absolute_sigma else None
-    spec = Spec(form, bounds=bounds, order=find_order(problem), dispersion=dispersion)
+    spec = Spec(
+        form, bounds=bounds, prior=candidate.prior, order=time_input(problem), dispersion=dispersion
+    )
     others: list[tuple[Formula, bool]] = []
     if not (is_quick := bool(seeds) and is_grouped):
         optima = find_optima(form, problem, candidate.started, bounds)
@@ -60,8 +64,9 @@ def fit_candidate(
         found = _fit_groups(spec, candidate, plan, problem, seeds, is_quick)
         rivals = _mirrors(found, problem, bounds)
     else:
-        found = fit(replace(spec, start=seeds[0]), problem)
+        found = _fitted(replace(spec, start=seeds[0]), candidate, problem)
         # As good as the best, by the likelihood ratio at 95%.
+        others = [] if found.objective.is_penalised else others
         limit = found.loss + 3.84 * np.nan_to_num(found.dispersion)
         near = ((np.append(f.values, found.constants[f.size :]), is_tied) for f, is_tied in others)
         rivals = [v for v, is_tied in near if is_tied or found.rows.losses(v[None])[0] <= limit]
@@ -111,7 +116,7 @@ def _fit_groups(
     pools = len(rows) > 1 and {"auto": needs_pooling, "partial": True, "none": False}[plan.pooling]
 
     start = seeds[0] + np.zeros((len(rows), 1))
-    if not pools or np.median(sizes) > varies.sum():
+    if len(rows.parts) == 1 and (not pools or np.median(sizes) > varies.sum()):
         separate = fit_separately(objective, seeds, list(candidate.started), quick)
         starts = [np.where(varies, separate, np.median(separate, axis=0)), start]
         ends = [descend(objective, each, 100) for each in starts[: 1 + objective.is_coupled]]
@@ -119,7 +124,18 @@ def _fit_groups(
     if not np.isfinite(objective.losses(start)).all():
         raise SrtoolError("the formula has no finite value for some groups, whatever was tried")
     varying = np.flatnonzero(varies).tolist()
-    return fit(replace(spec, by=plan.by, varies=varying, pooled=bool(pools), start=start), problem)
+    spec = replace(spec, by=plan.by, varies=varying, pooled=bool(pools), start=start)
+    return _fitted(spec, candidate, problem)
+
+
+def _fitted(spec: Spec, candidate: Candidate, problem: Problem) -> Fit:
+    """The likeliest constants of separated classes are too far out to start a penalised fit."""
+    if not isinstance(candidate.form.expression, Softmax) and is_separated(fit(spec, problem, 0)):
+        finite = find_optima(candidate.form, blurred(problem), candidate.started, candidate.bounds)
+        found = fit(replace(spec, start=finite[0][0].values), problem)
+        if found.objective.is_penalised or spec.pooled:
+            return found
+    return fit(spec, problem)
 
 
 def _mirrors(found: Fit, problem: Problem, bounds: Bounds) -> list[np.ndarray]:

@@ -8,13 +8,15 @@ finds a second peak or cycle. The formula itself is never rewritten.
 from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import replace
+from functools import cache, cached_property, partial
+from typing import Any
 
 import numpy as np
 
 from srtool.errors import SrtoolError
 from srtool.fitting.problem import Problem
-from srtool.fitting.refit import jacobian, refit_many
-from srtool.formula.expression import Node, Product, Ref, Sum, inputs_of, walk
+from srtool.fitting.refit import refit_many
+from srtool.formula.expression import Call, Node, Product, Ref, Softmax, Sum, inputs_of, walk
 from srtool.formula.formula import Formula
 from srtool.formula.printing.text import node_text
 from srtool.given.models import NamedModel
@@ -22,20 +24,20 @@ from srtool.given.optima import Optimum, distinct, in_calls, mirrors, phases, ra
 from srtool.given.starting_values import Starts, constants_of, strongest_rates
 from srtool.given.steps import scan, thresholds
 from srtool.inference import Bounds
-from srtool.inference.arrow import Objective, descend
+from srtool.inference.arrow import Objective, descend, diagonals, inverse
 from srtool.inference.rows import GroupRows
+from srtool.inference.separation import blurred
+from srtool.likelihoods import LINKS, family_named
+from srtool.likelihoods.exponential import ExponentialFamily
 
 SEARCH_ROWS = 500
 SPECTRUM_ROWS = 100_000
+MOST_MERGED_ROWS = 20_000
 DRAWS = 40
 MOST_ROUNDS = 12
 FINALISTS = 4
 QUICK_DRAWS = 10
-
-
-def fit_given(formula: Formula, problem: Problem, start_names: Collection[str] = ()) -> Formula:
-    """The best fit found. The constants in `start_names` always start from their own values."""
-    return find_optima(formula, problem, start_names)[0][0]
+AGREEING_STARTS = 4
 
 
 def fit_named(
@@ -48,11 +50,11 @@ def fit_named(
     formula = model.formula(arguments)
     if not quick:
         return find_optima(formula, problem, bounds=model.conventions)[0][0]
-    descent = _Descent(formula, problem, model.conventions)
+    descent = _Descent(formula, problem, model.conventions, compiled=True)
     starts = Starts(formula, problem.x, problem.y)
     starts.rates = _rates(formula, problem.x, problem.y)
     draws = QUICK_DRAWS if set(formula.free) - set(descent.linear) else 1
-    drawn = [descent.solve_linear(starts.draw({})) for _ in range(draws)]
+    drawn = descent.solve_linear([starts.draw({}) for _ in range(draws)])
     if not (found := descent.run(drawn, 30, 1e-8, insist=False)):
         raise SrtoolError(f"the {model.title} model does not fit")
     return found[0][0]
@@ -66,6 +68,8 @@ def find_optima(
     rounds: int = MOST_ROUNDS,
 ) -> list[Optimum]:
     """The best few distinct optima, best first, with losses that only compare with each other."""
+    if isinstance(formula.expression, Softmax):
+        return [(_class_by_class(formula, problem, start_names), 0.0)]
     check_domain(formula, problem)
     if not formula.free:
         return [(formula, 0.0)]
@@ -81,7 +85,7 @@ def find_optima(
     found = distinct(_explore(formula, started, sample, whole.problem, rounds), sample.problem.x)
     finalists = [f for f, loss in found[:FINALISTS] if loss <= max(2 * found[0][1], whole.floor)]
     if not (finished := whole.finish(finalists)):
-        wanted = "possible value" if problem.family.name != "normal" else "finite value"
+        wanted = "finite value" if problem.family.is_quadratic else "possible value"
         raise SrtoolError(
             f"the formula has no {wanted} on some rows, whatever constants were tried;"
             " check its logarithms, roots and powers, or give other starting values"
@@ -93,11 +97,26 @@ def find_optima(
     return distinct(finished, sample.problem.x)
 
 
+def _class_by_class(formula: Formula, problem: Problem, start_names: Collection[str]) -> Formula:
+    """A start for the scores of several classes: each is the log odds against the first class."""
+    assert isinstance(formula.expression, Softmax)
+    problem, values = blurred(replace(problem, family=family_named("binary"))), formula.values
+    positions = formula.with_values(range(formula.size))
+    for code, score in enumerate(formula.expression.scores[1:], 1):
+        pair, risk = problem.take(np.isin(problem.y, (0, code))), Call("logistic", score)
+        if len(np.unique(pair.y)) == 2:
+            found = find_optima(
+                formula.with_expression(risk), replace(pair, y=np.sign(pair.y)), start_names
+            )
+            values[positions.with_expression(risk).values.astype(int)] = found[0][0].values
+    return formula.with_values(values)
+
+
 def mirror_images(formula: Formula, problem: Problem, bounds: Bounds) -> list[np.ndarray]:
     """Other values of the constants that draw the same curve."""
     rows = problem.take(_search_rows(problem, formula))
     curve = formula.evaluate(rows.x)
-    if not np.isfinite(curve).all():
+    if curve.ndim > 1 or not np.isfinite(curve).all():
         return []
     descent = _Descent(formula, Problem(rows.columns, rows.x, curve), bounds)
     found = descent.unbounded(descent.mirrors(formula), 100, 1e-15)
@@ -106,62 +125,78 @@ def mirror_images(formula: Formula, problem: Problem, bounds: Bounds) -> list[np
 
 
 class _Descent:
-    """Local fits of one formula to one set of rows."""
+    """Local fits of one formula to one set of rows. A search has `compiled` the kernels anyway."""
 
-    def __init__(self, formula: Formula, problem: Problem, bounds: Bounds) -> None:
-        self.problem, self.bounds, self.weights = problem, bounds, problem.weights
+    def __init__(
+        self, formula: Formula, problem: Problem, bounds: Bounds, compiled: bool = False
+    ) -> None:
+        self.formula, self.bounds, self.compiled = formula, bounds, compiled
+        self.problem = problem = replace(problem, counts=problem.weights, sigma=None)
         self.escapes: Counter[str] = Counter()
-        y, family = problem.y, problem.family
+        self._copies = cache(partial(GroupRows.whole, formula, problem))
         # Below this loss a fit is exact, and what is left is rounding.
-        spread = family.variance(np.average(y, weights=self.weights))
-        self.floor = (1e-22 if family.name == "normal" else 1e-14) * float(
-            self.weights @ (y * y) / max(spread, 1e-300)
-        )
-        # A first guess at each row's mean, off the edges of the family's support.
-        level = np.average(y, weights=self.weights)
-        near = y if family.name in ("normal", "relative") else 0.9 * y + 0.1 * level
-        self.body, self.goal = formula.expression, near
-        precision = self.weights / np.maximum(family.variance(near), 1e-300)
-        if family.name != "normal" and formula.link:
-            link = replace(family, link="log" if formula.link == "exp" else "logit")
-            self.body, self.goal = formula.body, link.linked(near)
-            precision = precision * (near if formula.link == "exp" else near * (1 - near)) ** 2
-        self.roots = np.sqrt(precision)
+        self.floor = 100 * self._copies(1).rounding * len(problem.y)
+        self.body = formula.expression if problem.family.is_quadratic else formula.body
         self.linear = linear_constants(formula, self.body)
 
-    def solve_linear(self, formula: Formula) -> Formula:
-        if not self.linear:
-            return formula
-        values, x = formula.values, self.problem.x
-        values[self.linear] = 0.0
-        rest = replace(formula.with_values(values), expression=self.body)
-        with np.errstate(all="ignore"):
-            places = [formula.free.index(i) for i in self.linear]
-            basis = jacobian(rest, x)[:, places] * self.roots[:, None]
-            wanted = (self.goal - rest.evaluate(x)) * self.roots
-            if not (np.isfinite(basis).all() and np.isfinite(wanted).all()):
-                return formula
-            sizes = np.abs(basis).max(axis=0)
-            sizes[sizes == 0] = 1.0
-            values[self.linear] = np.linalg.lstsq(basis / sizes, wanted)[0] / sizes
-        return formula.with_values(values)
+    @cached_property
+    def _linear_problem(self) -> Problem:
+        """The first round of iteratively reweighted least squares, on the scale of the body."""
+        problem, family = self.problem, self.problem.family
+        if family.is_quadratic:
+            return problem
+        if not isinstance(family, ExponentialFamily):
+            level = family.with_best_shape(problem.outcome, problem.weights)[1]
+            response, weights = family.working(problem.outcome, np.full(len(problem.y), level))
+            is_inside = self.formula.link == LINKS[family.link].function
+            response = response if is_inside else family.unlinked(response)
+            return Problem(problem.columns, problem.x, response, problem.weights * weights)
+        link = next(name for name, link in LINKS.items() if link.function == self.formula.link)
+        family = family.with_link(link)
+        # A first guess at each row's mean, off the edges of the family's support.
+        near, level = problem.y, np.average(problem.y, weights=problem.weights)
+        near = 0.9 * near + 0.1 * level if np.isin(near, family.support).any() else near
+        weights = family.working(problem.outcome, family.linked(near)).weights
+        return Problem(problem.columns, problem.x, family.linked(near), problem.weights * weights)
+
+    def solve_linear(self, starts: Sequence[Formula]) -> list[Formula]:
+        """Each start, with the best values of the constants that enter linearly."""
+        if not (self.linear and starts):
+            return list(starts)
+        table = enumerate(self.formula.constants)
+        held = tuple(replace(c, frozen=index not in self.linear) for index, c in table)
+        rows = GroupRows.whole(Formula(self.body, held), self._linear_problem, len(starts))
+        values = np.array([start.values for start in starts])
+        gram, pull = rows.linearise(zeroed := values * ~rows.free)
+        solved = zeroed + (inverse(gram) @ pull[:, :, None])[:, :, 0]
+        return list(map(self.formula.with_values, np.where(diagonals(gram) > 0, solved, values)))
+
+    def descended(
+        self, starts: Sequence[Formula], bounds: Bounds, steps: int, tolerance: float
+    ) -> list[Optimum]:
+        if not starts:
+            return []
+        rows, values = self._copies(len(starts)), np.array([start.values for start in starts])
+        _, values, losses = descend(Objective(rows, rows.free, bounds), values, steps, tolerance)
+        return list(zip(map(self.formula.with_values, values), losses.tolist(), strict=True))
 
     def unbounded(self, starts: Sequence[Formula], steps: int, tolerance: float) -> list[Optimum]:
-        x, y, family = self.problem.x, self.problem.y, self.problem.family
-        found = refit_many(
-            starts, x, y, self.weights, family=family, steps=steps, tolerance=tolerance
-        )
-        return ranked(found, self.floor)
+        if not self.compiled:
+            found = self.descended(starts, Bounds.none(self.formula.size), steps, tolerance)
+            return ranked(found, self.floor)
+        rows = self.problem
+        options: dict[str, Any] = {"family": rows.family, "steps": steps, "tolerance": tolerance}
+        return ranked(refit_many(starts, rows.x, rows.outcome, rows.weights, **options), self.floor)
 
     def run(
         self,
         starts: Sequence[Formula],
         steps: int = 60,
-        tolerance: float = 1e-13,
+        tolerance: float = 1e-9,
         insist: bool = True,
     ) -> list[Optimum]:
-        """Optima within the bounds. The fast kernels know none, so where they end outside, the
-        mirror images are tried, and then, to `insist`, the slower bounded descent.
+        """Optima within the bounds. A free descent is the faster and the less often stuck. Where it
+        ends outside, the mirror images are tried, and then, to `insist`, the bounded descent.
         """
         found = self.unbounded(starts, steps, tolerance)
         if found and not self._is_inside(found[0]):
@@ -178,25 +213,16 @@ class _Descent:
         fresh = [start for start in starts if self.bounds.hold(start.values)]
         outside = [optimum for optimum in found if not self._is_inside(optimum)]
         again = [formula for formula, _ in distinct(outside[:12], self.problem.x)[:3]] + fresh[:5]
-        rows = GroupRows.whole(again[0], self.problem, len(again))
-        objective = Objective(rows, rows.free, self.bounds)
-        _, values, losses = descend(
-            objective,
-            np.array([f.values for f in again]),
-            steps,
-            1e-12 if len(starts) == 1 else 1e-7,
-        )
-        losses *= self.weights.sum() / rows.sums(rows.weights)
-        bounded = [(again[0].with_values(v), float(x)) for v, x in zip(values, losses, strict=True)]
+        bounded = self.descended(again, self.bounds, steps, 1e-12 if len(starts) == 1 else 1e-7)
         return ranked(inside + bounded, self.floor)
 
     def mirrors(self, formula: Formula) -> list[Formula]:
         among = [index for index in formula.free if index not in self.linear]
-        return [self.solve_linear(start) for start in mirrors(formula, among, self.problem.x)]
+        return self.solve_linear(list(mirrors(formula, among, self.problem.x)))
 
     def scan(self, best: Optimum) -> Optimum:
         def improve(starts: Sequence[Formula]) -> list[Optimum]:
-            return self.run([self.solve_linear(start) for start in starts], 20)
+            return self.run(self.solve_linear(starts), 20)
 
         return scan(best, self.problem.x, improve)
 
@@ -214,39 +240,54 @@ class _Descent:
 def _explore(
     formula: Formula, started: dict[int, float], sample: _Descent, whole: Problem, rounds: int
 ) -> list[Optimum]:
-    optima = sample.run([formula, sample.solve_linear(formula)], steps=300)
-    drawn = set(formula.free) - set(started) - set(sample.linear)
-    if not drawn and (optima or started):
-        return optima
+    drawn, optima = set(formula.free) - set(started) - set(sample.linear), []
+    own = [formula, *sample.solve_linear([formula])]
+    if started or not drawn:
+        optima = sample.run(own, steps=300)
+        if not drawn and (optima or started):
+            return optima
     starts = Starts(formula, sample.problem.x, sample.problem.y)
     parts = [part for node in walk(formula.expression) if (part := constants_of(node) & drawn)]
-    wide = whole.take(np.random.default_rng(0).permutation(len(whole.y))[:SPECTRUM_ROWS])
+    wide, is_cyclic = whole.sample(SPECTRUM_ROWS), bool(in_calls(formula, "sin", "cos"))
     best, best_loss, idle = formula, np.inf, 0
-    for _ in range(rounds):
+    for turn in range(rounds + 1):
         found = np.isfinite(best_loss)
-        missed = np.nan_to_num(wide.y - best.evaluate(wide.x)) if found else wide.y
-        starts.rates = _rates(formula, wide.x, missed)
-        candidates = []
-        for draw in range(DRAWS):
+        if is_cyclic:
+            missed = np.nan_to_num(wide.y - best.evaluate(wide.x)) if found else wide.y
+            starts.rates = _rates(formula, wide.x, missed)
+        draws = []
+        for draw in range(DRAWS if turn else QUICK_DRAWS):
             kept = dict(started)
             if found and parts and draw % 2:
                 part = parts[starts.random.integers(len(parts))]
                 kept = {i: best.constants[i].value for i in formula.free if i not in part}
-            start = starts.draw(kept)
-            solved = sample.solve_linear(start)
-            # The exact solution may leave the family's support, or the bounds.
-            candidates += [solved] if draw % 8 else [solved, start]
-        optima = ranked([*optima, *sample.run(candidates)], sample.floor)
-        if not optima:
+            draws.append(starts.draw(kept))
+        # The exact solution may leave the family's support, or the bounds.
+        ends = sample.run([*sample.solve_linear(draws), *draws[::8], *own * (not turn)])
+        if not (optima := ranked([*optima, *ends], sample.floor)):
             continue
         optima[0] = sample.scan(optima[0])
-        idle = idle + 1 if optima[0][1] > best_loss * (1 - 1e-4) else 0
+        idle = idle + 1 if optima[0][1] > best_loss * (1 - 1e-4) and turn > 1 else 0
         best, best_loss = optima[0]
         if idle >= min(len(drawn), 4) or best_loss <= sample.floor:
+            break
+        if not (turn or is_cyclic) and _is_clear(ends, sample.problem):
             break
     if optima and not started:
         optima = ranked(optima + sample.run(sample.mirrors(best)), sample.floor)
     return optima
+
+
+def _is_clear(ends: list[Optimum], problem: Problem) -> bool:
+    """Whether many starts have reached one optimum, and it misses nothing along any input."""
+    if sum(loss <= ends[0][1] * (1 + 1e-6) for _, loss in ends) < AGREEING_STARTS:
+        return False
+    formula = ends[0][0]
+    residuals = GroupRows.whole(formula, problem).residuals(formula.values[None])
+    along = (residuals[np.argsort(problem.x[:, i], kind="stable")] for i in formula.inputs)
+    # One standard error of a correlation.
+    chance = residuals @ residuals / np.sqrt(len(residuals))
+    return not thresholds(formula) and all(each[1:] @ each[:-1] < chance for each in along)
 
 
 def _rates(formula: Formula, x: np.ndarray, y: np.ndarray) -> dict[int, np.ndarray]:
@@ -256,20 +297,26 @@ def _rates(formula: Formula, x: np.ndarray, y: np.ndarray) -> dict[int, np.ndarr
 
 def _distinct_rows(problem: Problem, inputs: list[int]) -> Problem:
     """Sorted rows with repeats merged, so that neither order nor counting can sway the draws."""
-    if len(problem.y) > SPECTRUM_ROWS:
+    if len(problem.y) > MOST_MERGED_ROWS:
         return problem
-    cells = np.column_stack([problem.x[:, inputs], problem.y])
-    _, first, group = np.unique(cells, axis=0, return_index=True, return_inverse=True)
-    return replace(problem.take(first), counts=np.bincount(group, problem.weights), sigma=None)
+    extras = [part for part in (problem.censored, problem.entry) if part is not None]
+    cells = np.column_stack([problem.x[:, inputs], problem.y, *extras])
+    order = np.lexsort(cells.T[::-1])
+    first = np.flatnonzero(np.append(True, (cells[order[1:]] != cells[order[:-1]]).any(axis=1)))
+    counts = np.add.reduceat(problem.weights[order], first)
+    return replace(problem.take(order[first]), counts=counts, sigma=None)
 
 
 def _search_rows(problem: Problem, formula: Formula) -> np.ndarray:
     """A random subset, with the extremes: a domain is most often left at an input's, and a narrow
     peak shows only in the target's.
     """
-    x, by_target = problem.x, np.argsort(problem.y)
+    x = problem.x
+    if len(x) <= SEARCH_ROWS:
+        return np.arange(len(x))
+    by_target = np.argpartition(problem.y, (10, len(x) - 10))
     extremes = [pick(x[:, index]) for index in formula.inputs for pick in (np.argmin, np.argmax)]
-    chosen = np.random.default_rng(0).permutation(len(x))[:SEARCH_ROWS]
+    chosen = np.random.default_rng(0).choice(len(x), SEARCH_ROWS, replace=False)
     return np.union1d(chosen, [*extremes, *by_target[:10], *by_target[-10:]])
 
 

@@ -18,7 +18,8 @@ from srtool.inference import Bounds
 class NamedModel:
     """`text` is written in the `inputs`. The `bounds` are its conventions: they keep constants
     physical, and pick one of several optima that draw the same curve. `ceiling` names a constant
-    that is 1 when the target is a proportion.
+    that is 1 when the target is a proportion, and `plateaus` those that then lie between 0 and 1.
+    `of_logs` names the same curve for an input that is a logarithm already.
     """
 
     name: str
@@ -29,6 +30,8 @@ class NamedModel:
     inputs: tuple[str, ...] = ("x",)
     aliases: tuple[str, ...] = ()
     ceiling: str | None = None
+    plateaus: tuple[str, ...] = ()
+    of_logs: str | None = None
 
     @cached_property
     def _parsed(self) -> Formula:
@@ -49,6 +52,8 @@ class NamedModel:
 
 
 _TIME = ("t",)
+_PLATEAUS = ("bottom", "top")
+_EC50 = "ec50 = 10^log_ec50"
 _HALF_LIFE = ("half_life = log(2)/k",)
 
 MODELS = (
@@ -66,7 +71,9 @@ MODELS = (
         ("optimum = sqrt(K*Ki)",),
         aliases=("haldane",),
     ),
-    NamedModel("hill", "Hill", "Vm*x^n/(K^n + x^n)", ("K > 0", "n > 0"), ceiling="Vm"),
+    NamedModel(
+        "hill", "Hill", "Vm*x^n/(K^n + x^n)", ("K > 0", "n > 0"), ceiling="Vm", of_logs="log-hill"
+    ),
     NamedModel(
         "emax", "Michaelis–Menten with a baseline (Emax)", "E0 + Emax*x/(ec50 + x)", ("ec50 > 0",)
     ),
@@ -76,6 +83,8 @@ MODELS = (
         "bottom + (top - bottom)/(1 + (ec50/x)^hill)",
         ("top > bottom", "ec50 > 0"),
         aliases=("dose-response",),
+        plateaus=_PLATEAUS,
+        of_logs="log-4pl",
     ),
     NamedModel(
         "5pl",
@@ -83,6 +92,8 @@ MODELS = (
         "bottom + (top - bottom)/(1 + (c/x)^hill)^s",
         ("top > bottom", "c > 0", "s > 0"),
         ("ec50 = c/(2^(1/s) - 1)^(1/hill)",),
+        plateaus=_PLATEAUS,
+        of_logs="log-5pl",
     ),
     NamedModel(
         "boltzmann",
@@ -90,6 +101,7 @@ MODELS = (
         "bottom + (top - bottom)/(1 + exp((xmid - x)/scal))",
         ("top > bottom",),
         aliases=("sigmoid",),
+        plateaus=_PLATEAUS,
     ),
     NamedModel(
         "logistic",
@@ -192,8 +204,61 @@ MODELS = (
 )
 
 
+# These are only for the user to name: a search has no need of them.
+ASSAY_MODELS = (
+    NamedModel(
+        "log-hill",
+        "Hill, of a logarithm",
+        "Vm/(1 + 10^((log_K - x)*n))",
+        ("n > 0",),
+        ("K = 10^log_K",),
+        ceiling="Vm",
+    ),
+    NamedModel(
+        "log-4pl",
+        "four-parameter logistic, of a logarithm",
+        "bottom + (top - bottom)/(1 + 10^((log_ec50 - x)*hill))",
+        ("top > bottom",),
+        (_EC50,),
+        plateaus=_PLATEAUS,
+    ),
+    NamedModel(
+        "log-5pl",
+        "five-parameter logistic, of a logarithm",
+        "bottom + (top - bottom)/(1 + 10^((log_c - x)*hill))^s",
+        ("top > bottom", "s > 0"),
+        ("log_ec50 = log_c - log(2^(1/s) - 1)/(hill*log(10))", _EC50),
+        plateaus=_PLATEAUS,
+    ),
+    NamedModel("probit", "probit", "normcdf(a + b*x)", derived=("ed50 = -a/b",)),
+    NamedModel(
+        "log-probit",
+        "probit of the log dose",
+        "normcdf(slope*log10(x/ld50))",
+        ("ld50 > 0",),
+        ("ld90 = ld50*10^(1.2815515655446004/slope)",),
+    ),
+    NamedModel(
+        "abbott",
+        "log-logistic, with deaths among the controls",
+        "control + (1 - control)/(1 + (ld50/x)^hill)",
+        ("0 < control < 1", "ld50 > 0"),
+        ("ld90 = ld50*9^(1/hill)",),
+    ),
+    NamedModel(
+        "abbott-probit",
+        "probit of the log dose, with deaths among the controls",
+        "control + (1 - control)*normcdf(slope*log10(x/ld50))",
+        ("0 < control < 1", "ld50 > 0"),
+        ("ld90 = ld50*10^(1.2815515655446004/slope)",),
+    ),
+)
+
+
 def named_model(name: str) -> NamedModel:
-    known = {alias: model for model in MODELS for alias in (model.name, *model.aliases)}
+    known = {
+        alias: model for model in (*MODELS, *ASSAY_MODELS) for alias in (model.name, *model.aliases)
+    }
     spelling = "-".join(name.lower().replace("_", " ").replace("–", " ").split())
     if spelling in known:
         return known[spelling]
@@ -204,7 +269,7 @@ def named_model(name: str) -> NamedModel:
 
 def model_list_lines() -> list[str]:
     lines = []
-    for model in MODELS:
+    for model in (*MODELS, *ASSAY_MODELS):
         others = f" (also {', '.join(model.aliases)})" if model.aliases else ""
         lines += [f"{model.name}{others}: {model.title}", f"    y = {model.text}"]
         if details := (*model.bounds, *model.derived):

@@ -7,7 +7,7 @@ from typing import Literal
 
 from srtool.columns import Column
 from srtool.errors import SrtoolError
-from srtool.formula.expression import Call, Node, Power, inputs_of, walk
+from srtool.formula.expression import Call, Node, Number, Power, Softmax, inputs_of, shifted, walk
 from srtool.formula.formula import Formula, value_of
 from srtool.formula.functions import INVERSE_LINKS
 from srtool.formula.parse import Definition, parse_equation
@@ -15,8 +15,8 @@ from srtool.given.arguments import call_model
 from srtool.given.bounds import UnknownConstantError, names_in, over_constants, read_bound
 from srtool.given.models import MODELS, NamedModel
 from srtool.given.starting_values import constants_of
-from srtool.inference import Bounds
-from srtool.likelihoods import NORMAL, Likelihood, family_named
+from srtool.inference import Bounds, Prior
+from srtool.likelihoods import NORMAL, Likelihood
 
 Pooling = Literal["auto", "partial", "none"]
 
@@ -53,6 +53,7 @@ class Candidate:
     left: Definition | None = None
     back: Definition | None = None
     title: str | None = None
+    prior: Prior | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,8 +75,11 @@ def read_candidates(
     target: str | None = None,
     left_out: Collection[str] = (),
     steady: Collection[int] = (),
+    classes: Sequence[str] = (),
 ) -> tuple[Candidate, ...]:
-    """`steady` are the inputs that never change within a group."""
+    """`steady` are the inputs that never change within a group. If the target has several
+    `classes`, each formula is the score of every class but the first.
+    """
     found: list[tuple[Candidate, NamedModel | None]] = []
     for text in known.models:
         model, form = call_model(text, columns, steady, {*left_out, target or ""})
@@ -93,13 +97,16 @@ def read_candidates(
             left_out=left_out,
             definitions=known.definitions,
         )
-        if equation.left is not None and family.name != "normal":
+        if equation.left is not None and not family.is_quadratic:
             raise SrtoolError(f"a function of the target cannot be fitted as {family.meaning}")
         form = equation.right
         typed = Candidate(
             text, form, Bounds.none(form.size), left=equation.left, back=equation.back
         )
-        found += [(candidate, None) for candidate in _with_links(typed, family)]
+        linked = [replace(typed, family=family)] if classes else _with_links(typed, family)
+        found += [(candidate, None) for candidate in linked]
+    if classes:
+        found = [(_for_each_class(typed, classes, family), None) for typed, _ in found]
 
     unused = {*known.start, *known.fix, *known.share, *known.bounds, *known.derive}
     candidates = tuple(_informed(candidate, model, known, unused) for candidate, model in found)
@@ -114,14 +121,22 @@ def read_candidates(
     return candidates
 
 
+def _for_each_class(typed: Candidate, classes: Sequence[str], family: Likelihood) -> Candidate:
+    form, others = typed.form, classes[1:]
+    scores = (shifted(form.expression, k * form.size) for k in range(len(others)))
+    constants = (replace(c, name=f"{c.name}[{label}]") for label in others for c in form.constants)
+    form = Formula(Softmax((Number(0.0), *scores)), tuple(constants))
+    return replace(typed, form=form, bounds=Bounds.none(form.size), family=family)
+
+
 def _with_links(typed: Candidate, family: Likelihood) -> Iterator[Candidate]:
     """A formula that is itself a curve gives the mean; a predictor goes through the family's link.
 
     Relative errors and skewed amounts go with either kind, so there the rows decide.
     """
-    link = family_named(family.name).link
+    link = family.usual_link
     is_curve = link == "identity" or _is_curve(typed.form, link)
-    if is_curve or family.name in ("relative", "amount"):
+    if is_curve or family.has_open_link:
         own = INVERSE_LINKS.get(link) == typed.form.link
         yield replace(typed, family=family.with_link(link if own else "identity"))
     if not is_curve:
@@ -181,7 +196,9 @@ def _informed(
                     f"the bound {text!r} leaves no room beside the others and the fixed values"
                 )
     if model is not None:
-        bounds = _with_conventions(bounds, model.bounds, form)
+        plateaus = model.plateaus if candidate.family.support[1] == 1 else ()
+        chances = (f"0 < {name} < 1" for name in plateaus)
+        bounds = _with_conventions(bounds, (*model.bounds, *chances), form)
     usual = [text for each in MODELS for text in each.bounds if len(names_in(text)) > 1]
 
     derived: dict[str, Node] = {}

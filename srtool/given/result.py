@@ -73,7 +73,7 @@ class CandidateFit(Fit):
         rows = self.rows
         if self.known_dispersion or not self.dispersion > 1e3 * rows.rounding:
             return 0.0
-        errors = rows.residuals(self.values)
+        errors = self.residuals
         pairs = np.delete(errors[1:] * errors[:-1], rows.starts[1:] - 1)
         agreement = max(pairs.sum() / (errors @ errors), 0)
         return float(np.fmax(-len(errors) * np.log1p(-(agreement**2)) - np.log(len(errors)), 0))

@@ -4,6 +4,7 @@ from srtool.inference.bounds import Bounds
 from srtool.inference.estimation import fit
 from srtool.inference.predictors import Linear, Predictor
 from srtool.inference.result import Fit
+from srtool.inference.searched import settled_fit
 from srtool.inference.spec import Prior, Spec
 
-__all__ = ["Bounds", "Fit", "Linear", "Predictor", "Prior", "Spec", "fit"]
+__all__ = ["Bounds", "Fit", "Linear", "Predictor", "Prior", "Spec", "fit", "settled_fit"]

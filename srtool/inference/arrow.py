@@ -19,8 +19,14 @@ from srtool.inference.rows import GroupRows, finite
 from srtool.inference.spec import Prior
 
 RIDGE = 1e-13
+# Of central differences, as a share of a standard error.
+_NUDGE = 1e-4
 # A bound that a step would cross acts as an observation this many times as precise as the rows.
 _STIFFNESS = 1e8
+# The damping to start with, and that at which no step is left to take.
+_DAMPING, _MOST_DAMPING = 1e-4, 1e7
+# Settled groups are set aside once their rows cost more than that does.
+_IDLE_ROWS = 1000
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,7 +59,10 @@ class Spring:
 
 @dataclass(frozen=True, eq=False)
 class Objective:
-    """The deviance, plus what priors add to it at this `dispersion`."""
+    """The deviance, plus what priors add to it at this `dispersion`.
+
+    If it `is_penalised`, it loses the log determinant of each group's information, after Firth.
+    """
 
     rows: GroupRows
     varies: np.ndarray
@@ -62,6 +71,7 @@ class Objective:
     dispersion: float = 1.0
     population: Population | None = None
     spring: Spring | None = None
+    is_penalised: bool = False
 
     @cached_property
     def shared(self) -> np.ndarray:
@@ -85,6 +95,8 @@ class Objective:
         losses = self.rows.losses(values)
         if self.prior is not None:
             losses += (values - self.prior.mean) ** 2 @ self._prior_share
+        if self.is_penalised:
+            losses -= self._log_information(values)
         if self.population is not None:
             distances = self.population.distances(values)
             losses += (distances @ self.population.precision * distances).sum(axis=1)
@@ -99,12 +111,24 @@ class Objective:
         if self.prior is not None:
             gram += np.diag(self._prior_share)
             pull += (self.prior.mean - values) * self._prior_share
+        if self.is_penalised:
+            with np.errstate(divide="ignore"):
+                nudges = _NUDGE * finite(diagonals(gram) ** -0.5)
+            for index in np.flatnonzero(nudges.any(axis=0)):
+                nudge = nudges * (np.arange(len(pull.T)) == index)
+                rise = self._log_information(values + nudge) - self._log_information(values - nudge)
+                pull[:, index] += finite(rise) / np.maximum(4 * nudges[:, index], 1e-300)
         if self.spring is not None:
             value, slopes = at_constants(self.spring.quantity, values)
             stiffness, slopes = self.spring.stiffness, finite(slopes * self.rows.free)
             gram += stiffness[:, None, None] * outer(slopes, slopes)
             pull += finite(stiffness * (self.spring.target - value))[:, None] * slopes
         return gram, pull
+
+    def _log_information(self, values: np.ndarray) -> np.ndarray:
+        gram = self.rows.linearise(values)[0][:, self.varies][:, :, self.varies]
+        # The ridge keeps a constant that others can make up for from deciding the determinant.
+        return np.linalg.slogdet(gram + np.eye(len(gram.T)) * (1e-9 * gram + 1e-300))[1]
 
 
 class Arrow:
@@ -179,6 +203,7 @@ def inverse(matrices: np.ndarray, damping: np.ndarray | float = 0.0) -> np.ndarr
             return finite(np.linalg.pinv(scaled) * scaling)
 
 
+@np.errstate(all="ignore")
 def descend(
     objective: Objective, values: np.ndarray, steps: int = 200, tolerance: float = 1e-10
 ) -> tuple[Objective, np.ndarray, np.ndarray]:
@@ -186,48 +211,68 @@ def descend(
 
     Each group has its own damping and may refuse its own step, so a hard one holds up no other.
     """
-    losses = objective.losses(values)
-    damping, hub_damping = np.full(len(values), 1e-4), 1e-4
-    settled, moved = np.zeros(len(values), dtype=bool), True
-    exact = 1e-3 * objective.rows.rounding * objective.rows.sizes
+    if objective.is_coupled:
+        return _together(objective, values, steps, tolerance)
+    return objective, *_apart(objective, values, np.full(len(values), _DAMPING), steps, tolerance)
+
+
+def _apart(
+    objective: Objective, values: np.ndarray, damping: np.ndarray, steps: int, tolerance: float
+) -> tuple[np.ndarray, np.ndarray]:
+    rows, losses = objective.rows, objective.losses(values)
+    settled, helps = np.zeros(len(values), dtype=bool), np.ones(len(values), dtype=bool)
+    exact = 1e-3 * rows.rounding * rows.sizes
+    for done in range(1, steps + 1):
+        if helps.any():
+            gram, pull = objective.linearise(values)
+        step = _bounded_step(objective, values, gram, pull, damping, 0.0)[1]
+        reached = objective.losses(values + step)
+        gain = np.fmin(np.abs(losses - reached), np.abs((step * pull).sum(axis=1)))
+        is_small = (gain <= tolerance * np.abs(losses)) & (losses < np.inf) & (damping <= 1e-3)
+        helps = reached < losses
+        values, losses = np.where(helps[:, None], values + step, values), np.fmin(losses, reached)
+        settled |= is_small | (damping > _MOST_DAMPING) | (np.abs(losses) <= exact)
+        if settled.all():
+            break
+        damping = np.maximum(np.where(helps, damping / 6, damping * 12), 1e-12).clip(max=1e8)
+        if settled.mean() >= 0.5 and settled @ rows.sizes > _IDLE_ROWS and not objective.spring:
+            rest, going = replace(objective, rows=rows.only(~settled)), ~settled
+            ends = _apart(rest, values[going], damping[going], steps - done, tolerance)
+            values[going], losses[going] = ends
+            break
+    return values, losses
+
+
+def _together(
+    objective: Objective, values: np.ndarray, steps: int, tolerance: float
+) -> tuple[Objective, np.ndarray, np.ndarray]:
+    losses, moved = objective.losses(values), True
+    damping, hub_damping = np.full(len(values), _DAMPING), _DAMPING
+    exact = 1e-3 * objective.rows.rounding * objective.rows.sizes.sum()
     for _ in range(steps):
         if moved:
             gram, pull = objective.linearise(values)
-        with np.errstate(all="ignore"):
-            arrow, step = _bounded_step(objective, values, gram, pull, damping, hub_damping)
-            trial, stayed, stayed_losses = objective, values, losses
-            if objective.is_coupled:
-                trial = _with_centre_moved(objective, arrow.hub_step)
-                stayed = values + step * objective.shared
-                stayed_losses = trial.losses(stayed)
-            stepped_losses = trial.losses(values + step)
-            helps = stepped_losses < stayed_losses
-            reached = np.minimum(stepped_losses, stayed_losses)
-            if objective.is_coupled:
-                lost, was_lost = np.isinf(reached), np.isinf(losses)
-                gain = np.sum(losses[~was_lost] - reached[~was_lost])
-                moved = bool(gain > 0 or (gain > -np.inf and lost.sum() < was_lost.sum()))
-                least = tolerance * abs(losses.sum())
-                small = abs(losses.sum() - stepped_losses.sum()) <= least
-                stalled = moved and gain <= least < np.inf
-                settled[:] = ((small or stalled) and hub_damping <= 1e-3) or hub_damping > 1e7
-                settled |= moved and abs(reached.sum()) <= exact.sum()
-            else:
-                moved = bool(helps.any())
-                small = np.abs(losses - stepped_losses) < tolerance * np.abs(finite(reached))
-                settled |= (
-                    (small & (damping <= 1e-3)) | (damping > 1e7) | (np.abs(reached) <= exact)
-                )
+        arrow, step = _bounded_step(objective, values, gram, pull, damping, hub_damping)
+        trial, stayed = (
+            _with_centre_moved(objective, arrow.hub_step),
+            values + step * objective.shared,
+        )
+        stayed_losses, stepped_losses = trial.losses(stayed), trial.losses(values + step)
+        helps, reached = stepped_losses < stayed_losses, np.minimum(stepped_losses, stayed_losses)
+        lost, was_lost = np.isinf(reached), np.isinf(losses)
+        gain, least = np.sum((losses - reached)[~was_lost]), tolerance * abs(losses.sum())
+        moved = bool(gain > 0 or (gain > -np.inf and lost.sum() < was_lost.sum()))
+        is_small = abs(losses.sum() - stepped_losses.sum()) <= least or (moved and gain <= least)
         if moved:
             objective, losses = trial, reached
             values = np.where(helps[:, None], values + step, stayed)
-        if settled.all():
+        is_settled = is_small and least < np.inf and hub_damping <= 1e-3
+        if is_settled or hub_damping > _MOST_DAMPING or abs(losses.sum()) <= exact:
             break
         damping = np.clip(np.where(helps & moved, damping / 6, damping * 12), 1e-12, 1e8)
         hub_damping = max(hub_damping / 6, 1e-12) if moved else max(hub_damping * 12, 1e-6)
-        if objective.is_coupled:
-            # A group that is at its optimum refuses steps too, and must still follow the hub.
-            damping = np.where(np.isclose(stepped_losses, stayed_losses, 1e-6, 0), 1e-6, damping)
+        # A group that is at its optimum refuses steps too, and must still follow the hub.
+        damping[np.abs(stepped_losses - stayed_losses) < 1e-6 * np.abs(reached)] = 1e-6
     return objective, values, losses
 
 

@@ -5,12 +5,15 @@ independent rows is `φ·I`. Rows that depend on each other change only that mid
 """
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from functools import partial
+from itertools import pairwise
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from srtool.inference.arrow import RIDGE, Arrow, diagonals, outer
 from srtool.inference.dependence import between_clusters, series_covariance, series_of
+from srtool.inference.rows import finite
 
 if TYPE_CHECKING:
     from srtool.inference.result import Fit
@@ -19,10 +22,11 @@ Array = np.ndarray
 
 # A singular value of the slopes below this share of the largest is rounding.
 _RANK_TOLERANCE = 1e-11
-# The cost of treating all groups' constants together grows with the square of their number.
-_MOST_JOINT = 300
+# Treating all groups and predictors together costs the rows times the square of their slopes.
+_MOST_JOINT_WORK = 5e8
 # Stands for the standard error of a constant that moves nothing.
 _ENDLESS = 1e50
+_ROWS_AT_ONCE = 4096
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,7 +60,9 @@ class Covariance:
 def covariance_of(fit: "Fit") -> Covariance:
     objective = fit.objective
     count = objective.shared.sum() + objective.varies.sum() * len(fit.rows)
-    is_joint = fit.mixed is None and count > 0 and (len(fit.rows) == 1 or count <= _MOST_JOINT)
+    work = (count * len(fit.rows.parts)) ** 2 * max(count, len(fit.rows.counts))
+    is_small = work <= _MOST_JOINT_WORK or len(fit.rows) == len(fit.rows.parts) == 1
+    is_joint = fit.mixed is None and count > 0 and is_small
     return _jointly(fit) if is_joint else _by_group(fit)
 
 
@@ -84,25 +90,28 @@ def _jointly(fit: "Fit") -> Covariance:
     precision = np.zeros(size + 1)
     precision[places] = objective.prior_precision
 
-    def in_basis(basis: Array) -> list[Array]:
-        """Each predictor's slopes along the basis's columns."""
-        spans = [slice(a, a + n) for a, n in zip(rows.starts, rows.sizes, strict=True)]
-        groups = list(zip(basis[places], spans, strict=True))
-        return [
-            np.hstack([root[used].T @ slope[:, span] for root, span in groups])
-            for slope, (_, used) in zip(slopes, rows.parts, strict=True)
-        ]
+    def in_basis(basis: Array, among: Any = slice(None)) -> Array:
+        """Predictors by the basis's columns by rows: the slopes along those columns."""
+        groups = member[among]
+        found = np.empty((len(slopes), basis.shape[1], len(groups)))
+        edges = np.flatnonzero(np.diff(groups, prepend=-1, append=-1))
+        for part, slope, (_, used) in zip(found, slopes, rows.parts, strict=True):
+            slope = slope[:, among]
+            for start, end in pairwise(edges):
+                part[:, start:end] = basis[places[groups[start], used]].T @ slope[:, start:end]
+        return found
 
-    def gram_of(parts: list[Array], among: Array | slice = slice(None)) -> Array:
-        some = np.array([part[:, among] for part in parts])
-        weights = information[: len(parts), : len(parts), among]
-        return (some @ np.einsum("pqn,qkn->pnk", weights, some)).sum(axis=0)
+    def gram_of(basis: Array, among: Any) -> Array:
+        some, weights = in_basis(basis, among), information[: len(slopes), : len(slopes), among]
+        return (some @ np.einsum("pqn,qkn->pkn", weights, some).mT).sum(axis=0)
 
     def diagonalised(basis: Array) -> tuple[Array, Array]:
-        gram = gram_of(in_basis(basis)) + basis.T * precision @ basis
-        values, vectors = np.linalg.eigh(np.nan_to_num(gram))
+        gram = sum((gram_of(basis, among) for among in blocks), basis.T * precision @ basis)
+        values, vectors = np.linalg.eigh(finite(gram))
         return values, basis @ vectors
 
+    member = np.repeat(np.arange(len(rows)), rows.sizes)
+    blocks = [slice(start, start + _ROWS_AT_ONCE) for start in range(0, len(member), _ROWS_AT_ONCE)]
     squares = np.zeros(size + 1)
     np.add.at(squares, places, np.abs(diagonals(objective.linearise(fit.values)[0])))
     scales = np.where(squares > 0, squares**-0.5, _ENDLESS)
@@ -117,22 +126,16 @@ def _jointly(fit: "Fit") -> Covariance:
     dispersion = dispersion or (fit.pearson / spare if spare > 0 else 0.0)
     middle, is_robust = dispersion * np.eye(firm.shape[1]), False
     problem, clusters = rows.problem, rows.problem.groups
-    series = series_of(problem, fit.order, rows.sizes)
     is_noisy = dispersion > 1e3 * rows.rounding and is_firm.any() and fit.given_dispersion is None
-    parts = in_basis(firm) if is_noisy and (series or clusters is not None) else []
-    if parts and series:
-        first = parts[0] * np.sqrt(np.maximum(information[0, 0], 0))
-        if found := series_covariance(first, rows.residuals(fit.values), *series):
+    if is_noisy and (series := series_of(problem, fit.order, rows.sizes, fit.residuals)):
+        first = in_basis(firm)[0] * np.sqrt(np.maximum(information[0, 0], 0))
+        if found := series_covariance(first, fit.residuals, *series):
             middle = middle + found[0] - dispersion * first @ first.T
             df, is_robust = min(df, found[1]), True
     # A group's own constants already absorb what its rows have in common.
-    if (
-        parts
-        and clusters is not None
-        and (clusters != clusters[rows.starts].repeat(rows.sizes)).any()
-    ):
-        scores = np.einsum("pkn,pn->kn", parts, score[: len(parts)])
-        between, count = between_clusters(scores, clusters, lambda among: gram_of(parts, among))
+    if is_noisy and clusters is not None and (clusters != clusters[rows.starts][member]).any():
+        scores = np.einsum("pkn,pn->kn", in_basis(firm), score[: len(slopes)])
+        between, count = between_clusters(scores, clusters, partial(gram_of, firm))
         # Few clusters cannot show every direction, so they may only widen the errors.
         excess = _positive_root(between - middle)
         middle, df, is_robust = middle + excess @ excess.T, min(df, count - 1), True

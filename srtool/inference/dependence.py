@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 from scipy.linalg import lapack, orth, pinvh
-from scipy.special import expit, softmax
+from scipy.special import expit
 
 from srtool.fitting.backend import NO_FILTER
 from srtool.fitting.problem import Problem
@@ -29,6 +29,9 @@ _LEAST_EFFECTIVE_ROWS = 25.0
 _LASTING_SHARES = np.array([0.3, 0.6, 0.85, 0.97, 0.999])
 # For errors, missing a weak dependence costs more. Independent rows reach this once in about 500.
 _LEAST_EVIDENCE_FOR_ERRORS = 10.0
+# Even a random walk shows the size of its steps.
+_LEAST_DF = 4.0
+_GRID = 7
 # A long series shows its noise in this many runs of this many rows.
 _RUNS, _RUN_ROWS = 50, 100
 # With more clusters than this, no one of them pulls the fit enough to need the jackknife.
@@ -113,9 +116,12 @@ def group_noise(response: Response, linked: Array, groups: Array) -> Noise:
     return Noise(filter_, min(float(worth), len(codes)), 0.0, gain)
 
 
-def series_of(problem: Problem, order: int | None, sizes: Array) -> tuple[Array, Array] | None:
-    """The rows in the order of their series, and the gap from each to the next. Each of the groups,
-    which have `sizes` rows in turn, is a series of its own, and so is each of the problem's.
+def series_of(
+    problem: Problem, order: int | None, sizes: Array, residual: Array
+) -> tuple[Array, Array] | None:
+    """The rows in the order of their series, and the gap from each to the next; None unless the
+    neighbours' residuals agree. Each of the groups, which have `sizes` rows in turn, is a series of
+    its own, and so is each of the problem's.
     """
     along = problem.position if order is None else problem.x[:, order]
     if along is None or len(along) < _LEAST_ROWS:
@@ -124,7 +130,11 @@ def series_of(problem: Problem, order: int | None, sizes: Array) -> tuple[Array,
     keys += [] if problem.groups is None else [problem.groups]
     rows = np.lexsort([along, *keys])
     is_last = np.diff(np.array(keys)[:, rows]).any(axis=0)
-    return rows, np.append(np.where(is_last, np.inf, np.diff(along[rows])), np.inf)
+    scaled = residual[rows] / np.abs(residual).max()
+    # In standard errors of a correlation. This only spares the work of the exact test.
+    agreement = (scaled[1:] * scaled[:-1]) @ ~is_last / (scaled @ scaled) * np.sqrt(len(rows))
+    gaps = np.append(np.where(is_last, np.inf, np.diff(along[rows])), np.inf)
+    return (rows, gaps) if agreement > 1.5 else None
 
 
 def series_covariance(
@@ -133,45 +143,32 @@ def series_covariance(
     """The covariance of `basis @ errors` and its degrees of freedom, given the `residual` of a
     regression on the basis. None if the errors may well be independent.
 
-    A short series leaves its memory in doubt, so the covariance is averaged over the noise models,
-    by their restricted likelihood. Its scatter among them gives Satterthwaite's degrees of freedom.
+    The noise model is that of restricted maximum likelihood. The degrees of freedom are the number
+    of independent rows that its lasting part is worth.
     """
     steps, unit = gaps[np.isfinite(gaps) & (gaps > 0)], float(np.abs(residual).max())
-    if not (len(steps) and 0 < unit < np.inf and len(rows) > 2 * len(basis)):
+    if not (len(steps) and len(rows) > 2 * len(basis)):
         return None
-    basis, residual = basis[:, rows], residual[rows] / unit
-    # Beside the residual, neighbours that share no noise agree only by chance.
-    agreement = (residual[1:] * residual[:-1]) @ np.isfinite(gaps[:-1]) / (residual @ residual)
-    if agreement * np.sqrt(len(rows)) < 1.5:
-        return None
-    vectors, seen_gaps = _some_runs(basis, residual, gaps)
+    basis = basis[:, rows]
+    vectors, seen_gaps = _some_runs(basis, residual[rows] / unit, gaps)
     independent = _restricted(vectors, np.zeros(len(seen_gaps)), np.zeros(1))[0][0]
-    # In logarithms of the memory, and log odds of the lasting share.
-    ranges = np.log([[np.median(steps) / 2, max(steps.sum(), np.median(steps))], [0.03, 1e3]])
+    # Ever finer grids, in logarithms of the memory and log odds of the lasting share.
+    ranges = np.log([[np.median(steps) / 2, steps.sum()], [0.03, 1e3]])
     for _ in range(3):
-        axes = [np.linspace(low, high, 9) for low, high in ranges]
+        axes = [np.linspace(low, high, _GRID) for low, high in ranges]
         memories, shares = np.exp(axes[0]), expit(axes[1])
         found = (_restricted(vectors, np.exp(-seen_gaps / memory), shares) for memory in memories)
         misfits, variances = np.array(list(found)).swapaxes(0, 1)
-        if not misfits.min() < independent:
-            return None
-        likely = np.nonzero(misfits < misfits.min() + 2 * _LEAST_EVIDENCE_FOR_ERRORS)
-        near = zip(axes, likely, strict=True)
-        ranges = np.array([axis[np.clip([k.min() - 1, k.max() + 1], 0, 8)] for axis, k in near])
-    if independent - misfits.min() < _LEAST_EVIDENCE_FOR_ERRORS:
+        best = np.unravel_index(misfits.argmin(), misfits.shape)
+        near = zip(axes, best, strict=True)
+        ranges = np.array([axis[np.clip([k - 1, k + 1], 0, _GRID - 1)] for axis, k in near])
+    if not independent - misfits[best] > _LEAST_EVIDENCE_FOR_ERRORS:
         return None
-    weights, gram = softmax(-misfits / 2), basis @ basis.T
-    mean, squares = np.zeros_like(gram), np.zeros(len(gram))
-    for memory, chances, scales in zip(memories, weights, variances * unit**2, strict=True):
-        if chances.sum() > 1e-4:
-            decays = np.exp(-gaps / memory)
-            sums = _accumulated(basis, decays, backwards=True)
-            lasting = sums * (1 - np.append(0.0, decays[:-1]) ** 2) @ sums.T
-            each = scales[:, None, None] * (gram + shares[:, None, None] * (lasting - gram))
-            mean += np.tensordot(chances, each, 1)
-            squares += chances @ (np.diagonal(each, axis1=1, axis2=2) / unit**2) ** 2
-    scatter = np.nanmax(squares / (np.diag(mean) / unit**2) ** 2 - 1, initial=0)
-    return mean, 4 + 2 / (scatter + 2 / len(rows))
+    decays, share = np.exp(-gaps / memories[best[0]]), shares[best[1]]
+    sums, fleeting = _accumulated(basis, decays, backwards=True), basis @ basis.T
+    lasting = sums * (1 - np.append(0.0, decays[:-1]) ** 2) @ sums.T
+    covariance = variances[best] * unit**2 * (share * lasting + (1 - share) * fleeting)
+    return covariance, max(len(rows) * np.trace(fleeting) / np.trace(lasting), _LEAST_DF)
 
 
 def _some_runs(basis: Array, residual: Array, gaps: Array) -> tuple[Array, Array]:

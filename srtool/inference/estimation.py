@@ -15,6 +15,7 @@ from srtool.inference.mixed import fit_mixed
 from srtool.inference.predictors import Predictor, parts_of
 from srtool.inference.result import Fit
 from srtool.inference.rows import GroupRows
+from srtool.inference.separation import is_separated
 from srtool.inference.spec import Spec
 
 # A prior's weight depends on the dispersion, and that on the fit. The two agree after few rounds.
@@ -26,8 +27,11 @@ def fit(spec: Spec, problem: Problem, steps: int = 200, tolerance: float = 1e-13
 
     The descent ends when a step gains less than the share `tolerance` of the loss. If the model has
     no value on some rows wherever it goes, the fit's `loss` is infinite.
+
+    Separated classes are fitted again from the start, with Firth's penalty.
     """
-    objective, values = objective_of(spec, problem)
+    objective, start = objective_of(spec, problem)
+    values = start
     rows = objective.rows
     found = Fit(objective, values, spec.dispersion, spec.order)
     if not steps:
@@ -44,6 +48,12 @@ def fit(spec: Spec, problem: Problem, steps: int = 200, tolerance: float = 1e-13
         if not abs(found.dispersion / objective.dispersion - 1) > 0.01:
             break
         objective = replace(objective, dispersion=max(found.dispersion, rows.rounding))
+    if spec.prior is None and is_separated(found):
+        objective = replace(objective, is_penalised=True)
+        values = _onto_bounds(objective, descend(objective, start, steps, 1e-11)[1])
+        penalised = replace(found, objective=objective, values=values)
+        # A chance that is best at 0 stays there, and needs no penalty to be finite.
+        return found if is_separated(penalised) else penalised
     return found
 
 

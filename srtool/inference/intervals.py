@@ -56,8 +56,8 @@ def central_estimate(fit: Fit, name: str, node: Node) -> Estimate | None:
     """At the centre of the groups; None if it is the same in all of them."""
     if not fit.varies[_constants_in(node)].any():
         return None
-    centre, df = fit.constants[None], max(len(fit.rows) - 1, 1)
-    error, limits = _delta_limits(fit, node, centre, fit.root[None], df)
+    centre = fit.constants[None]
+    error, limits = _delta_limits(fit, node, centre, fit.root[None], fit.df)
     margin = error * fit.critical_value(LEVEL)
     return _as_estimates(name, at_constants(node, centre)[0], error, limits, margin)[0]
 

@@ -105,8 +105,13 @@ class Fit:
         return float(self.rows.counts.sum()) - self.effective_df
 
     @cached_property
+    def residuals(self) -> Array:
+        """Pearson's, for the rows as they are sorted by group."""
+        return self.rows.residuals(self.values)
+
+    @property
     def pearson(self) -> float:
-        return self.rows.pearson(self.values)
+        return float(self.residuals @ self.residuals)
 
     @cached_property
     def known_dispersion(self) -> float | None:
@@ -165,10 +170,14 @@ class Fit:
         known = self.errors.determined.all(axis=0)
         return np.where(known, np.linalg.norm(self.root, axis=1), np.nan)
 
+    @property
+    def df(self) -> float:
+        """The degrees of freedom of the `standard_errors`."""
+        return float(max(len(self.rows) - 1, 1) if self.varies.any() else self.errors.df)
+
     def critical_value(self, level: float = 0.95) -> float:
         """How many standard errors an interval at `level` reaches to each side."""
-        df = max(len(self.rows) - 1, 1) if self.varies.any() else self.errors.df
-        return float(stdtrit(df, (1 + level) / 2))
+        return float(stdtrit(self.df, (1 + level) / 2))
 
     def intervals(self, level: float = 0.95) -> tuple[Array, Array]:
         """Wald's, of the `constants`. `intervals.estimates` refines them by their profiles."""
@@ -187,7 +196,7 @@ class Fit:
     @cached_property
     def log_likelihood(self) -> float:
         """Of independent rows, at the likeliest dispersion. Pooled values are integrated out."""
-        rows, objective = self.rows, replace(self.objective, prior=None)
+        rows, objective = self.rows, replace(self.objective, prior=None, is_penalised=False)
         loss, count = float(objective.losses(self.values).sum()), float(rows.counts.sum())
         if not loss < np.inf:
             return -np.inf

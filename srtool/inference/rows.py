@@ -104,40 +104,64 @@ class GroupRows:
     def residuals(self, values: Array) -> Array:
         """Pearson's, times the root of each row's count."""
         family, eta = self.problem.family, self.eta(values)
-        information = family.information(self.outcome, eta)[0, 0]
-        score = family.score(self.outcome, eta)[0]
-        return np.where(information > 0, score * np.sqrt(self.weights / information), 0.0)
+        if factors := family.factored_information(eta):
+            weights = (factors[0][0] - factors[1][0] ** 2) * self.weights
+            score = family.score(self.outcome, eta)[0] * self.weights
+        else:
+            (score, *_), ((weights, *_), *_) = self._in_predictors(eta)
+        return np.where(weights > 0, score / np.sqrt(weights), 0.0)
 
     def pearson(self, values: Array) -> float:
         return float(np.sum(self.residuals(values) ** 2))
 
+    def _linearised(self, values: Array) -> tuple[list[Any], list[Array]]:
+        x, own = self.problem.x, self._by_row(values)
+        found = [predictor.linearise(x, own[used]) for predictor, used in self.parts]
+        eta = [found[0][0] + np.zeros(len(x)), *(value for value, _ in found[1:]), *self._held]
+        return eta, [finite(slope) for _, slope in found]
+
     @np.errstate(all="ignore")
     def derivatives(self, values: Array) -> Derivatives:
-        x, own, family = self.problem.x, self._by_row(values), self.problem.family
-        found = [predictor.linearise(x, own[used]) for predictor, used in self.parts]
-        eta: list[Any] = [*(value for value, _ in found), *self._held]
-        eta[0] = eta[0] + np.zeros(len(x))
-        slopes = [finite(slope) for _, slope in found]
-        if len(found) == 1:
+        eta, slopes = self._linearised(values)
+        return Derivatives(slopes, *self._in_predictors(eta))
+
+    def _in_predictors(self, eta: list[Any]) -> tuple[Array, Array]:
+        family = self.problem.family
+        if family.is_quadratic and family.link == "identity":
+            return (self.weights * (self.outcome.y - eta[0]))[None], self.weights[None, None]
+        if len(self.parts) == 1:
             response, weights = family.working(self.outcome, eta[0])
             weights = weights * self.weights
-            return Derivatives(slopes, ((response - eta[0]) * weights)[None], weights[None, None])
+            return ((response - eta[0]) * weights)[None], weights[None, None]
         score, information = family.score(self.outcome, eta), family.information(self.outcome, eta)
-        return Derivatives(slopes, score * self.weights, information * self.weights)
+        return score * self.weights, information * self.weights
 
     @np.errstate(all="ignore")
     def linearise(self, values: Array) -> tuple[Array, Array]:
         """Each group's information `JᵀWJ`, and its score. Both are 0 for a frozen constant."""
-        slopes, score, information = self.derivatives(values)
-        size = len(self.free)
+        (eta, slopes), family, size = self._linearised(values), self.problem.family, len(self.free)
         gram, pull = np.zeros((len(self), size, size)), np.zeros((len(self), size))
-        for p, (_, own) in enumerate(self.parts):
-            pull[:, own] += self.sums(slopes[p] * score[p]).T
-            for q, (_, other) in enumerate(self.parts[: p + 1]):
-                block = self._products(slopes[p] * information[p, q], slopes[q])
-                gram[:, own[:, None], other] += block
-                if q < p:
-                    gram[:, other[:, None], own] += block.mT
+        if factors := family.factored_information(eta):
+            score, joint = (
+                family.score(self.outcome, eta) * self.weights,
+                np.zeros((size, len(eta[0]))),
+            )
+            for (_, own), slope, diagonal, vector in zip(self.parts, slopes, *factors, strict=True):
+                gram[:, own[:, None], own] += self._products(
+                    slope * (diagonal * self.weights), slope
+                )
+                joint[own] += slope * (vector * np.sqrt(self.weights))
+            gram -= self._products(joint, joint)
+        else:
+            score, information = self._in_predictors(eta)
+            for p, (_, own) in enumerate(self.parts):
+                for q, (_, other) in enumerate(self.parts[: p + 1]):
+                    block = self._products(slopes[p] * information[p, q], slopes[q])
+                    gram[:, own[:, None], other] += block
+                    if q < p:
+                        gram[:, other[:, None], own] += block.mT
+        for (_, own), slope, each in zip(self.parts, slopes, score, strict=False):
+            pull[:, own] += self._products(slope, each[None])[:, :, 0]
         if not self.free.all():
             gram, pull = gram * np.outer(self.free, self.free), pull * self.free
         if not np.isfinite(gram.sum() + pull.sum()):

@@ -35,7 +35,7 @@ def constants(sample: Sample) -> pd.DataFrame:
     formula, columns = sample.model.formula, sample.model.columns
     errors = np.array([constant.standard_error for constant in formula.constants], dtype=float)
     if (np.isnan(errors).all() or sample.hours) and sample.uncertainty:
-        errors[formula.free] = sample.uncertainty.standard_errors
+        errors[formula.free] = sample.uncertainty.standard_errors[formula.free]
     waves = [cycle.node for cycle in cycles(formula)]
     rows: dict[int, tuple] = {}
     for number, term in _numbered_terms(formula):

@@ -35,7 +35,7 @@ def contributions(sample: Sample) -> pd.DataFrame:
     errors = np.full_like(figures, np.nan)
     if sample.uncertainty:
         some = sample.at_most(ROWS_FOR_ERRORS)
-        errors = sample.uncertainty.propagate(lambda changed: _figures(changed, some))
+        errors = sample.errors_of(lambda changed: _figures(changed, some))
     if not has_percentages(sample):
         figures[:, -1] = errors[:, -1] = np.nan
     parts = sample.constituents
@@ -84,7 +84,7 @@ def confidence_intervals(
     """The uncertainty of each figure in a `contributions` table, at each confidence level."""
     rows, uncertainty = [], sample.uncertainty
     for level, reach in {
-        level: uncertainty.reach(level) for level in levels if uncertainty
+        level: uncertainty.critical_value(level) for level in levels if uncertainty
     }.items():
         for number, row in table.iterrows():
             for name in FIGURES:

@@ -90,7 +90,10 @@ def _confidence(sample: Sample, rows: pd.DataFrame) -> tuple[Any, Any]:
         return curve_band(model.estimates, x, CONFIDENCE)
     if sample.uncertainty is None:
         return np.nan, np.nan
-    errors = sample.uncertainty.propagate(lambda changed: changed.evaluate(x, changed.body))
-    reach, body = sample.uncertainty.reach(CONFIDENCE) * errors, formula.evaluate(x, formula.body)
+    errors = sample.errors_of(lambda changed: changed.evaluate(x, changed.body))
+    reach, body = (
+        sample.uncertainty.critical_value(CONFIDENCE) * errors,
+        formula.evaluate(x, formula.body),
+    )
     mean = Formula(formula.wrap(Input(0)), formula.constants)
     return mean.evaluate((body - reach)[:, None]), mean.evaluate((body + reach)[:, None])

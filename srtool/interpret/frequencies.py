@@ -57,7 +57,7 @@ def fitted_cycles(sample: Sample) -> pd.DataFrame:
         turns = round((some.x[:, cycle.input].mean() - describe(formula)[2]) / cycle.period)
         describe = partial(describe, turns=turns)
         figures = describe(formula)
-        errors = sample.uncertainty.propagate(describe) if sample.uncertainty else figures * np.nan
+        errors = sample.errors_of(describe) if sample.uncertainty else figures * np.nan
         if not is_steady:
             figures[2] = errors[2] = np.nan
         place = next(

@@ -138,7 +138,7 @@ def _changes(sample: Sample, index: int) -> Iterator[tuple]:
     scale = "log ratio" if formula.link or on_logs else "difference"
     scale = "log odds ratio" if formula.link == "logistic" else scale
     if scale != "difference" and sample.uncertainty:
-        reach = sample.uncertainty.reach(LEVEL) * sample.uncertainty.propagate(typical)
+        reach = sample.uncertainty.critical_value(LEVEL) * sample.errors_of(typical)
     reference = labels[base] if has_levels else None
     for move, change, width in zip(moves, found, reach, strict=True):
         yield (

@@ -1,6 +1,7 @@
 """A model together with the rows of a table that it can be explained on."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -11,8 +12,9 @@ from srtool.columns import Column, encode
 from srtool.errors import SrtoolError
 from srtool.fitting.problem import Problem, take_rows
 from srtool.fitting.series import with_row_order
-from srtool.fitting.uncertainty import Uncertainty, uncertainty_on
 from srtool.formula.expression import Node
+from srtool.formula.formula import Formula
+from srtool.inference import Fit, settled_fit
 from srtool.interpret.fingerprint import fitted_rows
 from srtool.likelihoods import Outcome, r_squared
 from srtool.model.model import Model
@@ -85,7 +87,7 @@ class Sample:
         return self.model.family.explained(Outcome(self.y), self.prediction, self.weights)
 
     @cached_property
-    def uncertainty(self) -> Uncertainty | None:
+    def uncertainty(self) -> Fit | None:
         """Only the rows of the fit can say how well they determined the constants."""
         formula, estimates = self.model.formula, self.model.estimates
         # Least squares on the target would not give the errors of such a fit.
@@ -99,10 +101,16 @@ class Sample:
             return None
         problem = rows.problem(rows.y)
         if along is None:
-            return uncertainty_on(formula, with_row_order(problem))
+            return settled_fit(formula, with_row_order(problem))
         # The fit may have seen only the hour of this input, yet errors follow each other in time.
         x = np.column_stack([rows.x, rows.axis(along)[1]])
-        return uncertainty_on(formula, replace(problem, x=x), rows.x.shape[1])
+        return settled_fit(formula, replace(problem, x=x), rows.x.shape[1])
+
+    def errors_of(self, statistic: Callable[[Formula], np.ndarray]) -> np.ndarray:
+        """The standard errors of a smooth function of the formula's constants."""
+        formula, fit = self.model.formula, self.uncertainty
+        assert fit is not None
+        return fit.delta(lambda values: statistic(formula.with_values(values[: formula.size])))[1]
 
     def problem(self, y: np.ndarray) -> Problem:
         x, model = np.nan_to_num(self.x), self.model

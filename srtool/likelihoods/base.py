@@ -94,6 +94,8 @@ class Likelihood(ABC):
     # The scale of `model.intervals` on which errors are of even size, and whether they are whole.
     even_scale: ClassVar[str] = "identity"
     is_whole: ClassVar[bool] = False
+    # Whether a typed sum is as likely to mean the mean itself as the predictor.
+    has_open_link: ClassVar[bool] = False
 
     def __init_subclass__(cls) -> None:
         if "name" in vars(cls):
@@ -149,6 +151,12 @@ class Likelihood(ABC):
             return (below - above) / (2 * _STEP)
 
         return np.array([slope(k) for k in range(len(eta))])
+
+    def factored_information(self, eta: Predictors) -> tuple[Array, Array] | None:
+        """d and v, as parameters by rows, if each row's information is `diag(d) - v·vᵀ`. With many
+        parameters that saves most of a fit's work.
+        """
+        return None
 
     def working(self, outcome: Outcome, linked: Array) -> Working:
         """For the first predictor, with the others held at the `shape`.

@@ -19,6 +19,7 @@ class Gamma(PowerVariance):
     name, aliases, meaning = "relative", ("gamma",), "errors in proportion to the value"
     support, demand = (0, inf), "above 0"
     power, regression, even_scale = 2.0, "gamma regression", "log"
+    has_open_link = True
 
     def admits(self, y: Array) -> Array:
         return y > 0

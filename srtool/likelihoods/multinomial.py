@@ -1,5 +1,6 @@
 """Three or more classes. The target is a class's number, and each class has a predictor: its
-score. A formula gives the softmax of the scores, as rows by classes.
+score. A formula gives the softmax of the scores, as rows by classes. A target may be such
+shares too.
 """
 
 from dataclasses import dataclass
@@ -23,8 +24,8 @@ class Multinomial(Likelihood):
     has_classes = True
 
     def log_density(self, outcome: Outcome, eta: Predictors, dispersion: float = 1.0) -> Array:
-        is_own = _indicators(outcome.y, len(eta))
-        return np.where(is_own, _log_chances(eta), 0.0).sum(axis=0)
+        shares = _indicators(outcome.y, len(eta))
+        return (np.where(shares, _log_chances(eta), 0.0) * shares).sum(axis=0)
 
     def score(self, outcome: Outcome, eta: Predictors) -> Array:
         return _indicators(outcome.y, len(eta)) - np.exp(_log_chances(eta))
@@ -32,6 +33,9 @@ class Multinomial(Likelihood):
     def information(self, outcome: Outcome, eta: Predictors) -> Array:
         chances = np.exp(_log_chances(eta)) + np.zeros(len(outcome.y))
         return chances * (np.eye(len(eta))[:, :, None] - chances[:, None])
+
+    def factored_information(self, eta: Predictors) -> tuple[Array, Array]:
+        return (chances := np.exp(_log_chances(eta))), chances
 
     def cdf(self, y: Array, eta: Predictors, dispersion: Any = 1.0) -> Array:
         return (np.exp(_log_chances(eta)) * (np.arange(len(eta))[:, None] <= y)).sum(axis=0)
@@ -77,8 +81,10 @@ class Multinomial(Likelihood):
 
 
 def _log_chances(eta: Predictors) -> Array:
-    return log_softmax(np.array(np.broadcast_arrays(*map(np.atleast_1d, eta))), axis=0)
+    scores = np.array(np.broadcast_arrays(*map(np.atleast_1d, eta)), dtype=float)
+    scores -= scores.max(axis=0)
+    return scores - np.log(np.exp(scores).sum(axis=0))
 
 
 def _indicators(y: Array, classes: int) -> Array:
-    return np.arange(classes)[:, None] == y
+    return y.T if y.ndim == 2 else np.arange(classes)[:, None] == y

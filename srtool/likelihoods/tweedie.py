@@ -18,6 +18,7 @@ class Tweedie(PowerVariance):
     name, aliases, meaning = "amount", ("tweedie",), "skewed amounts"
     support, demand = (0, inf), "0 or more"
     power, regression, even_scale = 1.5, "Tweedie regression", "fourth root"
+    has_open_link = True
 
     def variance(self, mean: Any) -> Array:
         return mean * np.sqrt(mean)

@@ -31,7 +31,7 @@ def row_band(
     estimates: Estimates, x: np.ndarray, level: float, denominators: np.ndarray | float = 1.0
 ) -> Limits:
     """Limits that hold a new row's target; for yes or no, its risk."""
-    return _band(estimates, x, level, None if estimates.family.name == "binary" else denominators)
+    return _band(estimates, x, level, None if estimates.family.has_classes else denominators)
 
 
 def is_new_group(estimates: Estimates, x: np.ndarray) -> np.ndarray:

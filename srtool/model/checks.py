@@ -46,8 +46,8 @@ def check_entry(entry: Entry, columns: Sequence[Column], scores: int) -> None:
         demand(all(0 <= p < position for p in step.parents), "a step's parent is no earlier step")
 
 
-def check_estimates(estimates: Estimates, columns: Sequence[Column]) -> None:
-    _check_formula(estimates.form, columns, 0)
+def check_estimates(estimates: Estimates, columns: Sequence[Column], scores: int) -> None:
+    _check_formula(estimates.form, columns, scores)
     if estimates.back is not None:
         _check_formula(estimates.back, [Column("target")], 0)
     size, curves, roots = estimates.form.size, [estimates.common], []

@@ -22,12 +22,12 @@ from srtool.model.estimates import LEVEL, Estimate, Estimates
 
 
 def constant_table(
-    formula: Formula, columns: Sequence[Column], estimates: Estimates | None, rows: int
+    formula: Formula, columns: Sequence[Column], estimates: Estimates | None, df: float
 ) -> pd.DataFrame:
     """One row for each constant and derived value. The common ones have no `group`."""
     found: list[tuple[str | None, Estimate]]
     if estimates is None:
-        found = [(None, estimate) for estimate in _searched(formula, columns, rows)]
+        found = [(None, estimate) for estimate in _searched(formula, columns, df)]
     else:
         curves = estimates.common, *(estimates.groups.curves if estimates.groups else ())
         found = [(c.level, e) for c in curves for e in (*c.constants, *c.derived)]
@@ -35,10 +35,10 @@ def constant_table(
     return pd.DataFrame([{"group": group, **asdict(e)} for group, e in found], columns=names)
 
 
-def _searched(formula: Formula, columns: Sequence[Column], rows: int) -> Iterator[Estimate]:
+def _searched(formula: Formula, columns: Sequence[Column], df: float) -> Iterator[Estimate]:
     from scipy.special import stdtrit
 
-    quantile = float(stdtrit(max(rows - len(formula.free), 1), (1 + LEVEL) / 2))
+    quantile = float(stdtrit(df, (1 + LEVEL) / 2))
     names = dict(reversed(list(_names(formula, formula.expression, columns))))
     for index, constant in enumerate(formula.constants):
         name, value, error = constant.name or names[index], constant.value, constant.standard_error

@@ -151,8 +151,8 @@ def _variation_table(by: str, groups: Groups) -> Table:
     rows = (
         (v.name, _number(v.spread, 3), _chance(v.p_value), verdict(v)) for v in groups.variation
     )
-    doubtful = sum((v.p_value or 0) >= SIGNIFICANT for v in groups.variation)
-    notes = ("Constants can stand in for each other, so share one at a time.",) * (doubtful > 1)
+    unclear = sum((v.p_value or 0) >= SIGNIFICANT for v in groups.variation)
+    notes = ("Constants can stand in for each other, so share one at a time.",) * (unclear > 1)
     header = "", "standard deviation", "p", ""
     return Table(f"Which constants differ by {by}", header, tuple(rows), notes)
 
@@ -210,12 +210,12 @@ def _number(value: float, digits: int) -> str:
     return number_text(round_to(value, digits)) if math.isfinite(value) else str(value)
 
 
-def _digits(value: float, doubt: float | None, least: int, beyond: int) -> int:
-    """Enough to show the doubt's first few digits."""
-    is_known = doubt and value and math.isfinite(value) and 0 < doubt < math.inf
+def _digits(value: float, error: float | None, least: int, beyond: int) -> int:
+    """Enough to show the error's first few digits."""
+    is_known = error and value and math.isfinite(value) and 0 < error < math.inf
     known = (
-        math.floor(math.log10(abs(value))) - math.floor(math.log10(doubt))
-        if doubt and is_known
+        math.floor(math.log10(abs(value))) - math.floor(math.log10(error))
+        if error and is_known
         else 0
     )
     return min(max(known + beyond, least), 12)

@@ -250,17 +250,28 @@ class Model:
         if len(self.classes) > 2:
             raise SrtoolError("three or more classes have probabilities, but no interval")
         spread, sizes, estimates = self.entry.spread, self.denominators(rows), self.estimates
-        limits: Any = None
+        held_out = partial(
+            prediction_interval,
+            spread,
+            mean=self.expected(rows),
+            evaluate=partial(self._evaluate, rows=rows),
+            denominators=sizes,
+        )
+        limits: Any
+        if estimates is None:
+            limits = held_out(level)
         # A formula fitted on another scale has even errors there, which only its own band knows.
-        if estimates is None or (supports(spread, level) and estimates.back is None):
-            evaluate = partial(self._evaluate, rows=rows)
-            limits = prediction_interval(spread, level, self.expected(rows), evaluate, sizes)
-        if estimates is not None:
+        elif spread is None or estimates.back is not None:
+            limits = sizes * row_band(estimates, self._encoded(rows, self.formula), level, sizes)
+        else:
             # Held-out rows say nothing of a new group, and a standard curve has too few of them.
-            x = self._encoded(rows, self.formula)
-            if limits is None or (is_new := is_new_group(estimates, x)).any():
+            # Beyond the level that they support, the band can only widen their last interval.
+            x, is_supported = self._encoded(rows, self.formula), supports(spread, level)
+            limits = held_out(level if is_supported else spread.rows / (spread.rows + 1.000001))
+            if (is_new := is_new_group(estimates, x)).any() or not is_supported:
                 band = sizes * row_band(estimates, x, level, sizes)
-                limits = band if limits is None else np.where(is_new, band, limits)
+                wider = np.fmin(band[0], limits[0]), np.fmax(band[1], limits[1])
+                limits = np.where(is_new, band, limits if is_supported else wider)
         return self._as_target(limits[0]), self._as_target(limits[1])
 
     def confidence_interval(self, rows: Rows, level: float = 0.95) -> tuple[np.ndarray, np.ndarray]:
@@ -294,7 +305,8 @@ class Model:
 
         A searched constant is named after its term. Its interval takes the formula's form as given.
         """
-        return constant_table(self.formula, self.columns, self.estimates, self.rows_used)
+        df = self.entry.degrees_of_freedom or max(self.rows_used - self.n_constants, 1)
+        return constant_table(self.formula, self.columns, self.estimates, df)
 
     def outside_range(self, rows: Rows) -> np.ndarray:
         """Which rows have an input of the formula outside its training range."""
@@ -372,7 +384,9 @@ class Model:
         for entry in self.front:
             checks.check_entry(entry, self.columns, len(self.classes) * (len(self.classes) > 2))
         if self.estimates is not None:
-            checks.check_estimates(self.estimates, self.columns)
+            checks.check_estimates(
+                self.estimates, self.columns, len(self.classes) * (len(self.classes) > 2)
+            )
 
     def __repr__(self) -> str:
         formula = textwrap.shorten(self.formula_text, 240, placeholder=" ...")

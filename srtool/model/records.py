@@ -129,7 +129,8 @@ class Entry:
 
     `train_r2` is over the rows that were fitted. If some were set aside, `train_r2_all_rows`
     counts those too. `validation_r2` is the `r2` of `validation`. `name` is what a textbook calls
-    the formula's form, if anything. `new_groups` has the scores with whole groups held out.
+    the formula's form, if anything. `degrees_of_freedom` are those of its standard errors.
+    `new_groups` has the scores with whole groups held out.
     """
 
     formula: Formula
@@ -142,6 +143,7 @@ class Entry:
     train_r2_all_rows: float | None = None
     name: str | None = None
     new_groups: Scores | None = None
+    degrees_of_freedom: float | None = None
 
 
 @dataclass(frozen=True)

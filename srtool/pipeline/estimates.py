@@ -5,6 +5,7 @@ from dataclasses import replace
 from srtool.fitting.problem import Problem
 from srtool.given.describe import describe, with_errors
 from srtool.given.result import CandidateFit
+from srtool.inference import searched, settled_fit
 from srtool.model.estimate_lines import rival_text
 from srtool.model.estimates import Compared
 from srtool.model.model import Model
@@ -25,12 +26,28 @@ def with_estimates(model: Model, method: Method, problem: Problem, found: Found)
         estimates = replace(estimates, comparison=(*compared, *failed))
     entry = replace(model.entry, formula=with_errors(model.formula, estimates))
     notices = tuple(map(rival_text, estimates.rivals))
+    if fit.objective.is_penalised:
+        notices += (
+            "Some rows can be predicted with certainty, so the likeliest constants are infinite."
+            " These were fitted with Firth's penalty; go by their intervals.",
+        )
+    if fit.errors.is_robust:
+        notices += ("The rows' errors are not independent, and the intervals allow for that.",)
     if fit.candidate.left is not None:
         notices += (
             "The constants were fitted on the scale of the formula's left side, so a prediction"
             " is a median, not a mean.",
         )
     return replace(model, front=(entry,), estimates=estimates, notices=model.notices + notices)
+
+
+def with_standard_errors(model: Model, problem: Problem) -> Model:
+    """For a formula that a search has found."""
+    if (found := settled_fit(model.formula, problem, model.order)) is None:
+        return model
+    formula, front = searched.with_errors(model.formula, found), list(model.front)
+    front[model.chosen] = replace(model.entry, formula=formula, degrees_of_freedom=found.df)
+    return replace(model, front=tuple(front))
 
 
 def _compared(fit: CandidateFit, method: Method, problem: Problem, found: FoundGiven) -> Compared:

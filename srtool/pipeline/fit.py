@@ -15,7 +15,7 @@ from srtool.fitting.problem import Problem
 from srtool.formula.printing.rounding import with_digits
 from srtool.likelihoods import r_squared
 from srtool.model.model import Model
-from srtool.pipeline.estimates import with_estimates
+from srtool.pipeline.estimates import with_estimates, with_standard_errors
 from srtool.pipeline.method import Method, with_own_ranges
 from srtool.pipeline.stopping import CutShort
 from srtool.pipeline.task import Task
@@ -45,7 +45,8 @@ class Watcher:
 def start_engine(task: Task, say: Callable[[str], None]) -> Backend:
     """Everything slow that no time limit should count."""
     backend = open_backend(task.options.backend, task.options.device)
-    warm_up(lambda: say(COMPILING))
+    if task.options.searches:
+        warm_up(lambda: say(COMPILING))
     return backend
 
 
@@ -87,8 +88,8 @@ def _fit_model(task: Task, backend: Backend, watcher: Watcher) -> Model:
         found = replace(found, chosen=model.chosen)
     printed = model.formula
     model = with_estimates(model, method, task.problem, found)
-    if model.estimates is None and len(model.classes) <= 2:
-        model = _with_errors(model, fitted)
+    if model.estimates is None:
+        model = with_standard_errors(model, fitted)
     if options.stability:
         model = _with_stability(model, method, task.problem, found, watcher)
     return _with_digits(model, task.problem, [] if model.formula is printed else [model.chosen])
@@ -163,15 +164,6 @@ def _validated(
     entry = found.front[found.chosen]
     model = replace(model, front=found.front, chosen=found.chosen)
     return replace(model, validation=entry.validation, forecast=entry.forecast)
-
-
-def _with_errors(model: Model, rows: Problem) -> Model:
-    from srtool.fitting.uncertainty import with_errors
-
-    formula = with_errors(model.formula, rows, model.order)
-    front = list(model.front)
-    front[model.chosen] = replace(model.entry, formula=formula)
-    return replace(model, front=tuple(front))
 
 
 def _with_stability(

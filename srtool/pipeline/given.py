@@ -1,12 +1,14 @@
 """The pipeline's side of typed formulas, named models and constants by group."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
 
+from srtool.columns import level_name
 from srtool.fitting.backend import Backend
 from srtool.fitting.problem import Problem
+from srtool.formula.expression import Softmax
 from srtool.formula.formula import Formula
 from srtool.formula.parse import Definition, named_target
 from srtool.formula.tokens import tokenise
@@ -15,7 +17,9 @@ from srtool.given.candidates import fit_plan
 from srtool.given.plan import Knowledge, Plan, read_candidates
 from srtool.given.result import CandidateFit
 from srtool.likelihoods import r_squared
+from srtool.model.classes import Label
 from srtool.model.records import Entry, Step
+from srtool.pipeline.classes import brier_skill, extended_scores, grouped_scores
 from srtool.pipeline.declaration import BadOptionError
 from srtool.pipeline.options import Options
 from srtool.search import find_formulas, unmet, with_guards
@@ -49,6 +53,7 @@ def read_given(
     left_out: Collection[str],
     has_sigma: bool,
     definitions: Sequence[Definition] = (),
+    classes: Sequence[Label] = (),
 ) -> Plan | None:
     """None for a plain search."""
     _check_options(options, has_sigma)
@@ -71,7 +76,10 @@ def read_given(
         options.share,
         definitions,
     )
-    candidates = read_candidates(known, problem.columns, problem.family, target, left_out, steady)
+    labels = [level_name(label) for label in classes] if problem.family.link == "softmax" else []
+    candidates = read_candidates(
+        known, problem.columns, problem.family, target, left_out, steady, labels
+    )
     if options.extend and any(candidate.left for candidate in candidates):
         raise BadOptionError("extend", "needs a formula for the target itself")
     return Plan(candidates, by, options.pooling, options.absolute_sigma)
@@ -97,18 +105,24 @@ def find_given(
     backend: Backend,
     control: Control,
     extend: bool = False,
+    search_classes: Callable[[Problem], Found] | None = None,
 ) -> Found:
+    """`search_classes` is the search for a target of several classes."""
+    move, change, failures = "start", "the form that the groups share", dict[str, str]()
     if plan.candidates:
         fits, failures = fit_plan(plan, problem)
         move, change = "given", "the user's formula"
+    elif search_classes:
+        fits = [grouped_scores(plan, problem, search_classes)]
     else:
 
         def admits(formula: Formula) -> bool:
             return not unmet(formula, settings.constraints, problem.columns)
 
-        fits, failures = [find_grouped(plan, problem, settings, backend, control, admits)], {}
-        move, change = "start", "the form that the groups share"
+        fits = [find_grouped(plan, problem, settings, backend, control, admits)]
     problem = replace(problem, family=fits[0].likelihood)
+    if extend and search_classes:
+        return extended_scores(fits[0].formula, problem, search_classes)
     if extend and np.ptp(problem.y) > 0:
         return find_formulas(problem, replace(settings, base=fits[0].formula), backend, control)
     formula, r2 = with_guards(fits[0].formula, problem, trusted=True), train_r2(fits[0], problem)
@@ -125,4 +139,6 @@ def find_given(
 
 
 def train_r2(fit: CandidateFit, problem: Problem) -> float:
+    if isinstance(fit.formula.expression, Softmax):
+        return brier_skill(fit.formula, problem)
     return r_squared(problem.y, fit.formula.evaluate(problem.x), problem.weights)

@@ -120,11 +120,21 @@ class Method:
             warm=self.warm,
             law_attempts=self.law_attempts,
         )
-        if self.given is not None:
-            return find_given(self.given, problem, settings, self.backend, control, options.extend)
+        search_classes = None
         if self.classes > 2:
-            search = partial(self._search_each, settings=settings, control=control)
-            return find_classes(problem, self.classes, search, options.max_terms, seed)
+            each = partial(self._search_each, settings=settings, control=control)
+            search_classes = partial(
+                find_classes,
+                classes=self.classes,
+                search=each,
+                most_terms=options.max_terms,
+                seed=seed,
+            )
+        if self.given is not None:
+            means = settings, self.backend, control
+            return find_given(self.given, problem, *means, options.extend, search_classes)
+        if search_classes:
+            return search_classes(problem)
 
         def search_rows(rows: Problem) -> Found:
             return find_formulas(with_own_ranges(rows), settings, self.backend, control)

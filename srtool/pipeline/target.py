@@ -84,10 +84,9 @@ def _classes(rows: pd.DataFrame, name: str, options: Options) -> Target:
         )
     if len(classes) > 2:
         shaped = options.require or options.periods or options.increasing or options.decreasing
-        if options.is_typed or options.by or shaped:
+        if shaped:
             raise SrtoolError(
-                "your own formula, groups and constraints need a target with two classes at most; "
-                f"{name!r} has {len(classes)}"
+                f"constraints need a target with two classes at most; {name!r} has {len(classes)}"
             )
     family = family_named("binary" if len(classes) == 2 else "classes")
     return Target(class_codes(cells, classes), family, classes=classes)

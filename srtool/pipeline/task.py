@@ -119,7 +119,9 @@ def prepare_task(
     problem = with_row_order(problem) if options.by is None else problem
     left_out = set(names) - set(selection.inputs)
     defined, has_sigma = parse_definitions(options.define), roles.sigma is not None
-    given = read_given(options, problem, selection.target, left_out, has_sigma, defined)
+    given = read_given(
+        options, problem, selection.target, left_out, has_sigma, defined, target.classes
+    )
     # A named model picks its own inputs, and only then is it known whose gaps cost rows.
     used = [columns[i] for c in (given.candidates if given else ()) for i in c.form.inputs]
     if not (measured or _fills_gaps(options)) and any(c.fill is not None for c in used):
@@ -280,8 +282,10 @@ def _select(
     # Your own formula is fitted to what was measured; a search fills the gaps.
     required = {*(() if _fills_gaps(options) else written), *filter(None, [options.by])}
 
+    # A typed formula needs only a row for each constant, which its fit checks.
+    fewest = {} if options.searches else {"fewest_rows": 2}
     selection = select_columns(
-        frame, roles.target, inputs, roles.exclude, reserved, named, required
+        frame, roles.target, inputs, roles.exclude, reserved, named, required, **fewest
     )
     if lacking := sorted(constrained - set(selection.inputs)):
         raise SrtoolError(f"an option names {listed(lacking)}, which is not among the inputs")

@@ -139,7 +139,7 @@ def _named_forms(sample: Problem, by: int) -> Iterator[Candidate]:
     plain = (i for i, c in enumerate(sample.columns) if c.kind != "category" and not c.derived)
     moving = [index for index in plain if np.ptp(group.x[:, index]) > 0]
     family = sample.family.with_link("identity")
-    if len(moving) != 1 or family.name == "binary":
+    if len(moving) != 1 or family.has_classes:
         return
     for model in MODELS:
         rows = group if len(group.y) >= _LEAST_ROWS_TO_SEARCH + 2 else sample
@@ -156,11 +156,15 @@ def _by_level(fit: CandidateFit, problem: Problem) -> np.ndarray:
 
 
 def _named(fit: CandidateFit, problem: Problem) -> Candidate:
-    """The fit's candidate, with a letter for each constant that has no name."""
+    shared = set(np.flatnonzero(~fit.objective.varies).tolist())
+    return replace(fit.candidate, form=with_names(fit.form, problem), shared=shared)
+
+
+def with_names(form: Formula, problem: Problem) -> Formula:
+    """With a letter for each constant that has no name."""
     taken = {column.name for column in problem.columns} | {"e", "l", "o", "x", "y"}
     letters = (f"{a}{n or ''}" for n in count() for a in ascii_lowercase)
     names = (name for name in letters if name not in taken)
-    form = fit.form
-    constants = tuple(replace(c, name=c.name or next(names)) for c in form.constants)
-    shared = set(np.flatnonzero(~fit.objective.varies).tolist())
-    return replace(fit.candidate, form=replace(form, constants=constants), shared=shared)
+    return replace(
+        form, constants=tuple(replace(c, name=c.name or next(names)) for c in form.constants)
+    )

@@ -45,6 +45,7 @@ def select_columns(
     reserved: Iterable[str] = (),
     keep: Collection[str] = (),
     required: Collection[str] | None = None,
+    fewest_rows: int = MIN_ROWS,
 ) -> Selection:
     """Resolve the user's choices. Without `inputs`, those in `keep` and all that can help are.
 
@@ -87,9 +88,9 @@ def select_columns(
     reasons = "; ".join(f"{listed(names)} ({why})" for why, names in left_out.items() if names)
     notices = [f"Left out {reasons}. --input keeps a column."] if reasons else []
     gaps = [n for n in [target, *chosen] if n in {target, *unfilled} and frame[n].hasnans]
-    if rows.sum() < MIN_ROWS:
+    if rows.sum() < fewest_rows:
         cause = f" with values in {listed(gaps)}" if gaps else ""
-        raise SrtoolError(f"too few rows{cause}: {rows.sum()}, and a fit needs {MIN_ROWS}")
+        raise SrtoolError(f"too few rows{cause}: {rows.sum()}, and a fit needs {fewest_rows}")
     if not chosen and frame[target].nunique() > 1:
         cause = f": left out {reasons}; --input keeps a column" if reasons else ""
         raise SrtoolError(f"there is no input to predict {target!r} from{cause}")

@@ -1,14 +1,14 @@
 import numpy as np
 import pandas as pd
 import pytest
-from scipy import optimize, stats
+from scipy import optimize, special, stats
 
 from srtool.columns import Column
 from srtool.errors import SrtoolError
 from srtool.fitting.problem import Problem
 from srtool.formula.expression import Input, Number
 from srtool.given.fit import fit_named
-from srtool.given.models import MODELS
+from srtool.given.models import ASSAY_MODELS, MODELS
 from srtool.model.summary import model_lines
 
 X = np.linspace(0, 10, 21)
@@ -35,9 +35,10 @@ TRUTH = {
     "gamma": 0.3,
 }
 TRUTH |= {"xmid": 5, "mu": 4, "x0": 6, "ti": 3, "t0": -0.5, "Ki": 6, "A1": 5, "phi": 1, "y0": 4}
+TRUTH |= {"control": 0.2, "ld50": 3, "a": -1, "b": 0.3, "log_c": 5, "log_K": 4, "log_ec50": 6}
 
 
-@pytest.mark.parametrize("model", MODELS, ids=lambda model: model.name)
+@pytest.mark.parametrize("model", MODELS + ASSAY_MODELS, ids=lambda model: model.name)
 def test_each_named_model_recovers_its_own_constants(model):
     arguments, x = [Input(0), Number(1.0)], np.linspace(0.2, 12, 40)[:, None]
     form = model.formula(arguments)
@@ -220,3 +221,86 @@ def test_a_step_is_placed_between_the_right_rows(fit_table):
 def test_bad_knowledge(fit_table, options, message):
     with pytest.raises((SrtoolError, ValueError), match=message):
         fit_table(table_of(X + NOISE), formula="a + b*x", **options)
+
+
+def firth(design, y):
+    """Newton's method on the modified score of Firth (1993)."""
+    values = np.zeros(design.shape[1])
+    for _ in range(200):
+        risk = special.expit(design @ values)
+        covariance = np.linalg.inv(design.T * risk * (1 - risk) @ design)
+        leverage = risk * (1 - risk) * np.sum(design @ covariance * design, axis=1)
+        values += covariance @ design.T @ (y - risk + leverage * (0.5 - risk))
+    return values, np.sqrt(np.diag(covariance))
+
+
+@pytest.mark.parametrize("y", [X > 4.2, (X > 4.2) & (NOISE > -0.5)], ids=["complete", "quasi"])
+def test_separated_classes_get_firths_estimates(fit_table, y):
+    x = X if y[-12:].all() else 1.0 * (X > 4.2)
+    model = fit_table(table_of(1.0 * y, x), formula="a + b*x", family="binary")
+    values, errors = firth(np.column_stack([np.ones(len(x)), x]), y)
+    found = model.estimates.common.constants
+    np.testing.assert_allclose([e.value for e in found], values, rtol=1e-4)
+    np.testing.assert_allclose([e.standard_error for e in found], errors, rtol=1e-4)
+    assert 0 < found[1].low < values[1] < found[1].high < 30
+    assert any("Firth" in notice for notice in model.notices)
+
+
+def test_a_level_without_events_gets_half_an_event(fit_table):
+    table = table_of([0, 0, 0, 0, 3, 5, 2, 4], np.repeat([0.0, 1.0], 4))
+    model = fit_table(table, formula="a + b*x", family="count")
+    np.testing.assert_allclose(model.predict(table)[[0, -1]], [0.5 / 4, 14.5 / 4], rtol=1e-4)
+
+
+@pytest.mark.parametrize(
+    ("name", "shift", "unit"), [("c", 0, 1), ("log_nM", 9, 1), ("ln_c", 0, np.log(10))]
+)
+def test_a_dose_response_curve_of_log_concentrations(fit_table, name, shift, unit):
+    logs = X / 2 - 10
+    y = 2 + 96 / (1 + 10 ** (1.3 * (-7.2 - logs)))
+    found = by_name(fit_table(pd.DataFrame({name: (logs + shift) * unit, "y": y}), model="4pl"))
+    values = [found[key].value for key in ("bottom", "top", "log_ec50", "hill", "ec50")]
+    assert values == pytest.approx([2, 98, (shift - 7.2) * unit, 1.3, 10 ** (shift - 7.2)])
+
+
+def test_probit_agrees_with_statsmodels(fit_table):
+    api = pytest.importorskip("statsmodels.api")
+    dead = np.random.default_rng(0).binomial(20, stats.norm.cdf(0.5 * X - 2))
+    kind = api.families.Binomial(api.families.links.Probit())
+    expected = api.GLM(np.column_stack([dead, 20 - dead]), api.add_constant(X), kind).fit()
+    found = by_name(fit_table(table_of(dead).assign(n=20), model="probit", trials="n"))
+    np.testing.assert_allclose([found[k].value for k in "ab"], expected.params, rtol=1e-5)
+    np.testing.assert_allclose([found[k].standard_error for k in "ab"], expected.bse, rtol=1e-4)
+
+
+@pytest.mark.parametrize("control", [0, 0.15])
+@pytest.mark.parametrize("model", ["abbott", "abbott-probit", "4pl"])
+def test_deaths_among_the_controls(fit_table, model, control):
+    dose = np.array([0, 0.5, 1, 2, 4, 8, 16, 32, 64])
+    risk = control + (1 - control) * dose**2 / (9 + dose**2)
+    table = table_of(np.rint(200 * risk), dose).assign(n=200)
+    fitted = fit_table(table, model=model, trials="n")
+    found = by_name(fitted)
+    median, floor = (
+        found[key] for key in (("ld50", "control"), ("ec50", "bottom"))[model == "4pl"]
+    )
+    assert median.low < 3 < median.high < 3.8 and floor.value == pytest.approx(control, abs=0.04)
+    assert not any("Firth" in notice for notice in fitted.notices)
+
+
+@pytest.mark.parametrize("rows", [2, 3, 4])
+def test_a_line_through_few_standards(fit_table, rows):
+    x, y = X[:rows], (2 * X + 0.01 * NOISE)[:rows]
+    slope = by_name(fit_table(table_of(y, x), model="linear", validate=True))["slope"]
+    line = stats.linregress(x, y)
+    assert slope.value == pytest.approx(line.slope)
+    assert slope.standard_error == (pytest.approx(line.stderr) if rows > 2 else None)
+
+
+def test_a_higher_level_never_gives_a_narrower_interval(fit_table):
+    table = table_of(np.exp(0.3 * X) + 0.3 * NOISE)[:12]
+    model = fit_table(table, model="quadratic", validate=True)
+    limits = np.array(
+        [model.predict_interval(table, level) for level in np.linspace(0.8, 0.99, 20)]
+    )
+    assert (np.diff(limits[:, 0], axis=0) <= 0).all() and (np.diff(limits[:, 1], axis=0) >= 0).all()

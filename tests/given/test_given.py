@@ -9,7 +9,7 @@ from srtool.columns import Column
 from srtool.errors import SrtoolError
 from srtool.fitting.problem import Problem
 from srtool.formula.parse import parse_formula
-from srtool.given.fit import fit_given
+from srtool.given.fit import find_optima
 
 ROOT = Path(__file__).parents[2]
 NIST = ROOT.parent / "shared/data/laws/nist"
@@ -24,7 +24,7 @@ def problem_of(text, truth, low, high, rows=120, noise=0.02, seed=0):
 
 
 def fit(text, problem, **start):
-    return fit_given(parse_formula(text, problem.columns, start), problem, start)
+    return find_optima(parse_formula(text, problem.columns, start), problem, start)[0][0]
 
 
 LAWS = [

@@ -5,6 +5,7 @@ inputs, `multinomial` fits all classes on that pool at once, and `run` writes th
 fit finishes a search for two classes.
 """
 
-from srtool.pipeline.classes.run import find_classes, with_weak_inputs
+from srtool.pipeline.classes.given import extended_scores, grouped_scores
+from srtool.pipeline.classes.run import brier_skill, find_classes, with_weak_inputs
 
-__all__ = ["find_classes", "with_weak_inputs"]
+__all__ = ["brier_skill", "extended_scores", "find_classes", "grouped_scores", "with_weak_inputs"]

@@ -1,16 +1,21 @@
 """A multinomial regression that learns its own shrinkage, and shorter ones that imitate it.
 
 The *design* has one column for each constituent, after a first one of ones. The *coefficients* are
-columns by classes, and each has a normal prior about 0. All are fitted by Newton's method, whose
-last Hessian gives the posterior's covariance (Laplace's approximation).
+columns by classes, and each has a normal prior about 0. The posterior's covariance is
+Laplace's approximation.
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
-from scipy.linalg import cho_factor, cho_solve
 from scipy.special import log_softmax
+
+from srtool import inference
+from srtool.fitting.problem import Problem
+from srtool.formula.formula import Constant
+from srtool.inference import Linear, Prior, Spec
+from srtool.likelihoods import family_named
 
 INTERCEPT_VARIANCE = 25.0
 # A group's variance is drawn towards the common one as if by this many coefficients.
@@ -18,6 +23,8 @@ PRIOR_COEFFICIENTS = 0.4
 # And by this many more for each column a row, since among many some will stand out by chance.
 CROWDING = 6.0
 ROUNDS = 4
+# A fit ends with a step that gains about this much in log likelihood.
+LAST_GAIN = 0.05
 # An imitation's prior is this much wider: what it imitates has been shrunk already.
 LOOSER = 15.0
 SHORTER = 0.75
@@ -25,13 +32,17 @@ SHORTER = 0.75
 
 @dataclass(frozen=True, eq=False)
 class Regression:
-    """`shares` are rows by classes and add up to 1. A coefficient of no variance stays at 0."""
+    """`shares` are rows by classes and add up to 1. A coefficient of no variance stays at 0.
+
+    Once it is fitted, `covariance` is that of the free coefficients, in their row-major order.
+    """
 
     design: np.ndarray
     shares: np.ndarray
     weights: np.ndarray
     variances: np.ndarray
     coefficients: np.ndarray
+    covariance: np.ndarray = field(default_factory=lambda: np.empty((0, 0)))
 
     @property
     def chances(self) -> np.ndarray:
@@ -41,56 +52,37 @@ class Regression:
         return -float(self.weights @ (self.shares * log_softmax(scores, axis=1)).sum(axis=1))
 
     def fitted(self) -> "Regression":
-        fit, free = self, self.variances > 0
-        fit = replace(fit, coefficients=fit.coefficients * free)
-        for _ in range(50):
-            slope = fit.design.T @ (fit.weights[:, None] * (fit.chances - fit.shares))
-            slope = slope[free] + fit.coefficients[free] / fit.variances[free]
-            step = np.zeros(free.shape)
-            step[free] = cho_solve(cho_factor(fit.hessian()), slope)
-            before, promise = fit._objective(), slope @ step[free]
-            for length in 0.5 ** np.arange(30):
-                trial = replace(fit, coefficients=fit.coefficients - length * step)
-                if trial._objective() <= before:
-                    fit = trial
-                    break
-            if promise < 0.02:
-                break
-        return fit
-
-    def hessian(self) -> np.ndarray:
-        """Of the free coefficients, in their row-major order."""
-        columns, classes = np.nonzero(self.variances)
-        chances, rooted = self.chances, self.design * np.sqrt(self.weights)[:, None]
-        mixed = rooted[:, columns] * chances[:, classes]
-        hessian = np.diag(1 / self.variances[columns, classes]) - mixed.T @ mixed
-        for position in range(chances.shape[1]):
-            own = np.flatnonzero(classes == position)
-            hessian[np.ix_(own, own)] += mixed[:, own].T @ rooted[:, columns[own]]
-        return hessian
+        free, rows = self.variances > 0, len(self.design)
+        scores = [
+            Linear(self.design[:, own], [Constant(value) for value in values[own].tolist()])
+            for own, values in zip(free.T, self.coefficients.T, strict=True)
+        ]
+        prior = Prior(np.zeros(free.sum()), np.sqrt(self.variances.T[free.T]))
+        problem = Problem((), np.empty((rows, 0)), self.shares, self.weights)
+        spec = Spec(scores, family_named("classes"), prior=prior)
+        found = inference.fit(spec, problem, 50, LAST_GAIN / self.weights.sum())
+        coefficients, places = np.zeros(free.shape), np.zeros(free.shape, dtype=int)
+        coefficients.T[free.T], places.T[free.T] = found.constants, np.arange(free.sum())
+        covariance = found.arrow.own[0][np.ix_(places[free], places[free])]
+        return replace(self, coefficients=coefficients, covariance=covariance)
 
     def left_out_loss(self) -> float:
         """Of each row under a fit without it, by one Newton step. All coefficients must be free."""
         columns, classes = self.variances.shape
-        covariance = np.linalg.inv(self.hessian()).reshape(columns, classes, columns, classes)
+        covariance = self.covariance.reshape(columns, classes, columns, classes)
         chances, design = self.chances, self.design
         # The covariance of each row's scores, times its weight.
         half = (
             design @ covariance.reshape(columns, -1) for covariance in covariance.swapaxes(0, 1)
         )
-        reach = np.stack(
+        leverage = np.stack(
             [np.einsum("nj,njl->nl", design, h.reshape(-1, columns, classes)) for h in half], axis=1
         )
-        reach *= self.weights[:, None, None]
+        leverage *= self.weights[:, None, None]
         curvature = chances[:, :, None] * (np.eye(classes) - chances[:, None, :])
-        pull = reach @ (chances - self.shares)[:, :, None]
-        shift = np.linalg.solve(np.eye(classes) - reach @ curvature, pull)[:, :, 0]
+        pull = leverage @ (chances - self.shares)[:, :, None]
+        shift = np.linalg.solve(np.eye(classes) - leverage @ curvature, pull)[:, :, 0]
         return self.loss(design @ self.coefficients + shift)
-
-    def _objective(self) -> float:
-        free = self.variances > 0
-        prior = (self.coefficients[free] ** 2 / self.variances[free]).sum() / 2
-        return self.loss(self.design @ self.coefficients) + prior
 
 
 def shrunk_regression(
@@ -119,7 +111,7 @@ def shrunk_regression(
     tier = is_found.astype(int)
     fit = refitted(Regression(design, shares, weights, start, start), variances)
     for _ in range(ROUNDS * bool(len(groups))):
-        left = np.diag(np.linalg.inv(fit.hessian())).reshape(start.shape) / fit.variances
+        left = np.diag(fit.covariance).reshape(start.shape) / fit.variances
         known = np.bincount(groups, (1 - left[1:]).sum(axis=1))
         squares = np.bincount(groups, (fit.coefficients[1:] ** 2).sum(axis=1))
         common = np.bincount(tier, squares)[tier] / np.bincount(tier, known)[tier] + 1e-8
@@ -162,7 +154,7 @@ def _narrowed(fit: Regression, columns: int) -> Regression:
     """Keep the columns whose coefficients, taken together, the others could least make up for."""
     free = fit.variances > 0
     owners, values = np.nonzero(free)[0], fit.coefficients[free]
-    covariance, worth = np.linalg.inv(fit.hessian()), np.full(len(free), -1.0)
+    covariance, worth = fit.covariance, np.full(len(free), -1.0)
     for column in np.unique(owners):
         own = owners == column
         worth[column] = values[own] @ np.linalg.solve(covariance[np.ix_(own, own)], values[own])
@@ -174,7 +166,7 @@ def _narrowed(fit: Regression, columns: int) -> Regression:
 def _pruned(fit: Regression, count: int) -> Regression:
     """Drop, one at a time, the coefficient for which the others can best make up."""
     free = fit.variances > 0
-    covariance, values = np.linalg.inv(fit.hessian()), fit.coefficients[free]
+    covariance, values = fit.covariance.copy(), fit.coefficients[free]
     droppable = np.nonzero(free)[0] > 0
     kept = np.ones(len(values), dtype=bool)
     for _ in range(count):

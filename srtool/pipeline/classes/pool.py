@@ -19,7 +19,7 @@ from srtool.formula.expression import (
     add,
     inputs_of,
     multiply,
-    rewrite,
+    shifted,
 )
 from srtool.formula.formula import Constant, Formula
 
@@ -73,7 +73,7 @@ def gather(problem: Problem, searched: Sequence[Formula], shares: np.ndarray, mo
     offered = list(_plain_inputs(problem))
     plain = len(offered)
     for formula in searched:
-        offered += [_shape(term, len(constants)) for term in formula.constituents]
+        offered += [shifted(shape_of(term), len(constants)) for term in formula.constituents]
         constants += formula.constants
     table, weights = Formula(Number(0.0), constants), problem.weights / len(problem.y)
 
@@ -122,7 +122,6 @@ def _plain_inputs(problem: Problem) -> Iterator[Node]:
             yield Clamp(Input(index), float(values.min()), float(values.max()))
 
 
-def _shape(term: Node, offset: int) -> Node:
-    """A constituent without its coefficient, and with its constants `offset` further on."""
-    shape = multiply(*filter(inputs_of, term.factors)) if isinstance(term, Product) else term
-    return rewrite(shape, lambda node: Ref(node.index + offset) if isinstance(node, Ref) else node)
+def shape_of(term: Node) -> Node:
+    """A constituent without its coefficient."""
+    return multiply(*filter(inputs_of, term.factors)) if isinstance(term, Product) else term

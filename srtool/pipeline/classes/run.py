@@ -23,7 +23,7 @@ MOST_ROWS, MOST_COEFFICIENTS = 8000, 700
 TOLERANCE, LEAST = 0.005, 0.4
 # The share of a fit on the plain inputs, where the constituents do no better than they.
 # It is halved where they gain `LUCK` in log-likelihood for each class.
-DOUBT, LUCK = 0.35, 10.0
+PLAIN_SHARE, LUCK = 0.35, 10.0
 # A search's own formula for two classes stays, unless the joint fit expects to gain this much.
 WORTH_A_CHANGE = 1.0
 MOST_ENTRIES = 12
@@ -59,7 +59,7 @@ def find_classes(
     searches = search([replace(problem, y=1.0 * (codes == c), family=binary) for c in common])
     formulas = [found.front[found.chosen].formula for found in searches]
     joint = fit_jointly(_sample(problem, sizes, seed), classes, formulas, most_terms)
-    front = tuple(Entry(formula, _brier_skill(formula, problem)) for formula in joint.front)
+    front = tuple(Entry(formula, brier_skill(formula, problem)) for formula in joint.front)
     ordered = max(searches, key=lambda found: found.memory, default=Found((), 0))
     stopped = next((found.stop_reason for found in searches if found.stop_reason), None)
     chosen = len(front) - 1
@@ -80,7 +80,7 @@ def with_weak_inputs(found: Found, problem: Problem, most_terms: int | None) -> 
     formula = joint.front[-1]
     if joint.loss(searched.formula, problem.x) < joint.loss(formula, problem.x) + WORTH_A_CHANGE:
         return found
-    r2, steps = _brier_skill(formula, problem), searched.lineage
+    r2, steps = brier_skill(formula, problem), searched.lineage
     parents = (len(steps) - 1,) if steps else ()
     last = Step("shrink", "all inputs together", parents, formula.size, r2, r2 - searched.train_r2)
     chosen = Entry(formula, r2, (*steps, last))
@@ -104,8 +104,8 @@ def fit_jointly(
     plain, plain_loss = shrunk_regression(
         inputs.design, shares, weights, inputs.groups, inputs.is_found
     )
-    doubt = DOUBT / (1 + (max(plain_loss - loss, 0) / (LUCK * classes)) ** 2)
-    chances = (1 - doubt) * full.chances + doubt * plain.chances
+    share = PLAIN_SHARE / (1 + (max(plain_loss - loss, 0) / (LUCK * classes)) ** 2)
+    chances = (1 - share) * full.chances + share * plain.chances
 
     path = list(imitations(full, chances, most_terms))[::-1]
     chosen = next(
@@ -130,7 +130,7 @@ def _chances(formula: Formula, x: np.ndarray) -> np.ndarray:
     return chances if chances.ndim == 2 else np.column_stack([1 - chances, chances])
 
 
-def _brier_skill(formula: Formula, problem: Problem) -> float:
+def brier_skill(formula: Formula, problem: Problem) -> float:
     """R², with the classes' indicators as the target."""
     chances, weights = _chances(formula, problem.x), problem.weights
     shares = np.eye(chances.shape[1])[problem.y.astype(int)]

@@ -13,7 +13,6 @@ from dataclasses import replace
 import numpy as np
 
 from srtool.fitting.problem import Problem
-from srtool.fitting.uncertainty import is_tallied, uncertainty_on
 from srtool.formula.expression import (
     Call,
     Clamp,
@@ -27,6 +26,7 @@ from srtool.formula.expression import (
     rewrite,
 )
 from srtool.formula.formula import Formula
+from srtool.inference import settled_fit
 from srtool.model.intervals import evened
 from srtool.model.records import Spread
 from srtool.pipeline.validation.folds import at_most
@@ -46,7 +46,7 @@ RISK_RANKS, MOST_SHIFTS = 999, 32
 def fit_spread(formula: Formula, held: Problem, predicted: np.ndarray) -> Spread:
     """`held` are the held-out rows, with neighbours in time or members of a group adjacent."""
     family = held.family.with_link("identity")
-    per_denominator = held.sigma is not None and is_tallied(held.y, family, held.sigma)
+    per_denominator = held.sigma is not None and family.is_tallied(held.outcome)
     errors = evened_errors(held, predicted, per_denominator)
     scale = _fit_scale(formula, held, np.abs(errors))
     signed = family.even_scale != "identity" and len(errors) >= ROWS_FOR_TWO_TAILS
@@ -95,9 +95,9 @@ def evened_errors(held: Problem, predicted: np.ndarray, per_denominator: bool) -
 def risk_spread(formula: Formula, fitted: Problem, order: int | None) -> Spread | None:
     """For yes or no: how well the rows determine the log odds, given the formula's form."""
     family = fitted.family.with_link("identity")
-    if (found := uncertainty_on(formula, fitted, order)) is None:
+    if (found := settled_fit(formula, fitted, order)) is None:
         return None
-    root = found.root
+    root = found.root[formula.free]
     if root.shape[1] > MOST_SHIFTS:
         # Random directions keep the covariance on average, and the model file small.
         signs = np.random.default_rng(0).choice([-1.0, 1.0], (root.shape[1], MOST_SHIFTS))
@@ -105,7 +105,7 @@ def risk_spread(formula: Formula, fitted: Problem, order: int | None) -> Spread 
     is_logistic = formula.link == "logistic"
     log_odds = formula.body if is_logistic else evened(formula.expression, family)
     levels = np.linspace(1, RISK_RANKS, MOST_QUANTILES) / (RISK_RANKS + 1)
-    quantiles = _rounded(np.array([found.reach(level) for level in levels]))
+    quantiles = _rounded(np.array([found.critical_value(level) for level in levels]))
     shifts = tuple(map(tuple, root.T.tolist()))
     return Spread(
         Formula(log_odds, formula.constants), quantiles, RISK_RANKS, family=family, shifts=shifts
