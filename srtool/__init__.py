@@ -6,10 +6,12 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:  # for editors
     from srtool.errors import SrtoolError, SrtoolWarning
     from srtool.estimators.classifier import SymbolicClassifier
+    from srtool.estimators.dynamics import SymbolicDynamics
     from srtool.estimators.forecaster import SymbolicForecaster
     from srtool.estimators.regressor import SymbolicRegressor
     from srtool.model.file import load
     from srtool.model.model import Model
+    from srtool.model.system import System
     from srtool.table import read_table
 
 # Imported on first use, so that `srtool --help` does not wait for pandas and numba.
@@ -19,6 +21,8 @@ _HOMES = {
     "SrtoolWarning": "srtool.errors",
     "SymbolicClassifier": "srtool.estimators.classifier",
     "SymbolicForecaster": "srtool.estimators.forecaster",
+    "SymbolicDynamics": "srtool.estimators.dynamics",
+    "System": "srtool.model.system",
     "SymbolicRegressor": "srtool.estimators.regressor",
     "load": "srtool.model.file",
     "read_table": "srtool.table",
@@ -28,8 +32,10 @@ __all__ = [
     "SrtoolError",
     "SrtoolWarning",
     "SymbolicClassifier",
+    "SymbolicDynamics",
     "SymbolicForecaster",
     "SymbolicRegressor",
+    "System",
     "load",
     "read_table",
 ]

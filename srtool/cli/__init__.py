@@ -6,7 +6,7 @@ import sys
 
 import typer
 
-from srtool.cli import export, fit, forecast, predict, report, show, study
+from srtool.cli import export, fit, forecast, predict, report, show, simulate, study
 from srtool.cli.help_panels import PanelledCommand
 from srtool.errors import SrtoolError
 
@@ -21,6 +21,7 @@ app.command(cls=PanelledCommand)(fit.fit)
 app.command(cls=PanelledCommand)(predict.predict)
 app.command(cls=PanelledCommand)(forecast.forecast)
 app.command(cls=PanelledCommand)(report.report)
+app.command()(simulate.simulate)
 app.command()(show.show)
 app.command()(show.models)
 app.command()(export.export)

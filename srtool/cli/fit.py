@@ -55,6 +55,7 @@ def fit(
 ) -> None:
     """Find a formula for a column, score it and explain it."""
     from srtool.cli.fit_run import Request, run
+    from srtool.dynamics.template import is_system
 
     given = {name: value for name, value in given.items() if value not in (None, [])}
     roles = Roles(**{name: given.pop(name) for name in declared(Roles) if name in given})
@@ -64,6 +65,14 @@ def fit(
     try:
         options = checked_options(**{"n_jobs": -1, "validate": True, **given})
         request = Request(files, read, roles, options, earlier, out, as_json, not no_report)
+        if roles.states or is_system(options.formula):
+            from srtool.cli.fit_system import run_system
+
+            if horizon is not None or known or earlier is not None:
+                raise SrtoolError("--horizon, --known and --from do not apply to --states")
+            return run_system(request)
+        if roles.time is not None:
+            raise SrtoolError("--time is for differential equations, and needs --states")
         if horizon is not None:
             return forecast.run_fit(request, horizon, known or [])
         if known:

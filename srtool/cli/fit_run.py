@@ -13,7 +13,7 @@ from srtool.cli.results_folder import check_result_folder, save_result
 from srtool.cli.watching import watched
 from srtool.errors import SrtoolError
 from srtool.formula.printing.text import printable
-from srtool.model.file import load
+from srtool.model.file import load_formula
 from srtool.model.model import Model
 from srtool.model.summary import formula_block, result_blocks
 from srtool.pipeline.fit import fit_model, start_engine
@@ -50,7 +50,7 @@ def run(request: Request, context: typer.Context) -> None:
             say("", *formula_block(model, brief=True))
 
     check_result_folder(request.out, request.report)
-    earlier = None if request.earlier is None else load(request.earlier)
+    earlier = None if request.earlier is None else load_formula(request.earlier)
     table = load_tables(request.files, request.reading)
     if request.options.by is None:
         request = replace(request, options=replace(request.options, by=table.group))

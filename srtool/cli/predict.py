@@ -45,7 +45,7 @@ def predict(
     sheet: reading.Sheet = None,
 ) -> None:
     """Print a table's rows as CSV, with a prediction, or a class and its probabilities."""
-    from srtool.model.file import load
+    from srtool.model.file import load_formula
     from srtool.model.forecasting.model import ForecastModel
 
     options = reading.read_options(
@@ -53,7 +53,7 @@ def predict(
     )
     if solve is not None and confidence is not None:
         raise SrtoolError("--confidence is for predictions; with --solve, use --interval")
-    loaded = load(model).with_size(size)
+    loaded = load_formula(model).with_size(size)
     if isinstance(loaded, ForecastModel):
         raise SrtoolError(f"{model} is a forecasting model; use `srtool forecast`")
     job = (

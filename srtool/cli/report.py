@@ -30,6 +30,7 @@ def report(
     from srtool.columns import own_names
     from srtool.formula.printing.text import printable
     from srtool.model.file import load
+    from srtool.model.system import System
     from srtool.report import write_report
     from srtool.table import load_table, respelled
 
@@ -38,11 +39,15 @@ def report(
     options = reading.read_options(
         delimiter, decimal, header_row, names, date_format, missing, encoding, sheet
     )
-    table = load_table(file, options, loaded.reading, [*loaded.target_columns, *loaded.columns])
+    if isinstance(loaded, System):
+        columns, known = list(loaded.columns), own_names(loaded.columns)
+    else:
+        columns = [*loaded.target_columns, *loaded.columns]
+        known = [loaded.target, *own_names(loaded.spelled_out().columns)]
+        known += getattr(loaded, "table_names", [])
+    table = load_table(file, options, loaded.reading, columns)
     for notice in table.notices:
         typer.echo(printable(notice))
 
-    known = [loaded.target, *own_names(loaded.spelled_out().columns)]
-    known += getattr(loaded, "table_names", [])
     page = write_report(loaded, respelled(table.frame, known), out, table.notices)
     typer.echo(printable(f"Report: {page}"))

@@ -9,6 +9,7 @@ from srtool.atomic import write_text
 from srtool.errors import SrtoolError
 from srtool.model.document import MAX_BYTES, read_document
 from srtool.model.model import Model
+from srtool.model.system import System
 from srtool.report import check_folder, remove_report
 
 DEFAULT_ROOT = Path("srtool-results")
@@ -33,10 +34,11 @@ def check_result_folder(out: str | None, with_report: bool) -> None:
             check_folder(out)
 
 
-def save_result(model: Model, out: str | None, file: str) -> Path:
+def save_result(model: Model | System, out: str | None, file: str) -> Path:
     """Write model.json, and return its folder."""
     text = model.to_json()
-    folder = _default_folder(model.target, file, text) if out is None else Path(out)
+    name = " ".join(model.states) if isinstance(model, System) else model.target
+    folder = _default_folder(name, file, text) if out is None else Path(out)
     if not _holds(folder, text):
         replaces_a_model = (folder / "model.json").exists()
         _check_model(folder / "model.json")

@@ -20,8 +20,11 @@ def show(model: ModelArgument, size: SizeOption = None) -> None:
     from srtool.model.forecasting.lines import forecast_lines, scope_line
     from srtool.model.forecasting.model import ForecastModel
     from srtool.model.summary import heading_lines, model_lines
+    from srtool.model.system import System
+    from srtool.model.system_lines import system_lines
 
-    loaded = load(model)
+    if isinstance(loaded := load(model), System):
+        return typer.echo("\n".join(system_lines(loaded.with_size(size))))
     if isinstance(loaded, ForecastModel):
         lines = [scope_line(loaded), "", *forecast_lines(loaded)]
         return typer.echo("\n".join([*heading_lines(loaded.with_size(size)), *lines]))

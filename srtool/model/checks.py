@@ -36,9 +36,9 @@ def check_column(column: Column) -> None:
 
 def check_entry(entry: Entry, columns: Sequence[Column], scores: int) -> None:
     """`scores` is the number of classes under a softmax, or 0."""
-    _check_formula(entry.formula, columns, scores)
+    check_formula(entry.formula, columns, scores)
     if entry.spread is not None:
-        _check_formula(entry.spread.scale, columns, 0)
+        check_formula(entry.spread.scale, columns, 0)
         demand(bool(entry.spread.quantiles) and entry.spread.rows > 0, "a spread has no errors")
         free = len(entry.spread.scale.free)
         demand(all(len(s) == free for s in entry.spread.shifts), "a spread's shifts do not fit")
@@ -47,9 +47,9 @@ def check_entry(entry: Entry, columns: Sequence[Column], scores: int) -> None:
 
 
 def check_estimates(estimates: Estimates, columns: Sequence[Column], scores: int) -> None:
-    _check_formula(estimates.form, columns, scores)
+    check_formula(estimates.form, columns, scores)
     if estimates.back is not None:
-        _check_formula(estimates.back, [Column("target")], 0)
+        check_formula(estimates.back, [Column("target")], 0)
     size, curves, roots = estimates.form.size, [estimates.common], []
     if (groups := estimates.groups) is not None:
         levels = len(columns[groups.column].levels) if 0 <= groups.column < len(columns) else 0
@@ -62,7 +62,7 @@ def check_estimates(estimates: Estimates, columns: Sequence[Column], scores: int
     demand(fits and all(len(pair) == 2 for pair in estimates.scatter), "the estimates do not fit")
 
 
-def _check_formula(formula: Formula, columns: Sequence[Column], scores: int) -> None:
+def check_formula(formula: Formula, columns: Sequence[Column], scores: int) -> None:
     top = formula.expression
     found = len(top.scores) if isinstance(top, Softmax) else 0
     demand(found == scores, "a formula's scores do not match the classes")

@@ -25,8 +25,12 @@ class Table:
 
 
 def estimate_lines(model: Model) -> list[str]:
+    return table_lines(estimate_tables(model))
+
+
+def table_lines(tables: Sequence[Table]) -> list[str]:
     lines = []
-    for table in estimate_tables(model):
+    for table in tables:
         rows = [
             [printable(cell) for cell in row] for row in (table.header, *table.rows[:MOST_LINES])
         ]
@@ -47,13 +51,13 @@ def estimate_tables(model: Model) -> list[Table]:
     whole = (*common.constants, *common.derived)
     notes, digits = tuple(_notes(estimates)), _needed_digits(model)
     if groups is None:
-        tables = [_plain_table(f"Constants{named}", whole, digits, notes)]
+        tables = [plain_table(f"Constants{named}", whole, digits, notes)]
     else:
         by, varying = model.columns[groups.column].name, _varying(groups)
         title = "Common values, which a new group gets" if groups.pooled else "Shared constants"
         tables = [
             _group_table(f"Constants by {by}{named}", by, groups, digits, notes),
-            _plain_table(
+            plain_table(
                 title, [e for e in whole if groups.pooled or e.name not in varying], digits
             ),
             _variation_table(by, groups),
@@ -86,7 +90,7 @@ def _cells(estimate: Estimate, digits: Mapping[str, int]) -> tuple[str, ...]:
     return value, _interval(estimate), _REMARKS.get(estimate.status, estimate.status)
 
 
-def _plain_table(
+def plain_table(
     title: str,
     estimates: Sequence[Estimate],
     digits: Mapping[str, int],

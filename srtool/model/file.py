@@ -9,10 +9,19 @@ from srtool.model.document import MAX_BYTES, read_document
 from srtool.model.forecasting.model import ForecastModel
 from srtool.model.model import Model
 from srtool.model.plain_data import MalformedError, from_plain
+from srtool.model.system import KIND, System
 
 
-def load(path: str | os.PathLike[str]) -> Model:
-    """Read a model that `srtool fit` or `save` wrote. Nothing in the file is ever run."""
+def load_formula(path: str | os.PathLike[str]) -> Model:
+    if isinstance(model := load(path), System):
+        raise SrtoolError(f"{path} holds differential equations; `srtool simulate` runs those")
+    return model
+
+
+def load(path: str | os.PathLike[str]) -> Any:
+    """Read a model that `srtool fit` or `save` wrote: a `Model`, or a `System` of differential
+    equations. Nothing in the file is ever run.
+    """
     name = os.fspath(path)
     if os.path.isdir(name) and os.path.isfile(inside := os.path.join(name, "model.json")):
         name = inside
@@ -22,7 +31,8 @@ def load(path: str | os.PathLike[str]) -> Model:
         document = read_document(data, name)
         if document["version"] == 1:
             document = _from_version_1(document)
-        model = from_plain(document, ForecastModel if "horizon" in document else Model)
+        kind: Any = ForecastModel if "horizon" in document else Model
+        model = from_plain(document, System if document.get("kind") == KIND else kind)
         model.check()
     except MalformedError as error:
         raise SrtoolError(f"{name} is not a valid model file: {error}") from None

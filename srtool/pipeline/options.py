@@ -49,6 +49,10 @@ class Roles:
     group: str | None = option(
         None, _COLUMNS, "COLUMN", "A subject or site, kept on one side of each validation."
     )
+    states: Texts = option(
+        (), _COLUMNS, "A,B,...", "Find a differential equation for each of these columns."
+    )
+    time: str | None = option(None, _COLUMNS, "COLUMN", "The time. Default: it is found.")
     keep: Sequence[str] = ()
 
     @property

@@ -13,12 +13,13 @@ if TYPE_CHECKING:
     import pandas as pd
 
     from srtool.model.model import Model
+    from srtool.model.system import System
 
 __all__ = ["check_folder", "remove_report", "write_report"]
 
 
 def write_report(
-    model: "Model",
+    model: "Model | System",
     frame: "pd.DataFrame",
     out_dir: str | os.PathLike[str],
     notices: Sequence[str] = (),
@@ -31,6 +32,7 @@ def write_report(
 
     from srtool.interpret.explanation import Explanation
     from srtool.model.forecasting.model import ForecastModel
+    from srtool.model.system import System
     from srtool.report.forecast import forecast_report
     from srtool.report.page import render_page
     from srtool.report.record import report_record
@@ -40,6 +42,10 @@ def write_report(
     with threadpool_limits(1, "blas"):
         if isinstance(model, ForecastModel):
             page, numbers = forecast_report(model, frame, notices)
+        elif isinstance(model, System):
+            from srtool.report.system import system_report
+
+            page, numbers = system_report(model, frame, notices)
         else:
             explanation = Explanation(model, frame)
             page = render_page(explanation, notices=notices)

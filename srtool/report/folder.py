@@ -10,6 +10,7 @@ PAGE, NUMBERS = "report.html", "report.json"
 # Every version has written these.
 _SIGNATURE = b"<footer>\n  Made by srtool "
 _KEYS = {"target", "formula", "guards", "findings", "cautions", "assumptions"}
+_SYSTEM_KEYS = {"states", "equations", "fixed_points", "shares", "front"}
 
 
 def check_folder(folder: str | os.PathLike[str]) -> None:
@@ -31,6 +32,7 @@ def _is_a_report(path: Path) -> bool:
     if path.name == PAGE:
         return _SIGNATURE in path.read_bytes().replace(b"\r", b"")
     try:
-        return json.loads(path.read_bytes()).keys() >= _KEYS
+        keys = json.loads(path.read_bytes()).keys()
+        return keys >= _KEYS or keys >= _SYSTEM_KEYS
     except (ValueError, AttributeError):
         return False

@@ -34,10 +34,14 @@ class _FirstCompilation(event.Listener):
         pass
 
 
-def warm_up(announce: Callable[[], None] | None = None) -> None:
-    """`announce` is called once if the kernels are not in the cache on disk yet."""
+def warm_up(announce: Callable[[], None] | None = None, *others: Callable[[], None]) -> None:
+    """`announce` is called once if the kernels are not in the cache on disk yet. The `others`
+    run further kernels.
+    """
     with event.install_listener("numba:compile", _FirstCompilation(announce)):
         _run_one_round()
+        for run in others:
+            run()
 
 
 @cache

@@ -13,8 +13,10 @@ from srtool.model.export.javascript import (
 )
 from srtool.model.export.latex import latex_equation
 from srtool.model.export.python import python_module
+from srtool.model.export.system import export_system
 from srtool.model.forecasting.model import ForecastModel
 from srtool.model.model import Model
+from srtool.model.system import System
 
 __all__ = ["FORMATS", "export", "javascript_encoder", "javascript_function"]
 
@@ -36,8 +38,10 @@ FORMATS: dict[str, Callable[[Model], str]] = {
 }
 
 
-def export(model: Model, format: str, rounded: bool = False) -> str:
+def export(model: Model | System, format: str, rounded: bool = False) -> str:
     """The text of one export, ending with a line break. LaTeX may be `rounded`, for a paper."""
+    if isinstance(model, System):
+        return export_system(model, format, rounded)
     if format not in FORMATS:
         raise SrtoolError(f"the format must be one of {', '.join(FORMATS)}, not {format!r}")
     if rounded and format != "latex":

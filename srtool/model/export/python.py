@@ -40,7 +40,7 @@ def predict(columns):
 NAMES = {**NUMPY_NAMES, "max": "maximum", "min": "minimum", "pow": "power"}
 
 
-class _PythonPrinter(CodePrinter):
+class PythonPrinter(CodePrinter):
     def function(self, name: str) -> str:
         return name if name == "erf" else f"numpy.{NAMES.get(name, name)}"
 
@@ -54,7 +54,7 @@ class _PythonPrinter(CodePrinter):
 def python_module(model: Model) -> str:
     subject = Subject.of(model)
     variables = variable_names(subject)
-    printer = _PythonPrinter(subject.formula, variables)
+    printer = PythonPrinter(subject.formula, variables)
     body = [f"# {target_note(model)}"]
     for index, column in subject.read.items():
         encoding = _encoding(column, column.name in subject.required)

@@ -11,7 +11,7 @@ from srtool.model.export.subject import Subject
 from srtool.model.model import Model
 
 
-class _SympyPrinter(StrPrinter):
+class SympyPrinter(StrPrinter):
     def _print_Symbol(self, symbol: sympy.Symbol) -> str:
         name = symbol.name
         # SymPy would read a bare E, I, N or gamma as its own.
@@ -26,4 +26,4 @@ def sympy_expression(model: Model) -> str:
     """One line that `sympy.parse_expr` reads, then comments."""
     subject = Subject.of(model)
     notes = [target_note(model), *(column_note(subject.columns[i]) for i in subject.formula.inputs)]
-    return "\n# ".join([_SympyPrinter().doprint(model.sympy()), *notes]) + "\n"
+    return "\n# ".join([SympyPrinter().doprint(model.sympy()), *notes]) + "\n"

@@ -1,0 +1,1 @@
+"""Differential equations from measured trajectories. See docs/dynamics.md."""

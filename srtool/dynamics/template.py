@@ -1,0 +1,154 @@
+"""A system's equations, perhaps with holes: as typed, or as a search without a formula assumes."""
+
+import re
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+
+from srtool.columns import Column
+from srtool.dynamics.terms import renumbered
+from srtool.errors import SrtoolError
+from srtool.formula.definitions import Definition
+from srtool.formula.expression import Input, Node, Sum, add, children, rewrite
+from srtool.formula.formula import Constant, Formula
+from srtool.formula.grammar import Parser
+from srtool.formula.printing.names import name_text
+from srtool.formula.tokens import tokenise
+
+Fills = tuple[tuple[Formula, ...], ...]
+
+_QUOTED = r""""(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*'|`[^`]*`"""
+_NAME = rf"\(\s*(?:{_QUOTED}|\w+)\s*\)|\w+"
+_SQUARED = r"(?:(?:\^|\*\*)?2|²)"
+_DERIVATIVE = re.compile(rf"\bd({_SQUARED})?({_NAME})\s*/\s*d({_NAME})(?(1){_SQUARED})")
+_HOLE = re.compile(rf"\?(\w+)\(((?:{_QUOTED}|[^()])*)\)")
+
+
+@dataclass(frozen=True)
+class Template:
+    """`rates` is the sum of the states' rates, over one table of constants.
+
+    Hole k is the input `variables + k`, and `holes` has the variables that each may use.
+    """
+
+    rates: Formula
+    variables: int
+    holes: tuple[tuple[int, ...], ...] = ()
+
+    def filled(self, fills: Fills) -> Formula:
+        """The template's own constants come first, and then each term's, in order."""
+        constants, sums = list(self.rates.constants), []
+        for terms in fills:
+            parts = []
+            for own in terms:
+                parts.append(renumbered(own.expression, len(constants)))
+                constants += own.constants
+            sums.append(add(*parts))
+
+        def fill(node: Node) -> Node:
+            if isinstance(node, Input) and node.index >= self.variables:
+                return sums[node.index - self.variables]
+            return add(*node.terms) if isinstance(node, Sum) else node
+
+        rates = tuple(rewrite(rate, fill) for rate in children(self.rates.expression))
+        return Formula(Sum(rates), tuple(constants))
+
+
+def open_template(measured: int, drives: int, order: int) -> Template:
+    """Any function of the states and the driving inputs gives each state's highest derivative."""
+    states = measured * order
+    variables = states + drives + 1
+    rates = [*range(measured, states), *range(variables, variables + measured)]
+    holes = (tuple(range(variables - 1)),) * measured
+    return Template(Formula(Sum(tuple(map(Input, rates)))), variables, holes)
+
+
+def velocity_name(state: str, taken: Collection[str]) -> str:
+    name = f"{state}_rate"
+    while name in taken:
+        name += "_"
+    return name
+
+
+def is_system(texts: Sequence[str]) -> bool:
+    return any(_left_side(text) for text in texts)
+
+
+@dataclass(frozen=True)
+class Equations:
+    """The right side of each state's equation, as typed, and the name under which time was."""
+
+    sides: dict[str, str]
+    time: str
+
+    @classmethod
+    def read(cls, texts: Sequence[str], taken: Collection[str]) -> "Equations":
+        """An equation of second order becomes two, with the state's rate as a hidden state."""
+        lines = [line for text in texts for line in re.findall(rf"(?:{_QUOTED}|[^;\n])+", text)]
+        sides: dict[str, str] = {}
+        rates, times = {}, set()
+        for line in filter(str.strip, lines):
+            if (left := _left_side(line)) is None:
+                raise SrtoolError(f"write each equation as d(x)/d(t) = ..., not {line.strip()!r}")
+            if (state := _unquoted(left[2])) in sides:
+                raise SrtoolError(f"the state {state!r} has two equations")
+            times.add(_unquoted(left[3]))
+            if left[1]:
+                rates[state] = velocity_name(state, taken)
+                sides[state], state = name_text(rates[state]), rates[state]
+            sides[state] = line.strip()[left.end() :].strip()[1:].strip()
+        if len(times) > 1:
+            raise SrtoolError(f"the equations differ in their time: {', '.join(sorted(times))}")
+
+        def rate(match: re.Match[str]) -> str:
+            name = None if match[1] else rates.get(_unquoted(match[2]))
+            return name_text(name) if name and _unquoted(match[3]) in times else match[0]
+
+        return cls({state: _DERIVATIVE.sub(rate, side) for state, side in sides.items()}, *times)
+
+    @property
+    def names(self) -> set[str]:
+        tokens = (
+            token for side in self.sides.values() for token in tokenise(side.replace("?", ""))
+        )
+        return {token.text for token in tokens if token.kind in ("name", "quoted")}
+
+    def template(
+        self,
+        columns: Sequence[Column],
+        declared: Collection[str],
+        left_out: Collection[str],
+        definitions: Sequence[Definition],
+    ) -> Template:
+        positions = {self.time: len(columns) - 1} | {c.name: k for k, c in enumerate(columns)}
+        holes: dict[str, tuple[int, ...]] = {}
+
+        def hole(match: re.Match[str]) -> str:
+            names = [token.text for token in tokenise(match[2])[:-1:2]]
+            if not names or not set(names) <= positions.keys():
+                raise SrtoolError(f"the hole {match[0]} may list only states and driving inputs")
+            inputs = tuple(positions[name] for name in names)
+            if holes.setdefault(f"?{match[1]}", inputs) != inputs:
+                raise SrtoolError(f"the hole ?{match[1]} must have the same arguments everywhere")
+            return f'"?{match[1]}"'
+
+        sides = [_HOLE.sub(hole, side) for side in self.sides.values()]
+        constants: dict[str, int] = {}
+        rates = []
+        for side in sides:
+            parser = Parser(
+                side, [*columns, *map(Column, holes)], declared, None, left_out, definitions
+            )
+            parser.constants = constants
+            parser.positions |= positions
+            rates.append(parser.read())
+        whole = Formula(Sum(tuple(rates)), tuple(Constant(1.0, name) for name in constants))
+        return Template(whole, len(columns), tuple(holes.values()))
+
+
+def _left_side(line: str) -> re.Match[str] | None:
+    match = _DERIVATIVE.match(line := line.strip())
+    return match if match and line[match.end() :].lstrip().startswith("=") else None
+
+
+def _unquoted(text: str) -> str:
+    return tokenise(text[1:-1])[0].text if text.startswith("(") else text
