@@ -3,6 +3,7 @@
 import json
 import sys
 from dataclasses import dataclass, replace
+from importlib import import_module
 from pathlib import Path
 
 import typer
@@ -48,6 +49,9 @@ def run(request: Request, context: typer.Context) -> None:
         said.extend(model.notices)
         if not request.as_json:
             say("", *formula_block(model, brief=True))
+        if request.report:
+            # The plotting library loads while another core works out the scores.
+            import_module("srtool.report.page")
 
     check_result_folder(request.out, request.report)
     earlier = None if request.earlier is None else load_formula(request.earlier)

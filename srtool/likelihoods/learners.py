@@ -42,11 +42,12 @@ def class_chances(x: Array, shares: Array, weights: Array, new: Array) -> tuple[
     from sklearn.linear_model import LogisticRegression
 
     rows, classes = np.nonzero(shares)
+    parts = _unless_even(weights[rows] * shares[rows, classes])
 
     def chances(model: Any) -> Array:
         found = np.zeros((len(new), shares.shape[1]))
         with _one_thread():
-            model.fit(x[rows], classes, sample_weight=weights[rows] * shares[rows, classes])
+            model.fit(x[rows], classes, sample_weight=parts)
             found[:, model.classes_] = model.predict_proba(new)
         return found
 
@@ -58,7 +59,12 @@ def _means(model: Any, x: Array, y: Array, weights: Array, new: Array) -> Array:
     # The solvers' tolerances, and the booster's single precision, suit a target of unit size.
     unit = np.abs(y).mean()
     with _one_thread():
-        return unit * model.fit(x, y / unit, sample_weight=weights).predict(new)
+        return unit * model.fit(x, y / unit, sample_weight=_unless_even(weights)).predict(new)
+
+
+def _unless_even(weights: Array) -> Array | None:
+    """With weights, the booster takes several times as long to bin its inputs."""
+    return None if (weights == 1).all() else weights
 
 
 def _one_thread() -> Any:
@@ -73,11 +79,15 @@ def _thread_pools() -> ThreadpoolController:
 
 
 def _tree_sizes(rows: int) -> dict[str, Any]:
-    """The default trees suit about 10,000 rows. On far fewer they overfit, or cannot split."""
+    """The default trees suit about 10,000 rows. On far fewer they overfit, or cannot split.
+
+    Fewer and longer steps than the default's are as good, and each fold waits for them.
+    """
+    rate = float(np.clip(np.sqrt(rows) / 200, 0.1, 0.3))
     return {
-        "max_iter": 40,
+        "max_iter": min(40, round(7.5 / rate)),
         "l2_regularization": min(rows / 50, 5.0),
-        "learning_rate": float(np.clip(np.sqrt(rows) / 150, 0.1, 0.2)),
+        "learning_rate": rate,
         "max_leaf_nodes": int(np.clip(np.sqrt(rows) / 3, 4, 31)),
         "min_samples_leaf": int(np.clip(rows // 20, 2, 20)),
         "early_stopping": False,

@@ -93,7 +93,7 @@ class Model:
 
     @property
     def new_groups(self) -> Scores | None:
-        """The scores with whole groups held out, if the user named groups or there are offsets."""
+        """The scores with whole groups held out, if the user or the formula has groups."""
         return self.entry.new_groups
 
     @property

@@ -8,8 +8,9 @@ import numpy as np
 
 from srtool.pipeline.validation.held_out import HeldOut
 
-# A loss is reliably worse than the best if it is this many standard errors of the difference above.
-STANDARD_ERRORS = 0.5
+# A formula is reliably worse than the best if it is one standard error of the difference behind.
+# On small tables that alone costs accuracy, so it may also explain no more than this much less.
+MOST_GIVEN_UP = 0.002
 RESAMPLES = 200
 # Units are merged into this many batches at most, which vary as much in sum and cost less.
 MOST_BATCHES = 500
@@ -32,21 +33,27 @@ def choose(held: HeldOut, rng: np.random.Generator) -> tuple[int, float]:
     if len(usable) < 2:
         return longest, 0.0
     sums = sums[usable]
-    overall, excesses = sums.sum(axis=1) / totals.sum(), []
-    place = _shortest(sums, totals, np.ones(len(totals)))
+
+    def shortest(repeats: np.ndarray) -> int:
+        means = sums @ repeats / (totals @ repeats)
+        shares = scorer.explained(means)
+        is_near = shares >= shares.max() - MOST_GIVEN_UP
+        return int(
+            np.argmax(is_near & _within_an_error(sums - sums[means.argmin()], totals, repeats))
+        )
+
+    overall, place, excesses = sums.sum(axis=1) / totals.sum(), shortest(np.ones(len(totals))), []
     for drawn in rng.multinomial(len(totals), np.full(len(totals), 1 / len(totals)), RESAMPLES):
         if (left := drawn == 0).any():
             surprises = sums @ left / (totals @ left) - overall
             # Any fixed formula's is 0 on average, and cancels most of the resamples' noise.
-            excesses.append(surprises[_shortest(sums, totals, drawn)] - surprises[place])
-    loss = overall[place]
-    return int(usable[place]), scorer.explained(loss) - scorer.explained(loss + np.mean(excesses))
+            excesses.append(surprises[shortest(drawn)] - surprises[place])
+    shown, expected = scorer.explained(overall[place] + np.array([0, np.mean(excesses)]))
+    return int(usable[place]), float(shown - expected)
 
 
-def _shortest(sums: np.ndarray, totals: np.ndarray, repeats: np.ndarray) -> int:
-    """`sums` are the formulas' losses by batch, and each batch counts as often as it `repeats`."""
-    gaps = sums - sums[(sums @ repeats).argmin()]
+def _within_an_error(gaps: np.ndarray, totals: np.ndarray, repeats: np.ndarray) -> np.ndarray:
+    """`gaps` are each formula's excess losses by batch. A batch counts as often as it `repeats`."""
     gaps = gaps / (np.abs(gaps).max() or 1.0)
     gap = gaps @ repeats
-    error = np.sqrt((gaps - gap[:, None] * totals / (totals @ repeats)) ** 2 @ repeats)
-    return int(np.argmax(gap <= STANDARD_ERRORS * error))
+    return gap <= np.sqrt((gaps - gap[:, None] * totals / (totals @ repeats)) ** 2 @ repeats)

@@ -1,8 +1,8 @@
 """A trial's predictions for its held-out rows, and their scores.
 
-A searched formula's score is Harrell's optimism-corrected one, by cross-validation as in R's
-`rms::validate`: its own training score, less what its stand-ins lose between training and held-out
-rows. Only scores are corrected, never predictions.
+For new rows, a searched formula's score is Harrell's optimism-corrected one, by cross-validation
+as in R's `rms::validate`: its own training score, less what its stand-ins lose between training and
+held-out rows. Only scores are corrected, never predictions.
 """
 
 from collections.abc import Sequence

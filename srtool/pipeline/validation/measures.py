@@ -1,6 +1,7 @@
 """Score predictions for the rows of several folds."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
@@ -40,12 +41,13 @@ class Scorer:
         pairs = zip(predictions, self.parts, strict=True)
         return np.concatenate([p.family.losses(part.outcome, p.values) for p, part in pairs])
 
-    def explained(self, deviance: float) -> float:
-        return float(self.family.share_removed(deviance, self._null))
+    def explained(self, deviance: Any) -> np.ndarray:
+        """For each mean deviance."""
+        return self.family.share_removed(deviance, self._null) + np.zeros_like(deviance)
 
     def measures(self, predictions: Sequence[Prediction]) -> dict[str, float]:
         """By name, beginning with R²."""
-        share = self.explained(np.average(self.losses(predictions), weights=self.weights))
+        share = float(self.explained(np.average(self.losses(predictions), weights=self.weights)))
         found = {
             R2: self._r2(pooled_values(predictions)) if self.family.estimates_target else share
         }

@@ -6,10 +6,11 @@ import numpy as np
 
 from srtool.errors import SrtoolError
 from srtool.fitting.problem import Problem
-from srtool.formula.expression import Offset, walk
+from srtool.formula.expression import ByLevel, walk
 from srtool.formula.formula import Formula
 from srtool.pipeline.options import Options
 from srtool.pipeline.validation.folds import (
+    FEW_VALUES,
     FOLDS,
     FORECAST_SHARE,
     Units,
@@ -45,17 +46,20 @@ def plan_trials(options: Options, problem: Problem, found: Found) -> dict[str, T
     if (place := record_place(problem, found)) is not None:
         others[FORECAST] = _forecast(options, problem, found, place)
         purpose = purpose or "filling gaps: "
-    offsets = [offset for entry in found.front for offset in offsets_of(entry.formula)]
-    if offsets and problem.groups is None:
-        index = max(offsets, key=lambda offset: float(np.std(offset.values))).index
+    index = _grouping_input(found.front[found.chosen].formula)
+    if index is not None and problem.groups is None and options.searches and options.by is None:
         units = find_units(problem, problem.x[:, index], f"groups by {problem.columns[index].name}")
         others[NEW_GROUPS] = _cross_validation(options, problem, found, units)
         purpose = "new rows of known groups: "
     return {MAIN: replace(main, description=purpose + main.description), **others}
 
 
-def offsets_of(formula: Formula) -> list[Offset]:
-    return [node for node in walk(formula.expression) if isinstance(node, Offset)]
+def _grouping_input(formula: Formula) -> int | None:
+    """The one with the largest offsets, or else one with a constant for each of many levels."""
+    if formula.offsets:
+        return max(formula.offsets, key=lambda offset: float(np.std(offset.values))).index
+    tables = (node for node in walk(formula.expression) if isinstance(node, ByLevel))
+    return next((table.index for table in tables if len(table.values) > FEW_VALUES), None)
 
 
 def _cross_validation(options: Options, problem: Problem, found: Found, units: Units) -> Trial:
@@ -65,7 +69,9 @@ def _cross_validation(options: Options, problem: Problem, found: Found, units: U
     except SrtoolError as error:
         return Trial("held-out rows", problem, found, obstacle=str(error))
     refits = options.searches and options.by is None and _is_beyond_luck(problem, found, units)
-    return Trial(description, problem, found, folds, units, refits, corrected=options.searches)
+    # A training score includes what the known groups share, so it says nothing of new ones.
+    corrected = options.searches and units.kind == "rows"
+    return Trial(description, problem, found, folds, units, refits, corrected)
 
 
 def _forecast(options: Options, problem: Problem, found: Found, place: np.ndarray) -> Trial:
@@ -83,7 +89,7 @@ def _forecast(options: Options, problem: Problem, found: Found, place: np.ndarra
 def _is_beyond_luck(problem: Problem, found: Found, units: Units) -> bool:
     """Whether the forms owe next to nothing to luck, and a refit can repeat all the rest."""
     formulas, chosen = [entry.formula for entry in found.front], found.front[found.chosen].formula
-    if any(map(offsets_of, formulas)) or chosen.evaluate(problem.x[:1]).ndim > 1:
+    if any(f.offsets for f in formulas) or chosen.evaluate(problem.x[:1]).ndim > 1:
         return False
     size = max(formula.size for formula in formulas)
     is_exact = len(np.unique(problem.y)) > 3 * size and problem.unexplained(chosen) < EXACT

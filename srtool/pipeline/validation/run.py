@@ -18,7 +18,7 @@ from srtool.pipeline.validation.folds import record_order, record_place
 from srtool.pipeline.validation.held_out import HeldOut
 from srtool.pipeline.validation.horizon import forecast_growth, widened
 from srtool.pipeline.validation.measures import pooled_values
-from srtool.pipeline.validation.plans import FORECAST, MAIN, NEW_GROUPS, offsets_of, plan_trials
+from srtool.pipeline.validation.plans import FORECAST, MAIN, NEW_GROUPS, plan_trials
 from srtool.pipeline.validation.spread import fit_spread, risk_spread, with_new_groups
 from srtool.pipeline.validation.trial import Baselines, Trial
 from srtool.search.settings import Found
@@ -59,8 +59,6 @@ def validate(
         own: dict[str, Any] = {name: by_size[position] for name, by_size in scores.items()}
         if problem.groups is not None:
             own[NEW_GROUPS] = own[MAIN]
-        elif not offsets_of(entry.formula):
-            own.pop(NEW_GROUPS, None)
         spread = _spread(position, main, results.get(FORECAST))
         front.append(replace(entry, **own, validation_r2=own[MAIN].r2, spread=spread))
     return replace(found, front=tuple(front), chosen=chosen)

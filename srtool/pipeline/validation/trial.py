@@ -12,6 +12,8 @@ import numpy as np
 from srtool.errors import SrtoolError
 from srtool.fitting.problem import Problem
 from srtool.fitting.refit import refit_to
+from srtool.formula.expression import Node, Number, Offset, rewrite
+from srtool.formula.formula import Formula
 from srtool.likelihoods import Prediction
 from srtool.pipeline.method import Method
 from srtool.pipeline.validation.baselines import predict_baselines
@@ -59,8 +61,8 @@ class Trial:
             return f"with rows held out, {error}"
         others = [(entry.formula, again.family) for entry in again.front]
         train = self.problem.take(self.sample(fold))
-        gaps = _deviances(self.shown, train)[:, None] - _deviances(others, train)
-        return [others[k] for k in np.nan_to_num(np.abs(gaps), nan=np.inf).argmin(axis=1)]
+        gaps = np.abs(_deviances(self.shown, train)[:, None] - _deviances(others, train))
+        return [others[k] for k in np.nan_to_num(gaps.sum(axis=2), nan=np.inf).argmin(axis=1)]
 
     def baselines(self) -> Baselines:
         by_fold = [predict_baselines(self.problem, fold) for fold in self.folds]
@@ -81,5 +83,13 @@ class Trial:
 
 
 def _deviances(models: Sequence[Fitted], rows: Problem) -> np.ndarray:
-    losses = [family.losses(rows.outcome, formula.evaluate(rows.x)) for formula, family in models]
+    """Of each, and of each without its offsets, which can make up for whatever it lacks."""
+    losses = [
+        [family.losses(rows.outcome, f.evaluate(rows.x, node)) for node in (f.expression, _bare(f))]
+        for f, family in models
+    ]
     return np.array(losses) @ rows.weights
+
+
+def _bare(formula: Formula) -> Node:
+    return rewrite(formula.expression, lambda n: Number(0.0) if isinstance(n, Offset) else n)

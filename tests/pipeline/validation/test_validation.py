@@ -43,6 +43,18 @@ def test_groups_expose_a_fit_that_only_recognises_subjects():
     assert boosted[0] > 0.3 and boosted[1] < 0.05
 
 
+@pytest.mark.parametrize("slope", [0, 2])
+def test_offsets_score_on_known_groups_and_earn_nothing_on_new_ones(slope):
+    rng = np.random.default_rng(0)
+    site = np.repeat(np.arange(40), 5)
+    x = pd.DataFrame({"site": [f"s{k}" for k in site], "dose": rng.normal(size=200)})
+    y = slope * x["dose"] + rng.normal(size=40)[site] + rng.normal(0, 0.3, 200)
+    model = validated(x, y)
+    assert model.validation.method.startswith("new rows of known groups")
+    assert model.validation.r2 > 0.8
+    assert model.new_groups.r2 == pytest.approx(slope**2 / (slope**2 + 1.1) - 0.03, abs=0.1)
+
+
 def test_a_frequency_table_scores_as_the_rows_that_it_counts():
     x = pd.DataFrame({"dose": np.repeat([0.0, 1, 2], 2)})
     y, counts = np.tile([0, 1], 3), np.array([40, 10, 25, 25, 12, 38])
