@@ -116,8 +116,8 @@ class Errors:
 
     def sizes(self, errors: Array) -> Array:
         """The mean absolute error at each scored step."""
-        seen = self.origins.importance > 0
-        sizes = (np.abs(errors) * seen).sum(axis=0) / np.maximum(seen.sum(axis=0), 1)
+        weights = self.origins.importance
+        sizes = (np.abs(errors) * weights).sum(axis=0) / (weights.sum(axis=0) + 1e-300)
         return np.maximum(sizes, 1e-9 * self.origins.unit + 1e-150)
 
     def roots(self, values: Array) -> Array:

@@ -37,6 +37,10 @@ _MOST_CONSTANTS = {"quick": 8, "normal": 12, "thorough": 20}
 _SCORED_SERIES = 200
 # So many values fill about half of the largest model file.
 _SAVED_VALUES = 900_000
+# Held-out rows that span fewer horizons than this are too few to prove a naive forecast better.
+_DECISIVE = 8
+# By about this share, a fit makes its errors on a random walk seem smaller.
+_FLATTERY = 0.03
 _NONLINEAR = "nonlinear"
 
 
@@ -54,7 +58,7 @@ def fit_forecast(task: Task, say: Callable[[str], None] = lambda _: None) -> For
     early = _part(scored, scored.ages < fitted[scored.series])
 
     base, seasons = _with_seasons(task, whole)
-    found = _fit(task, _with_seasons(task, early), early, scored_labels)
+    found = _fit(task, _with_seasons(task, early, seasons.whole), early, scored_labels)
     rivals = {FORMULA: replace(found, season=base.season), LAST_VALUE: _naive(base, 1, LAST_VALUE)}
     if base.season:
         rivals[SEASONAL_NAIVE] = _naive(base, base.season, SEASONAL_NAIVE)
@@ -68,16 +72,28 @@ def fit_forecast(task: Task, say: Callable[[str], None] = lambda _: None) -> For
         errors = scores.errors.pop(_NONLINEAR)
         scores.errors.update({FORMULA: errors} if best == _NONLINEAR else {})
 
+    model = rivals[best]
     if best == _NONLINEAR:
-        model = refitted(rivals[best], _bridged(rivals[best], whole, labels), whole.y)
-    elif best == FORMULA or options.formula:
-        model = _fit(task, (base, seasons), whole, labels, found)
-    else:
-        model = rivals[best]
+        model = refitted(model, _bridged(model, whole, labels), whole.y)
+    elif best == FORMULA or options.formula or held_out.sum() < _DECISIVE * base.horizon:
+        linear = _fit(task, (base, seasons), whole, labels, found)
+        if not (options.formula or linear.n_constants):
+            model = rivals[LAST_VALUE]
+        elif best == FORMULA or options.formula or _wins_overall(linear, model, scored, scored_labels):
+            model = linear
     model = with_intervals(
         replace(model, rolling=scores, season=base.season), scored, scored_labels
     )
     return _finished(model, task, scored, scored_labels)
+
+
+def _wins_overall(
+    model: ForecastModel, naive: ForecastModel, panel: Panel, labels: Sequence[str]
+) -> bool:
+    """Over nearly the whole history, and by more than its fit to those rows would explain."""
+    first = np.maximum(panel.lengths // 5, np.minimum(2 * (model.season or 1), panel.lengths // 2))
+    scores = rolling_scores({FORMULA: model, naive.method: naive}, panel, labels, first)
+    return scores.overall(FORMULA) < (1 - _FLATTERY) * scores.overall(naive.method)
 
 
 def _part(panel: Panel, rows: np.ndarray) -> Panel:
@@ -101,11 +117,11 @@ def _bridged(model: ForecastModel, panel: Panel, labels: Sequence[str]) -> Panel
     return panel.bridged(model.columns, model.step(labels))
 
 
-def _with_seasons(task: Task, panel: Panel) -> tuple[ForecastModel, Seasons]:
+def _with_seasons(task: Task, panel: Panel, periods: Sequence[int] = ()) -> tuple[ForecastModel, Seasons]:
     model, held = task.model, _held(panel)
     given = [model.clock.steps_in(split_period(p)[1], "a period") for p in task.options.periods]
     sample = [held.one(number) for number in sample_of(panel.lengths, model.horizon)]
-    seasons = find_seasons(sample, model.clock, [period for period in given if period >= 2])
+    seasons = find_seasons(sample, model.clock, [p for p in given if p >= 2] or periods)
     return replace(model, season=seasons.naive, window=max(24, 2 * (seasons.naive or 0))), seasons
 
 

@@ -4,17 +4,18 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+from scipy.special import chdtrc
 
-from srtool.columns import Filter
 from srtool.model.forecasting.clock import DAY, YEAR, Clock
 from srtool.model.forecasting.panel import Panel
 from srtool.spectrum import Periodogram
 
-CHANGE = Filter("diff", (1,))
 # A series with no dates is most often by the quarter, day, month or hour.
 _USUAL = (4, 7, 12, 24, 168)
-# The squared t statistic that a season needs: one that the calendar expects, and any other.
-_EXPECTED, _UNEXPECTED = 3.0, 10.0
+# The p-value that a season needs: one that the calendar expects, and any other.
+_EXPECTED, _UNEXPECTED = 0.05, 1e-4
+_ORDER = 2
 
 
 @dataclass(frozen=True)
@@ -41,9 +42,9 @@ def find_seasons(series: Sequence[Panel], clock: Clock, given: Sequence[float] =
     multiples = [k * period for period in quick for k in (1, 2, 3)]
     expected = {round(period) for period in calendar} if clock.has_dates else set(_USUAL)
     gains = {
-        period: _gain(series, period) - (_EXPECTED if period in expected else _UNEXPECTED)
+        period: _gain(series, period, _EXPECTED if period in expected else _UNEXPECTED)
         for period in expected | {round(p) for p in (*peaks, *multiples) if p <= len(longest) / 3}
-        if 2 <= period <= len(longest) / 2
+        if 2 <= period <= len(longest) / 2 and not given
     }
     ranked = sorted((period for period in gains if gains[period] > 0), key=lambda p: -gains[p])
     whole = [round(period) for period in given if period <= len(longest) / 2] or ranked[:1]
@@ -62,24 +63,30 @@ def find_seasons(series: Sequence[Panel], clock: Clock, given: Sequence[float] =
     return Seasons(tuple(whole), tuple(dict.fromkeys([*expects, *others])), next(iter(naive), None))
 
 
-def _gain(series: Sequence[Panel], period: int) -> float:
-    """How clearly the changes of earlier cycles tell the next one, beyond what the latest do."""
-    lags = [Filter("lag", (1,)), Filter("lag", (2,)), Filter("ewm", (9,))][
-        period < 3 :: 1 + (period < 3)
-    ]
-    filters = [Filter("seasonal", (period, 12)), *lags]
-    blocks = []
+def _gain(series: Sequence[Panel], period: int, chance: float) -> float:
+    """What a mean for each phase adds to an autoregression of the changes, less their price.
+
+    It is 0 unless the likelihood ratio is rarer than `chance`.
+    """
+    ratio, spent = 0.0, 0
     for one in series:
-        change = one.column(one.target, (CHANGE,))
-        columns = [change, *(one.column(one.target, (CHANGE, f)) for f in filters)]
-        if len(change) > period + 2 and (size := np.abs(change).mean()):
-            block = np.clip(np.array(columns)[:, period + 1 :] / size, -5, 5)
-            blocks.append(block - block.mean(axis=1, keepdims=True))
-    if not blocks:
-        return 0.0
-    both, others = np.split(np.hstack(blocks).T, [2], axis=1)
-    change, season = (both - others @ np.linalg.lstsq(others, both)[0]).T
-    # What the latest changes leave may be mere rounding.
-    floor = 1e-12 * len(change)
-    spread = (change @ change + floor) * (season @ season + floor)
-    return len(change) * max(change @ season, 0) ** 2 / spread
+        change = np.diff(one.y)
+        if len(change) < 2 * period + _ORDER or not (size := np.abs(change).mean()):
+            continue
+        # A few leaps must not decide.
+        rows = sliding_window_view(np.clip(change / size, -10, 10), _ORDER + 1)
+        phases = np.arange(len(rows)) % period
+        means = np.array([np.bincount(phases, c) for c in rows.T]) / np.bincount(phases)
+        without, within = map(_unexplained, (rows - rows.mean(axis=0), rows - means.T[phases]))
+        ratio += (len(rows) - period / 2 - _ORDER) * np.log(without / within)
+        spent += period - 1
+    return ratio - 1.5 * spent if spent and chdtrc(spent, ratio) < chance else 0.0
+
+
+def _unexplained(rows: np.ndarray) -> float:
+    """Of the last column by the others. A floor keeps an exact recurrence from hiding a season."""
+    ridge = 1e-4 * np.eye(_ORDER) * len(rows)
+    earlier, latest = rows[:, :-1], rows[:, -1]
+    cross = earlier.T @ latest
+    explained = cross @ np.linalg.solve(earlier.T @ earlier + ridge, cross)
+    return float(latest @ latest - explained) + 1e-12 * len(rows)

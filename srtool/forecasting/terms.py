@@ -12,11 +12,12 @@ import numpy as np
 from scipy.signal import correlate
 
 from srtool.columns import Filter
-from srtool.forecasting.seasons import CHANGE, Seasons
+from srtool.forecasting.seasons import Seasons
 from srtool.formula.expression import Call, Input, Node, Number, Product, Sum
 from srtool.model.forecasting.model import ForecastModel
 from srtool.model.forecasting.panel import Panel
 
+CHANGE = Filter("diff", (1,))
 _ITSELF = Input(0)
 # Each is three times the one before, and a mixture of two stands in for any between.
 _SPANS = (3, 9, 27, 81, 243)

@@ -80,8 +80,8 @@ def verdict(model: ForecastModel) -> str:
     if not model.is_searched or not own > other:
         return f"The formula does not beat {rival}."
     return (
-        f"The formula's error is {own / other - 1:.0%} above that of {rival}, but on too few "
-        "values to tell them apart."
+        f"The formula's error is {own / other - 1:.0%} above that of {rival}, but on few "
+        "values. Over the whole history it is below."
     )
 
 
