@@ -26,8 +26,10 @@ Array = np.ndarray
 _STEPS = 8
 # An origin's weight is this power of its place in the series, since series change their ways.
 _RECENCY = 2
-# So many overlapping origins tell as much as one independent error.
-_OVERLAP = 3.0
+# The errors h steps ahead of h neighbouring origins overlap, and count as one. Each scored step
+# repeats much of the others, and so counts for this share.
+_SHARE = 0.4
+_POWER = 1
 
 
 class Origins:
@@ -52,8 +54,9 @@ class Origins:
         changes = np.diff(series.y, prepend=series.y[0])
         self.changes, self.unit = changes.take(places, mode="clip"), float(changes.std())
         self.steps = np.unique(np.geomspace(1, horizon, _STEPS).round().astype(int)) - 1
-        importance = self.is_seen[:, self.steps] * (origins[:, None] / len(is_seen)) ** _RECENCY
-        self.importance = importance * len(origins) / _OVERLAP / importance.sum()
+        recency = (origins / len(is_seen)) ** _RECENCY
+        shares = _SHARE / (self.steps + 1) ** _POWER
+        self.importance = self.is_seen[:, self.steps] * np.outer(recency / recency.mean(), shares)
         self._features: dict[Feature, Array] = {}
 
     def values(self, feature: Feature) -> Array:

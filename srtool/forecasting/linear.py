@@ -69,7 +69,7 @@ def linear_model(
 
     counts = np.bincount(filled.series, is_seen)
     chosen = sample_of(np.where(counts > 1, counts, 0), model.horizon)
-    terms = starting_terms(model.target, season)
+    terms = starting_terms(model.target, season, int(filled.lengths.max()))
     samples = {scale: sample(scale) for scale in _possible_scales(model, filled.y)}
     scale = min(samples, key=lambda scale: _cost(samples[scale], terms, scale, len(samples)))
     candidates = candidate_terms(model, [one.series for one in samples[scale]], seasons)

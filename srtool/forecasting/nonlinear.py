@@ -35,7 +35,8 @@ def nonlinear_model(
     latest += [past_column(c, lag(1)) for c in inputs if not c.levels][:2]
     model = replace(linear, columns=tuple(dict.fromkeys([*latest, *linear.columns])))
     problem = one_step_problem(model, filled, y)
-    if len(problem.y) < _FEWEST_ROWS or not _bends(problem, len(latest)):
+    fitted = linear.formula.evaluate(problem.x[:, [model.columns.index(c) for c in linear.columns]])
+    if len(problem.y) < _FEWEST_ROWS or not _bends(problem.x[:, : len(latest)], fitted, problem.y):
         return None
 
     from srtool.fitting.cpu import CpuBackend
@@ -74,20 +75,17 @@ def one_step_problem(model: ForecastModel, filled: Panel, y: np.ndarray) -> Prob
     return Problem(columns, x, y[rows], groups=filled.series[rows] if model.by else None)
 
 
-def _bends(problem: Problem, count: int) -> bool:
-    """Ramsey's test, in two halves: a cubic in the first `count` columns against a plane."""
-    x = (problem.x - problem.x.mean(axis=0)) / (problem.x.std(axis=0) + 1e-300)
-    plane = np.column_stack([np.ones(len(x)), x])
-    products = [x[:, i] * x[:, j] for i, j in combinations_with_replacement(range(count), 2)]
-    cubic = np.column_stack([plane, *products, x[:, :count] ** 3])
+def _bends(x: np.ndarray, fitted: np.ndarray, y: np.ndarray) -> bool:
+    """Ramsey's test, in two halves: whether a cubic in `x` adds much to a plane and the fit."""
+    x = (x - x.mean(axis=0)) / (x.std(axis=0) + 1e-300)
+    plane = np.column_stack([np.ones(len(x)), x, (fitted - y.mean()) / (y.std() + 1e-300)])
+    products = [a * b for a, b in combinations_with_replacement(x.T, 2)]
     halves = np.array_split(np.arange(len(x)), 2)
 
     def error(design: np.ndarray) -> float:
-        fits = (
-            design[b] @ np.linalg.lstsq(design[a], problem.y[a])[0]
-            for a, b in (halves[::-1], halves)
-        )
-        return float(np.abs(problem.y - np.concatenate(list(fits))).mean())
+        fits = [design[b] @ np.linalg.lstsq(design[a], y[a])[0] for a, b in (halves[::-1], halves)]
+        return float(np.abs(y - np.concatenate(fits)).mean())
 
-    flat = error(plane)
-    return flat > 1e-6 * problem.y.std() and error(cubic) < (1 - _WORTH_A_SEARCH) * flat
+    if not np.isfinite(plane).all() or (flat := error(plane)) <= 1e-6 * y.std():
+        return False
+    return error(np.column_stack([plane, *products, x**3])) < (1 - _WORTH_A_SEARCH) * flat

@@ -14,7 +14,7 @@ from srtool.model.records import Spread
 
 Array = np.ndarray
 
-_MOST_ORIGINS = 3000
+MOST_ORIGINS = 3000
 _QUANTILES = 201
 # The fit saw the errors that size the intervals. This gives M3's series the coverage asked for.
 _OPTIMISM = 0.6
@@ -23,8 +23,8 @@ _OPTIMISM = 0.6
 def origins_after(panel: Panel, ages: Array) -> Array:
     """Origins from each series' age on, at which the latest value is no gap."""
     places = np.flatnonzero((panel.ages >= ages[panel.series]) & np.isfinite(np.roll(panel.y, 1)))
-    if len(places) > _MOST_ORIGINS:
-        places = np.sort(np.random.default_rng(0).choice(places, _MOST_ORIGINS, replace=False))
+    if len(places) > MOST_ORIGINS:
+        places = np.sort(np.random.default_rng(0).choice(places, MOST_ORIGINS, replace=False))
     return places
 
 

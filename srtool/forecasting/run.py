@@ -9,7 +9,7 @@ import pandas as pd
 from srtool.columns import own_names
 from srtool.forecasting.linear import linear_model, sample_of
 from srtool.forecasting.nonlinear import nonlinear_model, refitted
-from srtool.forecasting.rolling import rolling_scores, with_intervals
+from srtool.forecasting.rolling import MOST_ORIGINS, rolling_scores, with_intervals
 from srtool.forecasting.seasons import Seasons, find_seasons
 from srtool.forecasting.task import Task
 from srtool.forecasting.terms import lag
@@ -53,7 +53,13 @@ def fit_forecast(task: Task, say: Callable[[str], None] = lambda _: None) -> For
         _part(whole, np.isin(whole.series, numbers)),
         [labels[k] for k in numbers],
     )
-    held_out = np.minimum(np.maximum(scored.lengths // 3, task.model.horizon), scored.lengths // 2)
+    # A third of one series is held out. Many give enough origins from less of each.
+    horizon, lengths = task.model.horizon, scored.lengths
+    held_out = np.minimum(
+        lengths // 3,
+        max(2 * horizon, MOST_ORIGINS // len(numbers)) if len(numbers) > 1 else lengths,
+    )
+    held_out = np.minimum(np.maximum(held_out, horizon), lengths // 2)
     fitted = scored.lengths - held_out
     early = _part(scored, scored.ages < fitted[scored.series])
 
@@ -79,7 +85,11 @@ def fit_forecast(task: Task, say: Callable[[str], None] = lambda _: None) -> For
         linear = _fit(task, (base, seasons), whole, labels, found)
         if not (options.formula or linear.n_constants):
             model = rivals[LAST_VALUE]
-        elif best == FORMULA or options.formula or _wins_overall(linear, model, scored, scored_labels):
+        elif (
+            best == FORMULA
+            or options.formula
+            or _wins_overall(linear, model, scored, scored_labels)
+        ):
             model = linear
     model = with_intervals(
         replace(model, rolling=scores, season=base.season), scored, scored_labels
@@ -117,7 +127,9 @@ def _bridged(model: ForecastModel, panel: Panel, labels: Sequence[str]) -> Panel
     return panel.bridged(model.columns, model.step(labels))
 
 
-def _with_seasons(task: Task, panel: Panel, periods: Sequence[int] = ()) -> tuple[ForecastModel, Seasons]:
+def _with_seasons(
+    task: Task, panel: Panel, periods: Sequence[int] = ()
+) -> tuple[ForecastModel, Seasons]:
     model, held = task.model, _held(panel)
     given = [model.clock.steps_in(split_period(p)[1], "a period") for p in task.options.periods]
     sample = [held.one(number) for number in sample_of(panel.lengths, model.horizon)]

@@ -13,8 +13,9 @@ from srtool.forecasting.terms import Term
 
 Array = np.ndarray
 
-# The chi-squared statistic that a new term must reach.
-_PRICE = 6.0
+# The chi-squared statistics that a new term must reach: over the horizon, and at the first step.
+# Among a hundred candidates, chance seldom gives the second.
+_PRICE, _EVIDENCE = 5.0, 9.0
 # A term's first prior counts for as much as this many series.
 _PRIOR_SERIES = 2
 
@@ -29,7 +30,7 @@ def stepwise(
         for _ in range(1 if len(sample) == 1 else 2):
             fits = [Errors(origins, terms) for origins in sample]
             values = np.array([f.fitted(v, 3) for f, v in zip(fits, values, strict=True)])
-            variances = np.array([_screen(f, v, [])[0] for f, v in zip(fits, values, strict=True)])
+            variances = np.array([_variances(f, v) for f, v in zip(fits, values, strict=True)])
             if len(sample) > 1:
                 terms = list(map(_learnt, first, values.T, variances.T))
         support = list(map(_support, terms, values.T, variances.T))
@@ -42,12 +43,10 @@ def stepwise(
         candidates = [c for c in candidates if len(features_of([*terms, c], target)) <= most]
         if not candidates:
             break
-        screens = [
-            _screen(Errors(o, terms), v, candidates) for o, v in zip(sample, values, strict=True)
-        ]
-        _, scores, information = (np.array(part) for part in zip(*screens, strict=True))
-        shared = scores.sum(axis=0) ** 2 / information.sum(axis=0)
-        gains = np.maximum(shared, _against_chance(scores**2 / information))
+        pairs = zip(sample, values, strict=True)
+        tests = np.array([_tests(Errors(o, terms), v, candidates) for o, v in pairs])
+        gains, evidence = (_pooled(tests[:, k, 0], tests[:, k, 1]) for k in (0, 1))
+        gains[evidence < _EVIDENCE] = 0
         if gains[best := int(gains.argmax())] < _PRICE:
             break
         first.append(candidates.pop(best))
@@ -56,21 +55,46 @@ def stepwise(
     return terms
 
 
-def _screen(fit: Errors, values: Array, candidates: list[Term]) -> tuple[Array, Array, Array]:
-    """The constants' variances, and each candidate's score and information beside them."""
+def _variances(fit: Errors, values: Array) -> Array:
+    slopes = fit.slopes(values)[1] * (roots := fit.roots(values))
+    covariance = _covariance(slopes.reshape(len(values), roots.size), fit.terms)
+    return np.maximum(np.diag(covariance), 1e-300)
+
+
+def _covariance(slopes: Array, terms: Sequence[Term]) -> Array:
+    information = slopes @ slopes.T + np.diag([term.sd**-2.0 for term in terms])
+    return np.linalg.pinv(information.reshape(len(terms), len(terms)), hermitian=True)
+
+
+def _tests(fit: Errors, values: Array, candidates: list[Term]) -> list[tuple[Array, Array]]:
+    """Each candidate's score and information beside the terms: over the horizon, and at one step.
+
+    The first says how much it helps. Only the second is a fair test, as its errors are independent.
+    """
     terms, size = [*fit.terms, *candidates], len(values)
-    means, sds = np.array([(term.mean, term.sd) for term in terms]).reshape(-1, 2).T
+    means, sds = np.array([(term.mean, term.sd) for term in terms]).T
     roots, values = fit.roots(values), np.pad(values, (0, len(candidates)))
-    errors, slopes = (replace(fit, terms=terms) if candidates else fit).slopes(values)
-    slopes = (slopes * roots).reshape(len(terms), roots.size)
-    scores = slopes @ (errors * roots).ravel() - (values - means) / sds**2
-    cross = slopes[:size] @ slopes.T
-    covariance = np.linalg.pinv(cross[:, :size] + np.diag(sds[:size] ** -2.0), hermitian=True)
-    taken = covariance @ cross[:, size:]
-    information = np.sum(slopes[size:] ** 2, axis=1)
-    left = np.maximum(information - np.sum(taken * cross[:, size:], axis=0), 1e-12 * information)
-    variances = np.maximum(np.diag(covariance), 1e-300)
-    return variances, scores[size:] - scores[:size] @ taken, left + sds[size:] ** -2.0
+    errors, slopes = replace(fit, terms=terms).slopes(values)
+
+    def test(errors: Array, slopes: Array) -> tuple[Array, Array]:
+        scores = slopes @ errors - (values - means) / sds**2
+        cross = slopes[:size] @ slopes[size:].T
+        taken = _covariance(slopes[:size], fit.terms) @ cross
+        whole = np.sum(slopes[size:] ** 2, axis=1)
+        left = np.maximum(whole - np.sum(taken * cross, axis=0), 1e-12 * whole)
+        return scores[size:] - scores[:size] @ taken, left + sds[size:] ** -2.0
+
+    first = roots[:, 0] / np.sqrt(fit.origins.importance[:, 0])
+    return [
+        test((errors * roots).ravel(), (slopes * roots).reshape(len(terms), -1)),
+        test(errors[:, 0] * first, slopes[..., 0] * first),
+    ]
+
+
+def _pooled(scores: Array, information: Array) -> Array:
+    """The chi-squared statistic of one constant for all series, or of one for each if higher."""
+    shared = scores.sum(axis=0) ** 2 / information.sum(axis=0)
+    return np.maximum(shared, _against_chance(scores**2 / information))
 
 
 def _against_chance(statistics: Array) -> Array:

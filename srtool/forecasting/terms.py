@@ -65,7 +65,7 @@ def intercept(target: str) -> Feature:
     return Feature(target, (), Number(1.0))
 
 
-def starting_terms(target: str, season: int | None) -> list[Term]:
+def starting_terms(target: str, season: int | None, length: int) -> list[Term]:
     """Exponential smoothing of the series less a shrunken season and a damped drift.
 
     It is near the Theta method. The priors are typical values on the M3 competition's series.
@@ -76,7 +76,8 @@ def starting_terms(target: str, season: int | None) -> list[Term]:
 
     # Over whole cycles, the season is no part of the drift.
     cycle = season or 1
-    drift = Feature(target, (Filter("diff", (cycle,)), Filter("mean", (max(48, 4 * cycle),))))
+    window = max(48, 4 * cycle if season else length // 2)
+    drift = Feature(target, (Filter("diff", (cycle,)), Filter("mean", (window,))))
     pattern = Filter("seasonal", (cycle, 10))
     terms = [Term((Part(drift, 1 / cycle),), 0.6, 0.2, "drift")]
     if season:

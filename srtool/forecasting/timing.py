@@ -95,13 +95,13 @@ def _dated_clock(stamps: pd.Series, series: np.ndarray) -> Clock:
         late = np.median((seconds[seconds > -100 * step] + step / 2) % step - step / 2)
         anchor = last + pd.Timedelta(seconds=round(late) if step >= 1 else 0)
         return Clock(name, "seconds", step, anchor.isoformat(), zone)
-    clock = Clock(name, "days", round(step / DAY), last.isoformat(), zone)
+    clock = Clock(name, "days", float(round(step / DAY)), last.isoformat(), zone)
     days = (stamps - (last - last.normalize())).dt.tz_localize(None).dt.round("D")
     months = round(12 * step / YEAR)
     if months and abs(step - months * YEAR / 12) < 3 * DAY and (gaps % (7 * DAY) > DAY / 2).any():
         anchor = stamps[days.dt.day == days.dt.day.mode().max()].max().isoformat()
         month_end = bool(days.dt.is_month_end.mean() > 0.5)
-        return replace(clock, unit="months", step=months, anchor=anchor, month_end=month_end)
+        return replace(clock, unit="months", step=float(months), anchor=anchor, month_end=month_end)
     if clock.step == 1 and days.nunique() >= 15:
         used = np.bincount(days.dt.day_of_week, minlength=7) > 0
         return replace(clock, weekdays="".join(str(int(day)) for day in used))

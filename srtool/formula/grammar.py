@@ -214,6 +214,8 @@ class Parser:
         return Number(math.pi) if token.text in ("pi", "π") else self._constant(token)
 
     def _call(self, token: Token) -> Node:
+        if token.text in ("lag", "diff", "ewm", "seasonal") and token.text not in self.calls:
+            raise self._error(token, f"{token.text}(...) is for a forecast, and needs --horizon")
         if token.text not in self.calls:
             close = get_close_matches(token.text.lower(), self.calls, n=1, cutoff=0.8)
             advice = f"did you mean {close[0]}?" if close else "write * to multiply, or use one of"

@@ -1,0 +1,128 @@
+import numpy as np
+import pandas as pd
+import pytest
+from scipy.signal import lfilter
+
+from srtool import SrtoolError, SymbolicForecaster
+
+STEPS = np.arange(212.0)
+
+
+@pytest.mark.parametrize(
+    "y",
+    [
+        np.full(212, 7.0),
+        np.zeros(212),
+        5 - 0.5 * STEPS,
+        np.resize([3.0, 9, 1, 4, 4, 8, 2, 7, 5, 0, 6], 212),
+        np.resize([3.0, 9, 1, 4], 212) + STEPS,
+        100 * 1.01**STEPS,
+        np.sin(STEPS / 3.3),
+    ],
+    ids=["constant", "zero", "line", "season", "season and line", "growth", "sine"],
+)
+def test_an_exact_pattern_goes_on(y):
+    found = SymbolicForecaster(12).fit(y[:200]).predict()
+    np.testing.assert_allclose(found, y[200:], atol=2e-3 * y.std() + 1e-9)
+
+
+def test_an_autoregression_is_found_and_returns_to_its_mean():
+    y = 50 + lfilter([1], [1, -0.7], np.random.default_rng(0).normal(size=2000))
+    y[-1] = 55
+    found = SymbolicForecaster(20).fit(y).predict()
+    np.testing.assert_allclose(found, 50 + 5 * 0.7 ** np.arange(1, 21), atol=0.5)
+
+
+def test_the_forecast_relaxes_to_the_season(hourly):
+    found = SymbolicForecaster("4d").fit(hourly).predict()[-24:]
+    assert np.abs(found - 3 - 5 * np.sin(2 * np.pi * found.index.hour / 24)).mean() < 0.4
+
+
+def test_random_walks_mostly_get_the_last_value():
+    walks = np.random.default_rng(0).normal(size=(5, 1000)).cumsum(axis=1)
+    fits = [SymbolicForecaster(6).fit(y) for y in walks]
+    naive = [f.model_.method == "last value" for f in fits]
+    assert sum(naive) >= 4
+    for fitted, y in zip(np.array(fits, object)[naive], walks[naive], strict=True):
+        assert (fitted.predict() == y[-1]).all()
+
+
+def test_a_change_of_units_changes_nothing_else(hourly):
+    first, second = (SymbolicForecaster(6).fit(y).forecast() for y in (hourly, 1e6 * hourly - 7))
+    np.testing.assert_allclose(1e6 * first.iloc[:, 1:] - 7, second.iloc[:, 1:], rtol=1e-4)
+
+
+def test_a_nonlinear_map_comes_from_the_formula_search():
+    y = [0.3]
+    for _ in range(303):
+        y.append(3.9 * y[-1] * (1 - y[-1]))
+    found = SymbolicForecaster(4, effort="quick").fit(y[:300]).predict()
+    np.testing.assert_allclose(found, y[300:], atol=1e-3)
+
+
+@pytest.mark.parametrize("labels", [(0, 1), ("no", "yes")])
+def test_only_a_known_inputs_future_is_used(labels):
+    rng = np.random.default_rng(0)
+    is_holiday = rng.random(405) < 0.15
+    is_holiday[400:] = [0, 1, 0, 0, 1]
+    y = 100 + lfilter([1], [1, -0.6], rng.normal(size=405)) - 30 * is_holiday
+    X = pd.DataFrame({"holiday": np.array(labels)[is_holiday.astype(int)]})
+    fitted = SymbolicForecaster(5, known="holiday").fit(y[:400], X[:400])
+    np.testing.assert_allclose(fitted.predict(X[400:]), 100 - 30 * is_holiday[400:], atol=2.5)
+    with pytest.raises(SrtoolError, match="'holiday' is known ahead, but has no value"):
+        fitted.predict()
+    assert np.ptp(SymbolicForecaster(5).fit(y[:400], X[:400]).predict()) < 5
+
+
+def test_series_share_a_form_but_not_a_level_or_scale():
+    rng, season = np.random.default_rng(0), np.resize([1.0, -2, 0, 3, -1, -1, 0], 147)
+    scales, levels = 10 ** rng.uniform(-1, 3, 20), rng.normal(0, 1000, 20)
+    truth = levels[:, None] + scales[:, None] * season
+    values = truth + scales[:, None] * rng.normal(0, 0.3, truth.shape)
+    lengths = [140] * 19 + [3]
+    y = np.concatenate([row[140 - n : 140] for row, n in zip(values, lengths, strict=True)])
+    X = pd.DataFrame({"store": np.repeat([f"s{k:02}" for k in range(20)], lengths)})
+    found = SymbolicForecaster(7, by="store").fit(y, X).predict().to_numpy().reshape(20, 7)
+    errors = np.abs(found - truth[:, 140:]) / scales[:, None]
+    assert errors[:19].mean() < 0.2 and errors[19].max() < 6
+
+
+def test_intervals_widen_and_hold_nine_tenths():
+    y = lfilter([1], [1, -0.9], np.random.default_rng(0).normal(size=6000))
+    model = SymbolicForecaster(10).fit(y[:1000]).model_
+    record = model.record(y[1000:])[0]
+    panel, origins = model.panel(record), np.arange(len(record) - 5000, len(record) - 10)
+    lower, upper = model.limits(*model.from_origins(panel, [""], origins), 0.9)
+    actual = panel.y[origins[:, None] + np.arange(10)]
+    held = np.mean((lower <= actual) & (actual <= upper), axis=0)
+    assert 0.86 < held[0] < 0.94 and 0.86 < held[-1] < 0.94
+    assert (np.diff(upper - lower) >= 0).all() and (upper - lower)[0, -1] > 1.5 * (upper - lower)[
+        0, 0
+    ]
+
+
+def test_counts_stay_possible_and_keep_their_mean():
+    y = np.random.default_rng(0).poisson(0.4, 500)
+    table = SymbolicForecaster(7).fit(y).forecast()
+    assert (table["lower"] == 0).all() and (table["upper"] % 1 == 0).all()
+    assert table["prediction"].between(0.25, 0.55).all()
+
+
+def test_a_typed_formula_gets_the_least_squares_constants():
+    y = lfilter([1], [1, -0.5, -0.3], np.random.default_rng(0).normal(1, 1, 300))
+    model = SymbolicForecaster(3, formula="y = a*lag(y) + b*lag(y, 2) + c").fit(y).model_
+    wanted = np.linalg.lstsq(np.column_stack([y[1:-1], y[:-2], np.ones(298)]), y[2:])[0]
+    np.testing.assert_allclose(model.formula.values, wanted, rtol=1e-6)
+
+
+def test_a_printed_formula_can_be_typed_again(hourly):
+    first = SymbolicForecaster(6).fit(hourly + 20)
+    second = SymbolicForecaster(6, formula=first.model_.formula_text).fit(hourly + 20)
+    np.testing.assert_allclose(first.predict(), second.predict(), atol=0.1)
+
+
+@pytest.mark.parametrize("formula", ["a*y", "a*diff(y)", "a*x0 + lag(y, 1)", "lag(y, 0)"])
+def test_a_typed_formula_cannot_read_the_future(formula):
+    y, x = np.random.default_rng(0).normal(size=(2, 50))
+    with pytest.raises(SrtoolError, match=r"future of|above 0"):
+        SymbolicForecaster(3, formula=formula).fit(y, x)
