@@ -46,6 +46,8 @@ def find_seasons(series: Sequence[Panel], clock: Clock, given: Sequence[float] =
         for period in expected | {round(p) for p in (*peaks, *multiples) if p <= len(longest) / 3}
         if 2 <= period <= len(longest) / 2 and not given
     }
+    # A period that nobody expects must be clearly better.
+    gains = {period: gain if period in expected else gain / 2 for period, gain in gains.items()}
     ranked = sorted((period for period in gains if gains[period] > 0), key=lambda p: -gains[p])
     whole = [round(period) for period in given if period <= len(longest) / 2] or ranked[:1]
     if whole and not given:
