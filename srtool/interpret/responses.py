@@ -8,11 +8,16 @@ from srtool.interpret.sample import Sample
 
 POSITIONS, POSITIONS_PER_TURN, MOST_POSITIONS = 200, 10, 4000
 BACKGROUND_ROWS = 150
-MOST_PHASES = 24
+MOST_PHASES = MOST_DOSES = 24
 
 
-def is_logarithmic(values: np.ndarray) -> bool:
-    """Whether the values span decades, and crowd at the low end of a linear scale."""
+def is_logarithmic(values: np.ndarray, blank: bool = False) -> bool:
+    """Whether the values span decades, and crowd at the low end of a linear scale.
+
+    The few doses of an experiment may have a `blank` among them: a dose of zero.
+    """
+    if blank and values.min() == 0 and 3 < len(doses := np.unique(values)) <= MOST_DOSES:
+        values = doses[1:]
     return bool(0 < 30 * values.min() < values.max() and np.median(values) < values.max() / 5)
 
 
@@ -28,8 +33,9 @@ def positions_along(sample: Sample, index: int) -> np.ndarray:
     if column.kind == "category" or len(pd.unique(values)) <= 2:
         return np.unique(values)
     count = int(np.clip(POSITIONS_PER_TURN * turns_along(sample, index), POSITIONS, MOST_POSITIONS))
-    space = np.geomspace if is_logarithmic(values) else np.linspace
-    return space(values.min(), values.max(), count)
+    if not is_logarithmic(values, blank=True):
+        return np.linspace(values.min(), values.max(), count)
+    return np.union1d(values.min(), np.geomspace(values[values > 0].min(), values.max(), count))
 
 
 def response(sample: Sample, index: int) -> pd.DataFrame:
@@ -46,6 +52,14 @@ def response(sample: Sample, index: int) -> pd.DataFrame:
     shapes = (outputs - outputs.mean(axis=0) + np.nanmean(means)).filled(np.nan)
     low, high = np.quantile(shapes, [0.05, 0.95], axis=1).clip(outputs.min(), outputs.max())
     return pd.DataFrame({"position": positions, "prediction": means, "low": low, "high": high})
+
+
+def partial_residuals(rows: Sample, values: np.ndarray, curve: pd.DataFrame) -> np.ndarray:
+    """Where each row would lie if the other inputs were averaged out of it."""
+    means = np.interp(values, curve["position"], curve["prediction"])
+    if rows.model.formula.link == "exp":
+        return means * (1 + rows.residual / rows.prediction)
+    return (means + rows.residual).clip(*rows.model.family.support)
 
 
 def folded(sample: Sample, index: int, period: float) -> pd.DataFrame:

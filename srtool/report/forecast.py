@@ -19,7 +19,7 @@ from srtool.model.forecasting.rows import observed_ends, on_every_step
 from srtool.model.plain_data import to_plain
 from srtool.model.summary import constant_lines
 from srtool.report.page import environment
-from srtool.report.plots.canvas import COLOURS, DATA, FORMULA, INK, Plot, along, extent
+from srtool.report.plots.canvas import COLOURS, DATA, FORMULA, INK, Plot, extent
 
 _MOST_SERIES = 3
 _PAST_FORECASTS = 5
@@ -70,30 +70,29 @@ def _plots(
     origins = origins[(origins >= end // 3) & (origins > 0)]
     middle, sizes = model.from_origins(panel, [label], origins)
 
-    def plot(first: int) -> tuple[Plot, np.ndarray]:
-        figure = Plot(time.name, model.target)
-        x = along(figure.panel, time, panel.values[time.name][first:])
-        figure.panel.plot(x, panel.y[first:], color=INK, lw=1, label="what happened")
-        return figure, np.pad(x, (first, 0))
+    x = panel.values[time.name]
 
-    marker = "o" if horizon < 4 else ""
-    past, x = plot(max(origins[0] - stride, 0))
-    for number, (origin, values) in enumerate(zip(origins[:-1], middle, strict=False)):
-        name, places = None if number else "forecast", x[origin : origin + horizon]
-        past.panel.plot(places, values, color=FORMULA, lw=1.5, marker=marker, ms=3, label=name)
-        past.panel.axvline(x[origin - 1], color=DATA, lw=0.6, ls=":")
+    def plot(first: int) -> Plot:
+        figure = Plot(time.name, model.target)
+        figure.x.suit(x[first:], time)
+        figure.line(x[first:], panel.y[first:], INK, 1, label="what happened")
+        return figure
+
+    past = plot(max(origins[0] - stride, 0))
+    for origin, values in zip(origins[:-1], middle, strict=False):
+        past.line(x[origin : origin + horizon], values, size=1.5, label="forecast")
+        if horizon < 4:
+            past.dots(x[origin : origin + horizon], values, FORMULA)
+        past.rule(x=x[origin - 1], colour=DATA, dashed=True)
     past.summary = f"{len(origins) - 1} forecasts of {horizon} steps."
-    past.key()
     if not has_future:
         return None, past
-    fan, x = plot(max(end - max(3 * stride, 2 * (model.season or 0)), 0))
-    start = panel.y[end - 1]
+    fan, start = plot(max(end - max(3 * stride, 2 * (model.season or 0)), 0)), panel.y[end - 1]
     for level in _LEVELS:
         lower, upper = (np.r_[start, ends[-1]] for ends in model.limits(middle, sizes, level))
-        fan.band(x[end - 1 :], lower, upper, alpha=0.5 - 0.4 * level, label=f"{level:.0%}")
-    fan.panel.plot(x[end - 1 :], np.r_[start, middle[-1]], color=FORMULA, lw=1.8, label="forecast")
+        fan.band(x[end - 1 :], lower, upper, opacity=0.5 - 0.4 * level, label=f"{level:.0%}")
+    fan.line(x[end - 1 :], np.r_[start, middle[-1]], label="forecast")
     fan.summary = f"The forecast runs {extent(middle[-1])}."
-    fan.key()
     return fan, past
 
 
@@ -101,9 +100,9 @@ def _error_plot(model: ForecastModel) -> Plot:
     scores = model.rolling
     plot = Plot("steps ahead", scores.measure)
     for colour, (name, errors) in zip(COLOURS, scores.errors.items(), strict=False):
-        steps, marker = np.arange(1, len(errors) + 1), "o" if len(errors) < 13 else ""
-        plot.panel.plot(steps, errors, color=colour, marker=marker, ms=3, label=name)
-    plot.panel.set_ylim(bottom=0)
+        plot.line(steps := np.arange(1, len(errors) + 1), errors, colour, label=name)
+        if len(errors) < 13:
+            plot.dots(steps, errors, colour)
+    plot.x.whole, plot.y.limits = True, (0, None)
     plot.summary = verdict(model)
-    plot.key()
     return plot

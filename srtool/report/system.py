@@ -15,9 +15,9 @@ from srtool.model.system_lines import heading_lines, score_lines, system_object,
 from srtool.report.line_breaks import breakable
 from srtool.report.mathml import EQUALS, THIN_SPACE, MathPrinter
 from srtool.report.page import environment
-from srtool.report.plots.canvas import COLOURS, DATA, FORMULA, INK, MOST_DOTS, Plot, along, places
+from srtool.report.plots.canvas import COLOURS, DATA, INK, MOST_DOTS, Plot
 
-_ARROWS = 30
+_ARROWS = 13
 
 
 def system_report(system: System, frame: pd.DataFrame, notices: Any) -> tuple[str, dict[str, Any]]:
@@ -74,16 +74,16 @@ def trajectory(explanation: SystemExplanation, state: int) -> Plot:
     runs, time = explanation.runs, explanation.system.time
     plot = Plot(time.name, runs.columns[state].name)
     if time.kind == "time":
-        along(plot.panel, time, runs.times)
+        plot.x.suit(runs.times, time)
     for span, colour in zip(runs.spans, _colours(explanation, runs.ends[:-1]), strict=True):
         rows = slice(span.start, span.stop, 1 + len(runs.times) // MOST_DOTS)
-        dots = places(time, runs.times[rows]), runs.values[rows, state]
+        dots = runs.times[rows], runs.values[rows, state]
         plot.dots(*dots, colour if len(runs.labels) > 1 else DATA, among=len(runs.times))
     colours = _colours(explanation, explanation.form.ends[:-1])
     for (x, errors), colour in zip(explanation.curves, colours, strict=True):
-        times, margin = places(time, x[:, -1]), 1.96 * errors[:, state]
+        times, margin = x[:, -1], 1.96 * errors[:, state]
         plot.band(times, x[:, state] - margin, x[:, state] + margin, colour)
-        plot.panel.plot(times, x[:, state], color=colour, lw=1.3)
+        plot.line(times, x[:, state], colour, 1.3)
     return plot
 
 
@@ -98,29 +98,29 @@ def phase_portrait(explanation: SystemExplanation) -> Plot:
     if len(names) == 1:
         plot = Plot(names[0], f"rate of {names[0]}")
         line = np.linspace(grid[0, 0], grid[-1, 0], 200)
-        plot.panel.axhline(0, color=DATA, lw=0.8)
-        plot.panel.plot(line, explanation.linearised(line[:, None])[0], color=FORMULA)
+        plot.rule(y=0)
+        plot.line(line, explanation.linearised(line[:, None])[0].ravel())
     else:
         plot = Plot(names[0], names[1])
         if len(names) == 2 and (high > low).all():
-            mesh = np.stack(np.meshgrid(*grid.T), axis=-1)
-            flow = explanation.linearised(mesh.reshape(-1, 2))[0].T.reshape(2, _ARROWS, _ARROWS)
-            plot.panel.streamplot(
-                grid[:, 0],
-                grid[:, 1],
-                flow[0],
-                flow[1],
-                density=0.7,
-                color="#c3cad2",
-                linewidth=0.7,
-            )
-            plot.panel.grid(False)
+            mesh = np.stack(np.meshgrid(*grid.T), axis=-1).reshape(-1, 2)
+            flow = explanation.linearised(mesh)[0]
+            plot.line(*_arrows(mesh, flow, grid[1] - grid[0]), "#b3bcc6", 0.7)
         shown = runs.values[:: 1 + len(runs.times) // MOST_DOTS]
         plot.dots(shown[:, 0], shown[:, 1])
         colours = _colours(explanation, explanation.form.ends[:-1])
         for (x, _), colour in zip(explanation.curves, colours, strict=True):
-            plot.panel.plot(x[:, 0], x[:, 1], color=colour, lw=1.3)
+            plot.line(x[:, 0], x[:, 1], colour, 1.3)
     for point, spot in zip(points, spots, strict=True):
         face = INK if point.stability.startswith("stable") else "white"
-        plot.panel.plot(*spot, "o", mec=INK, mfc=face, ms=7, zorder=5)
+        for colour, size in ((INK, 7), (face, 5)):
+            plot.dots(spot[0], spot[1], colour, size=size, opacity=1, on_top=True)
     return plot
+
+
+def _arrows(points: np.ndarray, flow: np.ndarray, cell: np.ndarray) -> tuple[Any, Any]:
+    """One broken line with an arrow at each point, of the same length in its `cell` of the grid."""
+    shape = np.array([-0.3, 0.3, 0.1 + 0.1j, np.nan, 0.3, 0.1 - 0.1j, np.nan])
+    turned = np.outer(np.exp(1j * np.angle((flow / cell) @ [1, 1j])), shape)
+    x, y = points[:, :1] + cell[0] * turned.real, points[:, 1:] + cell[1] * turned.imag
+    return x.ravel(), y.ravel()

@@ -136,11 +136,10 @@ def test_the_one_level_that_matters_among_fifty_comes_first_beside_its_own_rows(
     rng = np.random.default_rng(0)
     frame = pd.DataFrame({"sky": [f"kind {n}" for n in range(50)] * 6})
     frame["y"] = -5.0 * (frame.sky == "kind 37") + rng.normal(0, 0.1, 300)
-    axes = plots.response(explained('a + b*[sky == "kind 37"]', frame), "sky").panel
-    labels = [label.get_text() for label in axes.get_yticklabels()]
+    plot = plots.response(explained('a + b*[sky == "kind 37"]', frame), "sky")
+    labels, dots = list(plot.y.ticks.values()), plot.marks[0]
     assert (labels[0], labels[-1]) == ("kind 37", "39 other levels")
-    values, lines = axes.lines[0].get_data()
-    assert list(values < -4) == list(lines.round() == 0)
+    assert list(dots.x < -4) == list(dots.y.round() == 0)
 
 
 def test_long_names_get_short_symbols_that_differ(awkward):

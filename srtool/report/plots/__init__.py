@@ -1,4 +1,4 @@
-"""The report's plots. Each takes an `Explanation` and returns a matplotlib figure."""
+"""The report's plots. Each takes an `Explanation` and returns a `Plot`."""
 
 from srtool.report.plots.classes import calibration, roc
 from srtool.report.plots.cycles import folded, spectrum

@@ -1,25 +1,18 @@
-"""What all plots share: one size that suits a phone and half a page, colours, and plain text."""
+"""A plot: marks on two axes, at one size that suits a phone and half a page."""
 
-import io
-import re
+import os
 import textwrap
-import warnings
-from functools import partial
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 import numpy as np
-import pandas as pd
 from markupsafe import Markup
-from matplotlib import dates, rc_context, ticker
-from matplotlib.axes import Axes
-from matplotlib.axis import Axis
-from matplotlib.backend_bases import RendererBase
-from matplotlib.figure import Figure
-from matplotlib.lines import Line2D
 
-from srtool.columns import Column
 from srtool.formula.printing.text import printable
-from srtool.interpret.responses import is_logarithmic
+from srtool.report.plots.axes import Axis
+from srtool.report.plots.marks import FONT, Drawing, Mark
 from srtool.report.wording import number
 
 DATA, FORMULA, RESIDUAL, INK, RULE = "#78838f", "#1a5fb4", "#d4621c", "#1f2730", "#e6e9ed"
@@ -27,121 +20,143 @@ COLOURS = (
     *(FORMULA, RESIDUAL, "#2a8a57", "#9141ac", "#b8900b", "#c01c4f"),
     *("#1497a8", "#7a5230", "#5e6ad2", "#6f8f1a", "#d16ba5", INK),
 )
-# In inches. A letter is taken to be wider than most are.
-WIDTH, HEIGHT, LETTER, LINE = 4.5, 3.1, 0.074, 0.16
-FONT_SIZE = 9
+# In the units of a `Drawing`. A letter is taken to be wider than most are.
+WIDTH, HEIGHT, LETTER, LINE = 900, 620, 0.61 * FONT, 1.3 * FONT
 MOST_DOTS = 4000
 
 
-class Plot(Figure):
-    """A figure with one set of axes, which needs no pyplot and shows itself in a notebook.
+class Plot:
+    """It shows itself in a notebook. A mark with a `label` is named in the key, and sizes are in
+    points. The `summary` says what the plot shows, for a reader who cannot see it.
 
-    Its `summary` says what it shows, for a reader who cannot see it.
+    >>> plot = Plot("dose", "response")
+    >>> plot.line([0, 1, 2], [0, 3, 4], label="formula")
+    >>> plot.y.limits = (0, None)
+    >>> plot.svg().startswith("<svg")
+    True
     """
 
-    def __init__(self, x_label: str, y_label: str = "", height: float = HEIGHT) -> None:
-        super().__init__(figsize=(WIDTH, height))
-        self.panel = axes = self.add_axes((0, 0, 1, 1))
-        self.summary, self._key_lines = "", 0
-        self._subject = f"{y_label} against {x_label}" if y_label else x_label
-        style: Any = {"fontsize": FONT_SIZE, "color": INK}
-        axes.set_xlabel(_wrapped(x_label, WIDTH - 1), va="bottom", **style)
-        axes.set_ylabel(_wrapped(y_label, height - 0.6), va="top", **style)
-        axes.set_title("", y=1)
-        axes.tick_params(labelsize=FONT_SIZE - 0.5, labelcolor=INK, left=False, bottom=False, pad=1)
-        axes.spines[["top", "right"]].set_visible(False)
-        axes.spines[["left", "bottom"]].set_color(DATA)
-        axes.grid(color=RULE)
-        axes.set_axisbelow(True)
-        for axis in (axes.xaxis, axes.yaxis):
-            axis.set_major_locator(ticker.MaxNLocator(5, steps=[1, 2, 2.5, 5, 10]))
-            axis.set_major_formatter(partial(_tick_text, axis))
+    def __init__(self, x: str, y: str = "", height: float = HEIGHT, width: float = WIDTH) -> None:
+        self.x, self.y, self.width, self.height = Axis(x), Axis(y), width, height
+        self.marks: list[Mark] = []
+        self.summary = ""
 
-    def draw(self, renderer: RendererBase) -> None:
-        """Margins come from counting letters, since a layout engine draws everything twice."""
-        axes, (width, height) = self.panel, self.get_size_inches()
-        across, up = (_widest_tick(axis) for axis in (axes.xaxis, axes.yaxis))
-        left = 0.16 + up + LINE * len(axes.get_ylabel().splitlines())
-        bottom = 0.3 + LINE * len(axes.get_xlabel().splitlines())
-        right, top = max(across / 2, 0.1), 0.1 + 0.19 * self._key_lines
-        size = (width - left - right) / width, (height - bottom - top) / height
-        axes.set_position((left / width, bottom / height, *size))
-        half = LETTER / 2 * max(map(len, axes.get_xlabel().split("\n")))
-        middle = min((left + width - right) / 2, width - half)
-        axes.xaxis.set_label_coords(middle / width, 0.04 / height, self.transFigure)
-        axes.yaxis.set_label_coords(0.06 / width, bottom / height + size[1] / 2, self.transFigure)
-        super().draw(renderer)
+    def line(self, x: Any, y: Any, colour: str = FORMULA, size: float = 1.8, **style: Any) -> None:
+        """A NaN breaks it. `style` may have a `label`, an `opacity` and `dashed`."""
+        self.marks.append(Mark("line", _floats(x), _floats(y), colour, size, **style))
 
-    def dots(self, x: np.ndarray, y: np.ndarray, colour: str = DATA, **style: Any) -> None:
-        """Smaller and fainter the more there are. Many are kept as a bitmap, to bound the size."""
-        count = max(style.pop("among", len(x)), 1)
-        size = float(np.clip(30 / count**0.3, 2.4, 5))
-        opacity = float(np.clip(9 / count**0.4, 0.3, 0.9))
-        style = {"ms": size, "alpha": opacity, "mew": 0, "rasterized": count > 500} | style
-        self.panel.plot(x, y, "o", color=colour, **style)
+    def dots(self, x: Any, y: Any, colour: str = DATA, among: int = 0, **style: Any) -> None:
+        """Smaller and fainter the more that they are `among`, unless `style` says otherwise."""
+        count = max(among, np.size(x), 1)
+        size, opacity = np.clip(30 / count**0.3, 2.4, 5), np.clip(9 / count**0.4, 0.3, 0.9)
+        style = {"size": size, "opacity": opacity} | style
+        self.marks.append(Mark("dots", _floats(x), _floats(y), colour, **style))
 
     def band(self, x: Any, low: Any, high: Any, colour: str = FORMULA, **style: Any) -> None:
-        if np.isfinite(high).any():
-            style = {"alpha": 0.14, "lw": 0, "rasterized": len(x) > 500} | style
-            self.panel.fill_between(x, low, high, color=colour, **style)
+        x, low, high = np.broadcast_arrays(_floats(x), _floats(low), _floats(high))
+        if (known := np.isfinite(low + high)).any():
+            outline = np.r_[x[known], x[known][::-1]], np.r_[low[known], high[known][::-1]]
+            style.setdefault("opacity", 0.14)
+            self.marks.append(Mark("area", *outline, colour, **style))
 
-    def key(self) -> None:
-        pairs = zip(*self.panel.get_legend_handles_labels(), strict=True)
-        handles = dict(sorted(pairs, key=lambda pair: not isinstance(pair[0], Line2D)))
-        if not (labels := list(handles.values())):
-            return
-        widths = sorted((LETTER * (len(label) + 5) for label in labels), reverse=True)
-        columns = max(1, int(np.searchsorted(np.cumsum(widths), WIDTH)))
-        self._key_lines = -(-len(labels) // columns)
-        legend = self.legend(
-            list(handles),
-            labels,
-            loc="upper right",
-            ncols=columns,
-            frameon=False,
-            fontsize=FONT_SIZE - 0.5,
-            labelcolor=INK,
-            borderaxespad=0,
-            labelspacing=0.4,
-            handlelength=1.2,
-            handletextpad=0.4,
-            columnspacing=1.2,
-        )
-        for handle in filter(None, legend.legend_handles):
-            handle.set(rasterized=False)
-        for line in legend.get_lines():
-            line.set(alpha=1, markersize=5, linewidth=1.8)
+    def rule(self, x: float | None = None, y: float | None = None, **style: Any) -> None:
+        """A line right across the plot, at one value of `x` or of `y`."""
+        across, up = ([-np.inf, np.inf] if at is None else [at, at] for at in (x, y))
+        self.line(across, up, style.pop("colour", INK), style.pop("size", 0.8), **style)
 
-    def svg(self, salt: str = "") -> Markup:
-        """An element for a page, on which `salt` must differ between plots.
+    def note(self, x: float, y: float, text: str, colour: str = INK) -> None:
+        """Just above a point."""
+        self.marks.append(Mark("text", _floats(x), _floats(y), colour, text=text))
 
-        Its text stays text, so the browser supplies the letters that matplotlib's font lacks.
-        """
-        text = io.StringIO()
-        settings: Any = {"svg.fonttype": "none", "svg.hashsalt": salt, "svg.image_inline": True}
-        with rc_context(settings), warnings.catch_warnings():
-            warnings.filterwarnings("ignore", "Glyph .* missing from")
-            metadata = dict.fromkeys(["Date", "Creator", "Format", "Type"])
-            self.savefig(text, format="svg", dpi=160, metadata=metadata)
-        element = re.sub(r'<g id="[^"]*"', "<g", text.getvalue().partition("<svg")[2])
-        start = Markup('<svg role="img" aria-label="Plot of {}. {}"')
-        element = re.sub(r"(?m)^ +<", "<", element)
-        return start.format(self._subject, self.summary) + Markup(element)
+    def svg(self) -> Markup:
+        subject = " against ".join(filter(None, (self.y.title, self.x.title)))
+        return self._drawing().svg(printable(f"Plot of {subject}. {self.summary}"))
+
+    def savefig(self, path: str | os.PathLike[str], **options: Any) -> None:
+        """In the format that the file's name ends with. Matplotlib writes all but SVG."""
+        if str(path).lower().endswith(".svg"):
+            Path(path).write_text(self.svg(), encoding="utf-8")
+        else:
+            self._drawing().figure().savefig(path, **options)
 
     def _repr_svg_(self) -> str:
         return str(self.svg())
 
+    def _drawing(self) -> Drawing:
+        """Margins come from counting letters, since the reader's font is not known."""
+        across, up = self.x.ends([m.x for m in self.marks]), self.y.ends([m.y for m in self.marks])
+        y_ticks = self.y.labels(up, 6 if self.height >= HEIGHT else 4)
+        y_title = _wrapped(self.y.title, self.height - 100)
+        left = 16 + LINE * len(y_title) + LETTER * max(map(len, y_ticks.values()), default=0)
+        for most in range(7, 1, -1):
+            x_ticks = self.x.labels(across, most)
+            widest = LETTER * max(map(len, x_ticks.values()), default=0)
+            if (widest + LETTER) * most < self.width - left:
+                break
+        x_title = _wrapped(self.x.title, self.width - max(left, 60))
+        key = list(self._key())
+        left, right = max(left, widest / 2), self.width - max(widest / 2, 20)
+        top = max((mark.y[-1] for mark in key), default=0) + 20
+        bottom = self.height - 14 - LINE * (1 + len(x_title))
 
-def _tick_text(axis: Axis, value: float, _: int | None) -> str:
-    """In full, with no common factor or offset set apart."""
-    return number(value * (abs(value) > 1e-9 * np.ptp(axis.get_view_interval())), 10)
+        def placed(mark: Mark) -> Mark:
+            x = left + (right - left) * (self.x.scaled(mark.x) - across[0]) / np.diff(across)
+            y = bottom + (top - bottom) * (self.y.scaled(mark.y) - up[0]) / np.diff(up)
+            if self.x.blank and mark.kind == "line" and mark.x[0] == 0 < mark.x[-1]:
+                # The axis has nothing between the blank and the next value.
+                x, y = np.r_[x[0] - 20, x[0] + 20, np.nan, x[1:]], np.r_[y[0], y[0], y]
+            elif self.x.blank and mark.kind == "area":
+                x, y = x[mark.x > 0], y[mark.x > 0]
+            return replace(mark, x=x.clip(-5000, 5000), y=y.clip(-5000, 5000))
+
+        at = placed(Mark("dots", _floats(list(x_ticks)), _floats(list(y_ticks))))
+        around = [_stroke([left, left, right], [top, bottom, bottom], DATA), *key]
+        grid = [_stroke([x, x], [top, bottom], RULE) for x in at.x]
+        grid += [_stroke([left, right], [y, y], RULE) for y in at.y]
+        around += map(_text, at.x, [bottom + LINE] * len(at.x), x_ticks.values())
+        for y, text in zip(at.y, y_ticks.values(), strict=True):
+            around.append(_text(left - 8, y + FONT / 3, text, anchor="end"))
+        for n, text in enumerate(x_title, 2):
+            around.append(_text((left + right) / 2, bottom + 4 + LINE * n, text))
+        for n, text in enumerate(y_title):
+            around.append(_text(FONT + 2 + LINE * n, (top + bottom) / 2, text, upright=True))
+        order = ("area", "dots", "line", "text")
+        marks = sorted(map(placed, self.marks), key=lambda m: order.index(m.kind) + 9 * m.on_top)
+        notes = [replace(mark, y=mark.y - 14) for mark in marks if mark.kind == "text"]
+        inside = [*grid, *(mark for mark in marks if mark.kind != "text")]
+        return Drawing(self.width, self.height, (left, top, right, bottom), inside, around + notes)
+
+    def _key(self) -> Iterator[Mark]:
+        x, y = 20.0, FONT + 2.0
+        for label, mark in {plain(m.label, 32): m for m in self.marks if m.label}.items():
+            room = 62 + LETTER * len(label)
+            x, y = (20.0, y + LINE) if x + room > self.width else (x, y)
+            ends = _floats([x + 14] if mark.kind == "dots" else [x, x + 28])
+            sample = replace(mark, x=ends, y=0 * ends + y - FONT / 3)
+            if mark.kind == "area":
+                yield replace(sample, kind="line", size=7)
+            else:
+                size = 5 if mark.kind == "dots" else float(np.clip(mark.size, 1.5, 7))
+                yield replace(sample, size=size, opacity=1.0)
+            yield _text(x + 36, y, label, anchor="start")
+            x += room
+
+
+def _floats(values: Any) -> np.ndarray:
+    return np.atleast_1d(np.asarray(values, dtype=float))
+
+
+def _stroke(x: list[float], y: list[float], colour: str) -> Mark:
+    return Mark("line", _floats(x), _floats(y), colour, 0.8)
+
+
+def _text(x: float, y: float, text: str, **style: Any) -> Mark:
+    return Mark("text", _floats(x), _floats(y), INK, text=text, **style)
 
 
 def plain(text: str, longest: int = 22) -> str:
-    """Text that matplotlib will not take for mathematics or hide from a key, cut to fit."""
     text = printable(text)
-    text = text if len(text) <= longest else text[: longest - 1] + "…"
-    return re.sub("^_", "\N{HAIR SPACE}_", text.replace("$", r"\$"))
+    return text if len(text) <= longest else text[: longest - 1] + "…"
 
 
 def extent(values: Any, unit: str | None = None) -> str:
@@ -151,56 +166,8 @@ def extent(values: Any, unit: str | None = None) -> str:
     return f"from {number(low)} to {number(high, 3, unit)}"
 
 
-def along(axes: Axes, column: Column, values: np.ndarray) -> np.ndarray:
-    """Suit the x axis to an input's values, and return their places on it."""
-    if column.kind == "time_of_day":
-        axes.set_xticks(range(0, 25, 6))
-    if column.kind == "number":
-        suit_decades(axes.xaxis, values)
-    if column.kind == "time":
-        locator = dates.AutoDateLocator(minticks=3, maxticks=7)
-        axes.xaxis.set_major_locator(locator)
-        axes.xaxis.set_major_formatter(dates.ConciseDateFormatter(locator))
-        axes.xaxis.get_offset_text().set_fontsize(FONT_SIZE - 0.5)
-    return places(column, values)
-
-
-def places(column: Column, values: Any) -> Any:
-    """Timestamps are drawn as dates in the file's clock."""
-    if column.kind != "time":
-        return values
-    origin = pd.Timestamp(column.origin).tz_localize(None).to_datetime64()
-    return dates.date2num(origin) + values / 24
-
-
-def suit_decades(axis: Axis, values: np.ndarray) -> None:
-    """Make the axis logarithmic if the values ask for it. A band that reaches zero is cut off."""
-    if len(values) and is_logarithmic(values):
-        low, high = values.min(), values.max()
-        label_decades(axis, high / low)
-        margin, name = (high / low) ** 0.06, "xlim" if axis is axis.axes.xaxis else "ylim"
-        axis.axes.set(**{name: (low / margin, high * margin)})
-
-
-def label_decades(axis: Axis, span: float) -> None:
-    """Make an axis logarithmic, with plain numbers. Its ends differ by the factor `span`."""
-    axis.axes.set(**{"xscale" if axis is axis.axes.xaxis else "yscale": "log"})
-    steps = (1, 2, 5) if span < 100 else (1,)
-    decades = ticker.LogLocator(subs=steps, numticks=7)
-    axis.set_major_locator(ticker.MaxNLocator(5) if span < 8 else decades)
-    axis.set_major_formatter(lambda value, _: number(value))
-    axis.set_minor_locator(ticker.NullLocator())
-
-
-def _wrapped(label: str, room: float) -> str:
+def _wrapped(label: str, room: float) -> list[str]:
     """On at most two lines. The middle gives way, since the unit comes last."""
-    letters = int(room / LETTER)
+    letters = max(int(room / LETTER), 8)
     lines = textwrap.wrap(printable(label), letters)
-    if len(lines) > 2:
-        lines = [lines[0], "…" + " ".join(lines[1:])[1 - letters :]]
-    return "\n".join(lines).replace("$", r"\$")
-
-
-def _widest_tick(axis: Axis) -> float:
-    labels = axis.get_major_formatter().format_ticks(list(axis.get_majorticklocs()))
-    return LETTER * max(map(len, labels), default=0)
+    return lines if len(lines) <= 2 else [lines[0], "…" + " ".join(lines[1:])[1 - letters :]]

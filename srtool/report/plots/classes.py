@@ -8,7 +8,7 @@ from srtool.errors import SrtoolError
 from srtool.interpret.explanation import Explanation
 from srtool.model.records import ClassChecks, Curve
 from srtool.report.names import Names
-from srtool.report.plots.canvas import COLOURS, INK, Plot, plain
+from srtool.report.plots.canvas import COLOURS, DATA, INK, Plot
 from srtool.report.scores import class_checks
 from srtool.report.wording import number
 
@@ -16,7 +16,7 @@ from srtool.report.wording import number
 def roc(explanation: Explanation) -> Plot:
     """The share of a class that is found, against that of the others that is taken for it."""
     curves = _checks(explanation).roc
-    plot = _square(explanation, curves, "false positive rate", "true positive rate", "-")
+    plot = _square(explanation, curves, "false positive rate", "true positive rate")
     areas = ", ".join(number(np.trapezoid(curve.y, curve.x)) for curve in curves)
     plot.summary = f"The area under the curve is {areas}."
     return plot
@@ -25,7 +25,12 @@ def roc(explanation: Explanation) -> Plot:
 def calibration(explanation: Explanation) -> Plot:
     """How often a class occurs, among rows that were given about the same probability of it."""
     curves = _checks(explanation).calibration
-    plot = _square(explanation, curves, "predicted probability", "observed share", "o-")
+    plot = _square(explanation, curves, "predicted probability", "observed share")
+    for curve, colour in zip(curves, COLOURS, strict=False):
+        plot.dots(curve.x, curve.y, colour)
+    for x, y, rows in zip(curves[0].x, curves[0].y, curves[0].rows, strict=False):
+        if len(curves) == 1:
+            plot.note(x, y, f"{rows:,}", DATA)
     worst = max(np.abs(np.subtract(curve.x, curve.y)).max(initial=0) for curve in curves)
     plot.summary = f"The two differ by {number(worst, 2)} at most."
     return plot
@@ -37,11 +42,9 @@ def _checks(explanation: Explanation) -> ClassChecks:
     return checks
 
 
-def _square(explanation: Explanation, curves: Sequence[Curve], x: str, y: str, line: str) -> Plot:
+def _square(explanation: Explanation, curves: Sequence[Curve], x: str, y: str) -> Plot:
     plot, labels = Plot(x, y), Names(explanation.model).classes[-len(curves) :]
-    plot.panel.plot([0, 1], [0, 1], color=INK, lw=0.8)
+    plot.line([0, 1], [0, 1], INK, 0.8)
     for curve, label, colour in zip(curves, labels, COLOURS, strict=False):
-        plot.panel.plot(curve.x, curve.y, line, color=colour, lw=1.6, ms=4, label=plain(label, 16))
-    if len(curves) > 1:
-        plot.key()
+        plot.line(curve.x, curve.y, colour, 1.6, label=label if len(curves) > 1 else None)
     return plot

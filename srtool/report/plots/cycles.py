@@ -1,13 +1,12 @@
 """Spectra, and the shape of one cycle."""
 
 import numpy as np
-from matplotlib import ticker
 
 from srtool.columns import Column
 from srtool.formula.printing.text import period_text
 from srtool.interpret.explanation import Explanation
 from srtool.report.names import Names
-from srtool.report.plots.canvas import DATA, FORMULA, RESIDUAL, Plot, extent, label_decades
+from srtool.report.plots.canvas import DATA, FORMULA, RESIDUAL, Plot, extent
 from srtool.report.wording import joined, with_unit
 
 BANDS = 250
@@ -32,29 +31,22 @@ def spectrum(explanation: Explanation, name: str) -> Plot:
         with_unit(f"period in {names[name].label}", None if column.origin else names[name].unit),
         with_unit("amplitude", names.unit),
     )
-    axes, top = plot.panel, tops.to_numpy().max() or 1.0
+    top = tops.to_numpy().max() or 1.0
     floor = np.clip(np.quantile(tops.to_numpy(), 0.1) / 2, top / 3000, top / 20)
-    label_decades(axes.yaxis, 2 * top / floor)
-    label_decades(axes.xaxis, high / low)
-    axes.set(xlim=(low, high), ylim=(floor, 2 * top))
-    tops = tops.clip(lower=floor / 2)
+    plot.x.logarithmic = plot.y.logarithmic = True
+    plot.x.limits, plot.y.limits = (low, high), (floor, 2 * top)
     if "data" in tops:
-        plot.band(periods, floor / 2, tops["data"], DATA, alpha=0.4, label="data")
-    axes.plot(periods, tops["formula"], color=FORMULA, lw=0.9, label="formula")
+        plot.band(periods, floor / 2, tops["data"], DATA, opacity=0.4, label="data")
+    plot.line(periods, tops["formula"], FORMULA, 0.9, label="formula")
     if "residual" in tops:
-        axes.plot(periods, tops["residual"], color=RESIDUAL, lw=0.7, label="residual")
-    if len(missed := explanation.missed_peaks.query("input == @name")):
-        heights = 1.45 * missed["amplitude"]
-        axes.plot(missed["period"], heights, "v", color=RESIDUAL, ms=6, label="missed")
-
+        plot.line(periods, tops["residual"], RESIDUAL, 0.7, label="residual")
+    if len(missed := explanation.missed_peaks[explanation.missed_peaks["input"] == name]):
+        plot.dots(missed["period"], 1.45 * missed["amplitude"], RESIDUAL, label="missed")
     if column.origin:
-        lengths = {text: hours for text, hours in LENGTHS_OF_TIME.items() if low <= hours <= high}
-        if len(lengths) > 1:
-            shown = list(lengths)[:: 1 + (len(lengths) > 6)]
-            axes.set_xticks([lengths[text] for text in shown], shown)
-        else:
-            axes.xaxis.set_major_formatter(lambda hours, _: period_text(hours, column))
-    plot.key()
+        lengths = [(hours, text) for text, hours in LENGTHS_OF_TIME.items() if low <= hours <= high]
+        if len(lengths) < 2:
+            lengths = [(hours, period_text(hours, column)) for hours in np.geomspace(low, high, 4)]
+        plot.x.ticks = dict(lengths[:: 1 + (len(lengths) > 6)])
     highest = table.set_index("period").idxmax().items()
     peaks = (f"at {period_text(period, column)} in the {kind}" for kind, period in highest)
     plot.summary = f"The highest peak is {joined(peaks)}."
@@ -68,8 +60,7 @@ def folded(explanation: Explanation, name: str, period: float) -> Plot:
     plot.summary = f"The formula's mean runs {extent(table['formula'], names.unit)}."
     if "data" in table:
         plot.dots(table["phase"].to_numpy(), table["data"].to_numpy(), label="data")
-    plot.panel.plot(table["phase"], table["formula"], color=FORMULA, lw=1.8, label="formula")
-    plot.key()
+    plot.line(table["phase"], table["formula"], label="formula")
     return plot
 
 
@@ -78,12 +69,11 @@ def phase_plot(names: Names, column: Column, period: float, y_label: str) -> Plo
     # A timestamp's origin is a midnight, so its phase in a day is the clock's time.
     if column.origin and abs(period - 24) < 1e-3:
         plot = Plot("time of day", y_label)
-        plot.panel.set_xticks(range(0, 25, 6), [f"{hour:02}:00" for hour in range(0, 25, 6)])
+        plot.x.ticks = {hour: f"{hour:02}:00" for hour in range(0, 25, 6)}
     else:
         plot = Plot(
             f"phase of {period_text(period, column)} in {names[column.name].label}", y_label
         )
-        plot.panel.set_xticks(np.linspace(0, period, 5))
-        plot.panel.xaxis.set_major_formatter(ticker.PercentFormatter(period, decimals=0))
-    plot.panel.set_xlim(-0.02 * period, 1.02 * period)
+        plot.x.ticks = {period * n / 4: f"{25 * n}%" for n in range(5)}
+    plot.x.limits = -0.02 * period, 1.02 * period
     return plot

@@ -5,21 +5,9 @@ import pandas as pd
 
 from srtool.errors import SrtoolError
 from srtool.interpret.explanation import Explanation
-from srtool.interpret.sample import Sample
+from srtool.interpret.responses import partial_residuals
 from srtool.report.names import Names
-from srtool.report.plots.canvas import (
-    COLOURS,
-    DATA,
-    FORMULA,
-    INK,
-    MOST_DOTS,
-    Plot,
-    along,
-    extent,
-    places,
-    plain,
-    suit_decades,
-)
+from srtool.report.plots.canvas import COLOURS, DATA, FORMULA, INK, MOST_DOTS, Plot, extent, plain
 from srtool.report.plots.cycles import phase_plot
 from srtool.report.wording import number, with_unit
 
@@ -38,8 +26,11 @@ def effects(explanation: Explanation) -> Plot:
     return _ranges(explanation, intervals, "effect", "effect", "confidence")
 
 
-def response(explanation: Explanation, name: str) -> Plot:
-    """The mean prediction along one input. Each dot is that curve with a row's residual."""
+def response(explanation: Explanation, name: str, raw: bool = False) -> Plot:
+    """The mean prediction along one input, over the partial residuals or the `raw` data.
+
+    A partial residual is that curve with a row's residual.
+    """
     column, names = explanation.column(name), Names(explanation.model)
     rows = explanation.sample.at_most(MOST_DOTS // 2)
     values = rows.x[:, explanation.index_of(name)]
@@ -47,22 +38,24 @@ def response(explanation: Explanation, name: str) -> Plot:
         raise SrtoolError(f"{name!r} is not an input of the formula, and has missing cells")
     table = explanation.response(name)
     curves = [c for _, c in table.groupby("class", sort=False)] if rows.has_softmax else [table]
-    labels = [plain(label, 16) for label in names.classes] if rows.has_softmax else ["formula"]
+    lines = dict(zip(names.classes if rows.has_softmax else ["formula"], curves, strict=True))
+    heights = None
+    if rows.y is not None and not rows.model.classes and rows.model.family.estimates_target:
+        heights = rows.y if raw else partial_residuals(rows, values, table)
+    dots = "data" if raw else "partial residuals"
     if column.kind == "category":
-        return _by_level(explanation, name, rows, dict(zip(labels, curves, strict=True)))
+        return _by_level(explanation, name, values, heights, dots, lines)
     plot = Plot(names.title(column), names.outcome)
-    across = along(plot.panel, column, values)
-    if (heights := _heights(rows, values, table)) is not None:
-        if explanation.model.family.name != "normal":
-            suit_decades(plot.panel.yaxis, heights)
-        plot.dots(across, heights, label="data")
-    for curve, label, colour in zip(curves, labels, COLOURS, strict=False):
-        x = places(column, curve["position"].to_numpy())
-        plot.panel.plot(x, curve["prediction"], color=colour, lw=1.8, label=label, zorder=3)
+    plot.x.suit(values, column)
+    if heights is not None:
+        if not explanation.model.family.is_quadratic:
+            plot.y.suit(heights)
+        plot.dots(values, heights, label=dots)
+    for (label, curve), colour in zip(lines.items(), COLOURS, strict=False):
+        plot.line(curve["position"], curve["prediction"], colour, label=label)
     varies = (table["high"] - table["low"]).max() > 0.02 * np.ptp(table["prediction"])
     if varies and not rows.has_softmax:
-        plot.band(x, table["low"], table["high"], label="range", alpha=0.2, zorder=2.5)
-    plot.key()
+        plot.band(table["position"], table["low"], table["high"], label="range", opacity=0.2)
     first, last = curves[-1]["prediction"].iloc[[0, -1]]
     plot.summary = (
         f"It runs {extent(table['prediction'], names.unit)}, "
@@ -83,29 +76,23 @@ def slopes(explanation: Explanation, name: str) -> Plot:
         plot, positions = phase_plot(names, column, period, label), positions % period
     else:
         plot = Plot(names.title(column), label)
-        positions = along(plot.panel, column, positions)
+        plot.x.suit(positions, column)
     plot.summary = f"The formula's slope runs {extent(found.formula)}."
     if found.reason is None:
-        plot.dots(positions, found.data, DATA, label="from the data alone", ms=4.4)
+        plot.dots(positions, found.data, DATA, label="from the data alone", size=4.4)
         plot.summary += f" The data's runs {extent(found.data)}."
-    plot.dots(positions, found.formula, FORMULA, label="formula", ms=3)
-    plot.panel.axhline(0, color=INK, lw=0.8)
-    plot.key()
+    plot.dots(positions, found.formula, FORMULA, label="formula", size=3)
+    plot.rule(y=0)
     return plot
 
 
-def _heights(rows: Sample, values: np.ndarray, curve: pd.DataFrame) -> np.ndarray | None:
-    """Where each row would lie if the other inputs were averaged out of it."""
-    if rows.y is None or rows.model.classes:
-        return None
-    means = np.interp(values, curve["position"], curve["prediction"])
-    if rows.model.formula.link == "exp":
-        return means * rows.y / rows.prediction
-    return (means + rows.residual).clip(*rows.model.family.support)
-
-
 def _by_level(
-    explanation: Explanation, name: str, rows: Sample, curves: dict[str, pd.DataFrame]
+    explanation: Explanation,
+    name: str,
+    values: np.ndarray,
+    heights: np.ndarray | None,
+    dots: str,
+    curves: dict[str, pd.DataFrame],
 ) -> Plot:
     """A line of the plot for each level. Of many, those that differ most come first, and the rest
     share the last line.
@@ -122,15 +109,13 @@ def _by_level(
     if len(codes) > MOST_LEVELS:
         labels[-1] = f"{len(codes) - MOST_LEVELS + 1:,} other levels"
     plot = _listing(names.outcome, names[name].label, labels)
-    values = rows.x[:, index]
-    if (heights := _heights(rows, values, next(iter(curves.values())))) is not None:
+    if heights is not None:
         jitter = np.random.default_rng(0).uniform(-0.25, 0.25, len(values))
-        plot.dots(heights, lines[np.searchsorted(codes, values)] + jitter, label="data")
+        plot.dots(heights, lines[np.searchsorted(codes, values)] + jitter, label=dots)
     for own, label, colour in zip(means.T, curves, COLOURS, strict=False):
         shown = np.bincount(lines, own * counts) / np.bincount(lines, counts)
-        heads = np.arange(len(labels))
-        plot.panel.plot(shown, heads, "|", label=label, color=colour, ms=14, mew=2.2, zorder=3)
-    plot.key()
+        heads = np.arange(len(labels))[:, None] + [-0.38, 0.38, np.nan]
+        plot.line(shown.repeat(3), heads.ravel(), colour, 2.2, label=label)
     listed = (f"{label}: {number(mean)}" for label, mean in zip(labels, shown, strict=True))
     plot.summary = "; ".join(listed) + "."
     return plot
@@ -146,11 +131,12 @@ def _ranges(
     levels = sorted(set(ranges["level"]), reverse=True)
     for level, shade in zip(levels, SHADES, strict=False):
         part = ranges[ranges["level"] == level].set_index("constituent").loc[table.index]
-        style = {"label": f"{level:.0%}" + f" {meaning}" * (level == levels[-1]), "lw": 10}
-        plot.panel.hlines(lines, part["low"], part["high"], shade, **style)
-    plot.panel.plot(table[centre], lines, "o", ms=4.5, mfc="white", mec=INK, mew=0.8)
-    plot.panel.axvline(0, color=INK, lw=0.8)
-    plot.key()
+        ends = np.c_[part["low"], part["high"], np.full(len(part), np.nan)].ravel()
+        key = f"{level:.0%}" + f" {meaning}" * (level == levels[-1])
+        plot.line(ends, lines.repeat(3), shade, 10, label=key)
+    plot.rule(x=0)
+    for colour, size in ((INK, 5.5), ("white", 3.8)):
+        plot.dots(table[centre], lines, colour, size=size, opacity=1, on_top=True)
     listed = (f"{text}: {number(value)}" for text, value in zip(labels, table[centre], strict=True))
     plot.summary = f"The {centre} of each constituent is {'; '.join(listed)}."
     return plot
@@ -158,8 +144,7 @@ def _ranges(
 
 def _listing(x_label: str, y_label: str, labels: list[str]) -> Plot:
     """An empty plot with a line for each label, from the top."""
-    plot = Plot(x_label, y_label, height=1.1 + 0.24 * max(len(labels), 4))
-    plot.panel.set_yticks(range(len(labels)), list(map(plain, labels)))
-    plot.panel.set_ylim(max(len(labels), 1) - 0.4, -0.6)
-    plot.panel.grid(False, axis="y")
+    plot = Plot(x_label, y_label, height=220 + 48 * max(len(labels), 4))
+    plot.y.ticks = dict(enumerate(map(plain, labels)))
+    plot.y.limits = max(len(labels), 1) - 0.4, -0.6
     return plot

@@ -1,7 +1,5 @@
 """The predictions beside the data."""
 
-from typing import Any
-
 import numpy as np
 
 from srtool.interpret.curves import CONFIDENCE, FEW_VALUES, PREDICTION
@@ -17,11 +15,7 @@ from srtool.report.plots.canvas import (
     MOST_DOTS,
     RESIDUAL,
     Plot,
-    along,
     extent,
-    places,
-    plain,
-    suit_decades,
 )
 from srtool.report.wording import number, score
 from srtool.table.names import counted
@@ -37,7 +31,7 @@ def curve(explanation: Explanation, name: str, second: str | None = None) -> Plo
     names, column = Names(explanation.model), explanation.column(name)
     table, rows = explanation.curve(name, second), _with_cell(explanation, name).at_most(MOST_DOTS)
     plot = Plot(names.title(column), names.outcome)
-    values = along(plot.panel, column, rows.x[:, explanation.index_of(name)])
+    plot.x.suit(values := rows.x[:, explanation.index_of(name)], column)
     lines = list(table.groupby("line", dropna=False))
     nearest, are_levels = np.zeros(len(rows)), True
     if second is not None:
@@ -47,26 +41,26 @@ def curve(explanation: Explanation, name: str, second: str | None = None) -> Plo
         nearest = np.where(are_levels & (gaps.min(axis=1) > 0), -1, gaps.argmin(axis=1))
     if rows.y is not None:
         if _spans_decades(rows):
-            suit_decades(plot.panel.yaxis, np.r_[rows.y, rows.prediction])
+            plot.y.suit(np.r_[rows.y, rows.prediction])
         for place in np.unique(nearest).astype(int):
             own, colour = nearest == place, COLOURS[place] if second and place >= 0 else DATA
             label = None if second else "data"
             plot.dots(values[own], rows.y[own], colour, among=len(rows), label=label)
     for place, ((value, line), colour) in enumerate(zip(lines, COLOURS, strict=False)):
-        x, is_dense = places(column, line["position"].to_numpy()), len(line) > 500
-        label = _line_label(explanation, second, value) if second else "formula"
-        style: Any = {"lw": 0.5 if is_dense else 1.8, "rasterized": is_dense, "zorder": 3}
-        plot.panel.plot(x, line["prediction"], color=colour, label=label, **style)
+        x, label = (
+            line["position"],
+            _line_label(explanation, second, value) if second else "formula",
+        )
+        plot.line(x, line["prediction"], colour, 0.5 if len(line) > 500 else 1.8, label=label)
         # More bands than these would hide each other.
         is_middle = place == (len(lines) - 1) // 2
         if len(lines) <= FEW_VALUES:
             label = f"{CONFIDENCE:.0%} confidence" if is_middle else None
             ends = line["confidence_lower"], line["confidence_upper"]
-            plot.band(x, *ends, colour, alpha=0.3, label=label)
+            plot.band(x, *ends, colour, opacity=0.3, label=label)
         if len(lines) <= 2 or (is_middle and not are_levels):
             label = f"{PREDICTION:.0%} of new rows" if is_middle else None
-            plot.band(x, line["lower"], line["upper"], colour, alpha=0.12, label=label)
-    plot.key()
+            plot.band(x, line["lower"], line["upper"], colour, opacity=0.12, label=label)
     plot.summary = f"The fitted curve runs {extent(table['prediction'], names.unit)}."
     return plot
 
@@ -76,11 +70,11 @@ def observed(explanation: Explanation) -> Plot:
     rows, label = explanation.sample.at_most(MOST_DOTS), Names(explanation.model).outcome
     plot, target = Plot(f"observed {label}", f"predicted {label}"), rows.prediction + rows.residual
     if _spans_decades(rows):
-        for axis in (plot.panel.xaxis, plot.panel.yaxis):
-            suit_decades(axis, np.r_[target, rows.prediction])
+        for axis in (plot.x, plot.y):
+            axis.suit(np.r_[target, rows.prediction])
     plot.dots(target, rows.prediction, FORMULA)
     ends = [target.min(), target.max()]
-    plot.panel.plot(ends, ends, color=INK, lw=0.8)
+    plot.line(ends, ends, INK, 0.8)
     plot.summary = f"{counted(len(rows), 'row')}, with R² {score(explanation.sample.r2)}."
     return plot
 
@@ -89,16 +83,15 @@ def residuals(explanation: Explanation) -> Plot:
     """Observed less predicted, against predicted: in the family's own measure of the noise."""
     rows, model = explanation.sample.at_most(MOST_DOTS), explanation.model
     label, misses = "observed − predicted", rows.residual
-    family = model.family.name
-    if family != "normal":
-        label = "relative error" if family == "relative" else "Pearson residual"
+    if not model.family.is_quadratic and np.ptp(model.family.variance(rows.prediction)):
+        label = "Pearson residual"
         noise = np.sqrt(np.maximum(model.family.variance(rows.prediction), 1e-300))
         misses = misses / noise / (rows.sigma if model.denominator else 1)
     plot = Plot(f"predicted {Names(model).outcome}", label)
     if _spans_decades(rows):
-        suit_decades(plot.panel.xaxis, rows.prediction)
+        plot.x.suit(rows.prediction)
     plot.dots(rows.prediction, misses, RESIDUAL)
-    plot.panel.axhline(0, color=INK, lw=0.8)
+    plot.rule(y=0)
     plot.summary = f"The residuals run {extent(misses)}, half of them {_middle_half(misses)}."
     return plot
 
@@ -108,11 +101,10 @@ def record(explanation: Explanation, name: str) -> Plot:
     rows, names = explanation.sample.at_most(MOST_DOTS), Names(explanation.model)
     column, positions = rows.axis(explanation.index_of(name))
     plot = Plot(names.title(column), names.outcome)
-    positions = along(plot.panel, column, positions)
+    plot.x.suit(positions, column)
     if rows.y is not None:
         plot.dots(positions, rows.y, label="data")
     plot.dots(positions, rows.prediction, FORMULA, label="formula")
-    plot.key()
     plot.summary = f"The predictions run {extent(rows.prediction, names.unit)}."
     return plot
 
@@ -134,13 +126,12 @@ def record_detail(explanation: Explanation, name: str) -> Plot:
     rows = sample.take(order[start : start + count]).at_most(MOST_DETAIL_ROWS)
 
     plot = Plot(names.title(column), names.outcome)
-    positions = along(plot.panel, column, rows.axis(index)[1])
+    plot.x.suit(positions := rows.axis(index)[1], column)
     if rows.y is not None:
-        plot.dots(positions, rows.y, DATA, label="data", alpha=0.9, ms=3)
-    plot.panel.plot(positions, rows.prediction, color=FORMULA, lw=1.3, label="formula")
+        plot.dots(positions, rows.y, DATA, label="data", opacity=0.9, size=3)
+    plot.line(positions, rows.prediction, size=1.3, label="formula")
     if limits := explanation.limits(rows, PREDICTION):
         plot.band(positions, *limits, label=f"{PREDICTION:.0%} of new rows")
-    plot.key()
     plot.summary = f"On {counted(len(rows), 'row')}, the formula runs {extent(rows.prediction)}."
     return plot
 
@@ -158,8 +149,8 @@ def _with_cell(explanation: Explanation, name: str) -> Sample:
 def _line_label(explanation: Explanation, name: str, value: float) -> str:
     own = Names(explanation.model)[name]
     if explanation.column(name).kind == "category":
-        return plain([*own.levels, "unseen"][int(value)], 18)
-    return plain(f"{own.symbol} {number(value)}", 24)
+        return [*own.levels, "unseen"][int(value)]
+    return f"{own.symbol} {number(value)}"
 
 
 def _middle_half(values: np.ndarray) -> str:
