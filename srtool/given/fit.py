@@ -285,8 +285,8 @@ def _is_clear(ends: list[Optimum], problem: Problem) -> bool:
     formula = ends[0][0]
     residuals = GroupRows.whole(formula, problem).residuals(formula.values[None])
     along = (residuals[np.argsort(problem.x[:, i], kind="stable")] for i in formula.inputs)
-    # One standard error of a correlation.
-    chance = residuals @ residuals / np.sqrt(len(residuals))
+    # Two standard errors of a correlation.
+    chance = 2 * residuals @ residuals / np.sqrt(len(residuals))
     return not thresholds(formula) and all(each[1:] @ each[:-1] < chance for each in along)
 
 

@@ -36,6 +36,8 @@ def in_calls(formula: Formula, *functions: str) -> list[Call]:
 def phases(formula: Formula, x: np.ndarray) -> list[int]:
     """The free constants that change nothing when they gain a whole turn."""
     inside = {index for wave in in_calls(formula, "sin", "cos") for index in constants_of(wave)}
+    if not inside:
+        return []
     curve, turns = formula.evaluate(x), math.tau * np.eye(formula.size)
     return [
         index
@@ -67,11 +69,11 @@ def mirrors(formula: Formula, among: Sequence[int], x: np.ndarray) -> Iterator[F
 
 def distinct(optima: Sequence[Optimum], x: np.ndarray) -> list[Optimum]:
     """The first of each kind. Signs and phases alone make no other kind."""
-    kept: list[Optimum] = []
-    angles = phases(optima[0][0], x) if optima else []
-    for optimum in optima:
-        sizes = np.delete(np.abs(optimum[0].values), angles)
-        earlier = (np.delete(np.abs(formula.values), angles) for formula, _ in kept)
-        if not any(np.allclose(sizes, other, rtol=0.01, atol=0) for other in earlier):
-            kept.append(optimum)
-    return kept
+    if not optima:
+        return []
+    sizes = np.delete(np.abs([formula.values for formula, _ in optima]), phases(optima[0][0], x), 1)
+    is_alike, kept = (np.abs(sizes[:, None] - sizes) <= 0.01 * sizes).all(axis=2), list[int]()
+    for place in range(len(optima)):
+        if not is_alike[place, kept].any():
+            kept.append(place)
+    return [optima[place] for place in kept]

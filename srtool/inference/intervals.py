@@ -30,10 +30,10 @@ def estimates(fit: Fit, name: str, node: Node, profiled: bool = True) -> list[Es
         return [Estimate(name, float(value), status="fixed") for value in values]
     if not (df := fit.errors.df) > 0:
         return [Estimate(name, float(value)) for value in values]
-    errors, limits = _delta_limits(fit, node, fit.values, fit.errors.roots, df)
+    errors, limits, moved = _delta_limits(fit, node, fit.values, fit.errors.roots, df)
     is_known = np.isfinite(errors) & fit.errors.determines(slopes)
     margin = np.where(is_known, stdtrit(df, (1 + LEVEL) / 2) * errors, 0.0)
-    if profiled and _can_profile(fit):
+    if profiled and _can_profile(fit) and not _is_quadratic(fit, moved):
         limits = np.array([_profile(fit, node, side * margin) for side in (-1, 1)])
     is_held, bounds = np.zeros(len(values), dtype=bool), fit.objective.bounds
     if isinstance(node, Ref) and len(bounds.limits):
@@ -57,7 +57,7 @@ def central_estimate(fit: Fit, name: str, node: Node) -> Estimate | None:
     if not fit.varies[_constants_in(node)].any():
         return None
     centre = fit.constants[None]
-    error, limits = _delta_limits(fit, node, centre, fit.root[None], fit.df)
+    error, limits, _ = _delta_limits(fit, node, centre, fit.root[None], fit.df)
     margin = error * fit.critical_value(LEVEL)
     return _as_estimates(name, at_constants(node, centre)[0], error, limits, margin)[0]
 
@@ -84,11 +84,22 @@ def _can_profile(fit: Fit) -> bool:
     return bool(is_small and is_noisy and fit.mixed is None and not fit.errors.is_robust)
 
 
-def _profile(fit: Fit, node: Node, margin: Array) -> Array:
-    rise = stdtrit(fit.errors.df, (1 + LEVEL) / 2) ** 2 * fit.dispersion
+def _rise(fit: Fit) -> float:
+    """Of the loss, at the limits of a profile."""
+    return float(stdtrit(fit.errors.df, (1 + LEVEL) / 2) ** 2 * fit.dispersion)
 
+
+def _is_quadratic(fit: Fit, moved: list[Array]) -> bool:
+    """Whether the delta method's limits are the profile's, as closely as that would be traced."""
+    if fit.objective.is_coupled:
+        return False
+    least = fit.objective.losses(fit.values)
+    return all(np.allclose(fit.objective.losses(v) - least, _rise(fit), 4e-3, 0) for v in moved)
+
+
+def _profile(fit: Fit, node: Node, margin: Array) -> Array:
     def limit(pulled: Array | bool) -> Array:
-        return profile_limit(fit.objective, fit.values, node, margin * pulled, rise)
+        return profile_limit(fit.objective, fit.values, node, margin * pulled, _rise(fit))
 
     if not fit.objective.is_coupled:
         return limit(True)
@@ -101,9 +112,9 @@ def _profile(fit: Fit, node: Node, margin: Array) -> Array:
 @np.errstate(all="ignore")
 def _delta_limits(
     fit: Fit, node: Node, values: Array, roots: Array, df: float
-) -> tuple[Array, Array]:
-    """Standard errors by the delta method, and the quantity where the constants have moved as far
-    as they may in the direction that changes it most. Log-normal constants move by a factor.
+) -> tuple[Array, Array, list[Array]]:
+    """Standard errors by the delta method, the quantity's limits, and the constants there. Those
+    move as far as they may in the direction that changes it most: by a factor, if log-normal.
     """
     logs = fit.mixed is not None and fit.mixed.population.logs
     centre, slopes = at_constants(node, values)
@@ -111,13 +122,11 @@ def _delta_limits(
     errors = np.linalg.norm(along, axis=1)
     direction = np.nan_to_num(np.einsum("gir,gr->gi", roots, along) / errors[:, None])
     move = stdtrit(df, (1 + LEVEL) / 2) * direction
-    low, high = (
-        at_constants(node, np.where(logs, values * np.exp(shift / values), values + shift))[0]
-        for shift in (-move, move)
-    )
+    moved = [np.where(logs, values * np.exp(s / values), values + s) for s in (-move, move)]
+    low, high = (at_constants(node, each)[0] for each in moved)
     # Past a pole or the end of a domain, that side is open.
     limits = np.where(low <= centre, low, -np.inf), np.where(high >= centre, high, np.inf)
-    return np.where(np.isfinite(centre), errors, np.nan), np.array(limits)
+    return np.where(np.isfinite(centre), errors, np.nan), np.array(limits), moved
 
 
 def _as_estimates(

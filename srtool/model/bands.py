@@ -3,21 +3,18 @@
 Rows are encoded, and limits are on the formula's scale: a rate, if there is a denominator.
 """
 
-from dataclasses import replace
-
 import numpy as np
 from scipy.special import betaincinv, expit, gammaincinv, logit, ndtr, ndtri, stdtrit
 
 from srtool.columns import UNSEEN
 from srtool.errors import SrtoolError
-from srtool.formula.expression import Input, Ref, as_levels, rewrite
-from srtool.formula.formula import Formula
+from srtool.formula.expression import Ref, Softmax
+from srtool.formula.formula import Formula, evaluated
+from srtool.formula.slopes import linearised
 from srtool.model.estimates import Estimates
 
 Limits = tuple[np.ndarray, np.ndarray]
 
-# The share of a standard error over which the curve is taken to be straight.
-_STEP = 0.01
 _DRAWS = 1000
 _ROWS_AT_ONCE = 500
 
@@ -49,18 +46,22 @@ def _band(
         raise SrtoolError(
             "there is no interval, as no rows were left to show the size of the errors"
         )
+    if isinstance(estimates.form.expression, Softmax):
+        raise SrtoolError("three or more classes have probabilities, but no interval")
     with np.errstate(all="ignore"):
         mean, variance = _curve(estimates, x)
         noise = np.zeros(len(x))
         if denominators is not None:
             factor = np.interp(mean, *np.transpose(estimates.scatter))
             noise = factor * estimates.family.variance(mean) / denominators
-        reach = stdtrit(estimates.freedom, (1 + level) / 2)
+        critical = stdtrit(estimates.freedom, (1 + level) / 2)
         spread = _of_curve if denominators is None else _of_row
-        limits = np.array([spread(estimates, mean, variance + noise, s * reach) for s in (-1, 1)])
+        limits = np.array(
+            [spread(estimates, mean, variance + noise, s * critical) for s in (-1, 1)]
+        )
         if (new := is_new_group(estimates, x)).any():
             gaps = _among_groups(estimates, x[new], level) - mean[new]
-            widths = np.sqrt(gaps**2 + reach**2 * noise[new]) * [[-1], [1]]
+            widths = np.sqrt(gaps**2 + critical**2 * noise[new]) * [[-1], [1]]
             limits[:, new] = np.clip(mean[new] + widths, *estimates.family.support)
     if estimates.back is not None:
         limits = _undone(estimates.back, limits, mean)
@@ -75,36 +76,31 @@ def _undone(back: Formula, limits: np.ndarray, mean: np.ndarray) -> np.ndarray:
     return np.sort([back.evaluate(limit[:, None]) for limit in limits], axis=0)
 
 
-def _evaluate(form: Formula, x: np.ndarray, values: np.ndarray) -> np.ndarray:
-    """With each row's own `values` of the constants."""
-    expression = rewrite(
-        as_levels(form.expression),
-        lambda node: Input(x.shape[1] + node.index) if isinstance(node, Ref) else node,
-    )
-    return replace(form, expression=expression).evaluate(np.hstack([x, values]))
-
-
 def _curve(estimates: Estimates, x: np.ndarray) -> Limits:
     """Each row's mean, and its variance by the delta method."""
     groups, form = estimates.groups, estimates.form
-    curves = [*(groups.curves if groups else ()), estimates.common]
+    curves, which = [estimates.common], np.zeros((), dtype=int)
     codes = x[:, groups.column] if groups else np.zeros(len(x))
-    used, which = np.unique(np.nan_to_num(codes).astype(int), return_inverse=True)
-    shape = len(used), form.size
-    values = np.reshape([[e.value for e in curves[code].constants] for code in used], shape)[which]
-    roots = np.reshape([curves[code].root for code in used], (*shape, form.size))
-    variance = np.zeros(len(x))
-    for direction in np.moveaxis(_STEP * roots, 2, 0):
-        below, above = (_evaluate(form, x, values + s * direction[which]) for s in (-1, 1))
-        variance += np.nan_to_num((above - below) / (2 * _STEP), nan=np.inf) ** 2
-    return _evaluate(form, x, values) + 0 * codes, variance
+    if groups is not None:
+        used, which = np.unique(np.nan_to_num(codes).astype(int), return_inverse=True)
+        curves = [estimates.common if code == UNSEEN else groups.curves[code] for code in used]
+    values = np.array([[e.value for e in curve.constants] for curve in curves])
+    roots = np.reshape([curve.root for curve in curves], (len(curves), form.size, form.size))
+    alongs = {Ref(index): index for index in form.free}
+    mean, found = linearised(form.expression, values[which].T, x, alongs)
+    slopes = np.zeros((form.size, len(x)))
+    for index, slope in found.items():
+        slopes[index] = slope
+    spread = np.einsum("kn,nkr->rn", slopes, roots[which]) if groups else roots[0].T @ slopes
+    variance = np.einsum("rn,rn->n", spread, spread)
+    return mean + 0 * codes, np.where(np.isnan(variance), np.inf, variance)
 
 
 def _of_curve(
-    estimates: Estimates, mean: np.ndarray, variance: np.ndarray, reach: float
+    estimates: Estimates, mean: np.ndarray, variance: np.ndarray, critical: float
 ) -> np.ndarray:
     """Symmetric on the scale that keeps it within the family's bounds."""
-    shift = reach * np.sqrt(variance)
+    shift = critical * np.sqrt(variance)
     match estimates.family.support:
         case (0, 1):
             return expit(logit(mean) + shift / np.maximum(mean * (1 - mean), 1e-300))
@@ -114,17 +110,17 @@ def _of_curve(
 
 
 def _of_row(
-    estimates: Estimates, mean: np.ndarray, variance: np.ndarray, reach: float
+    estimates: Estimates, mean: np.ndarray, variance: np.ndarray, critical: float
 ) -> np.ndarray:
     """A quantile of the normal, gamma or beta distribution with this mean and variance."""
-    share, variance = ndtr(reach), np.maximum(variance, 1e-24 * mean**2)
+    share, variance = ndtr(critical), np.maximum(variance, 1e-24 * mean**2)
     match estimates.family.support:
         case (0, 1):
             size = np.maximum(mean * (1 - mean) / variance - 1, 1e-3)
             return betaincinv(mean * size, (1 - mean) * size, share)
         case (0, _):
             return gammaincinv(np.maximum(mean**2 / variance, 1e-3), share) * variance / mean
-    return mean + reach * np.sqrt(variance)
+    return mean + critical * np.sqrt(variance)
 
 
 def _among_groups(estimates: Estimates, x: np.ndarray, level: float) -> np.ndarray:
@@ -138,7 +134,9 @@ def _among_groups(estimates: Estimates, x: np.ndarray, level: float) -> np.ndarr
     distinct, which = np.unique(np.nan_to_num(x), axis=0, return_inverse=True)
     parts = []
     for rows in np.split(distinct, range(_ROWS_AT_ONCE, len(distinct), _ROWS_AT_ONCE)):
-        curves = _evaluate(form, rows.repeat(_DRAWS, axis=0), np.tile(values, (len(rows), 1)))
+        curves = evaluated(
+            form.expression, np.tile(values.T, len(rows)), rows.repeat(_DRAWS, axis=0)
+        )
         common = form.evaluate(rows)
         gaps = np.nan_to_num(curves.reshape(-1, _DRAWS) - common[:, None])
         # A few groups show their spread only roughly.

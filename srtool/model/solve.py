@@ -20,9 +20,20 @@ from srtool.model.records import Entry
 
 OUTSIDE = "outside the training range"
 MISSING = "a cell is missing"
-_ROWS_AT_ONCE = 1000
-_HALVINGS = 50
+_ROWS_AT_ONCE = 20_000
+# Only so many curves are followed on the fine grid. Its points are kept where one of them turns or
+# ends, and at this stride between those.
+_FOLLOWED, _STRIDE = 32, 48
 _NO_GROUP = -1e300  # equal gaps must be equal rows, and this is no key of an offset
+
+_NOTES = np.array(
+    [
+        "",
+        OUTSIDE,
+        *(f"no solution: {place} the curve" for place in ("above", "in a jump of", "below")),
+    ],
+    dtype=object,
+)
 
 # Of encoded rows, with the denominator as a last column.
 Function = Callable[[np.ndarray], np.ndarray]
@@ -109,109 +120,130 @@ def _grid(column: Column) -> np.ndarray:
 
 class _Solver:
     def __init__(self, column: Column, index: int, curve: Function, band: Function | None) -> None:
-        self.index, self.curve, self.band, self.grid = index, curve, band, _grid(column)
-        self.first, self.last = np.searchsorted(self.grid, [column.low, column.high])
+        self.index, self.curve, self.band = index, curve, band
+        self.fine, self.low, self.high = _grid(column), column.low, column.high
 
-    def solve(self, x: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, list[str]]:
+    @np.errstate(all="ignore")
+    def solve(self, x: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         x[:, self.index] = 0.0
-        distinct, which = np.unique(x, axis=0, return_inverse=True)
-        along = self._placed(
-            distinct.repeat(len(self.grid), axis=0), np.tile(self.grid, len(distinct))
-        )
-        curves = self._continued(self.curve(along).reshape(len(distinct), -1))[which]
-        gaps = curves - y[:, None]
+        which = pd.DataFrame(x).groupby(list(range(x.shape[1])), sort=False).ngroup().to_numpy()
+        distinct = x[np.unique(which, return_index=True)[1]]
+        grid = self._pruned(distinct[:: -(-len(distinct) // _FOLLOWED)])
+        curves = self._continued(grid, self._along(self.curve, distinct, grid))
+        gaps = curves[which] - y[:, None]
         is_above = gaps > 0
         crosses = (is_above[:, 1:] != is_above[:, :-1]) & np.isfinite(gaps[:, 1:] + gaps[:, :-1])
         row, cell = np.nonzero(crosses)
 
-        def on_side(places: np.ndarray) -> np.ndarray:
-            return (self.curve(self._placed(x[row], places)) > y[row]) == is_above[row, cell]
+        def gap(places: np.ndarray, rows: np.ndarray) -> np.ndarray:
+            return self.curve(self._placed(x[rows], places)) - y[rows]
 
-        roots = _edge(on_side, self.grid[cell], self.grid[cell + 1])
+        roots = _zeros(gap, grid[cell], grid[cell + 1], row, 1e-13)
         # A pole or a step changes the sign too.
-        jump = np.abs(gaps[row, cell + 1] - gaps[row, cell])
-        is_root = np.abs(self.curve(self._placed(x[row], roots)) - y[row]) <= 1e-3 * jump
-        slack = 1e-9 * (self.grid[self.last] - self.grid[self.first])
-        is_inside = (
-            is_root
-            & (roots >= self.grid[self.first] - slack)
-            & (roots <= self.grid[self.last] + slack)
-        )
-        counts = np.bincount(row[is_inside], minlength=len(y))
-        kept = is_inside | (is_root & (counts[row] == 0))
-        found = np.split(roots[kept], np.searchsorted(row[kept], np.arange(1, len(y))))
-        numbers = np.full((3, len(y)), np.nan)
-        numbers[0] = [each[0] if len(each) == 1 else np.nan for each in found]
+        is_root = np.abs(gap(roots, row)) <= 1e-6 * np.abs(gaps[row, cell + 1] - gaps[row, cell])
+        slack = 1e-9 * (self.high - self.low)
+        is_inside = is_root & (roots >= self.low - slack) & (roots <= self.high + slack)
+        inside = np.bincount(row[is_inside], minlength=len(y))
+        kept = is_inside | (is_root & (inside[row] == 0))
+        row, roots = row[kept], roots[kept]
+        counts, numbers = np.bincount(row, minlength=len(y)), np.full((3, len(y)), np.nan)
+        numbers[0, row] = np.where(counts[row] == 1, roots, np.nan)
         if self.band is not None:
-            nearest = self.grid[np.nan_to_num(np.abs(gaps), nan=np.inf).argmin(axis=1)]
-            limits = self.band(along).reshape(2, len(distinct), -1)[:, which]
-            anchors = np.where([not len(each) for each in found], nearest, numbers[0])
-            numbers[1:] = self._interval(x, y, anchors, limits + 0 * curves)
-        return numbers, list(map(_note, found, counts, gaps))
+            anchors, unsolved = numbers[0].copy(), counts == 0
+            anchors[unsolved] = grid[np.fmin(np.abs(gaps[unsolved]), np.inf).argmin(axis=1)]
+            limits = self._along(self.band, distinct, grid) + 0 * curves
+            is_out = ~((limits[0, which] <= y[:, None]) & (y[:, None] <= limits[1, which]))
+            numbers[1:] = self._interval(x, y, anchors, grid, is_out)
+        cases = [
+            (counts == 1) & (inside == 1),
+            counts == 1,
+            ~is_above.any(axis=1),
+            (gaps < 0).any(axis=1),
+        ]
+        notes = _NOTES[np.select(cases, range(4), 4)]
+        for several in np.flatnonzero(counts > 1):
+            own = roots[np.searchsorted(row, several) :][: counts[several]]
+            listed = " or ".join(f"{root:.6g}" for root in own[:6]) + " or more" * (len(own) > 6)
+            notes[several] = f"several solutions: {listed}"
+        return numbers, notes
 
     def _placed(self, x: np.ndarray, places: np.ndarray) -> np.ndarray:
-        x = x.copy()
         x[:, self.index] = places
         return x
 
-    def _continued(self, curves: np.ndarray) -> np.ndarray:
+    def _along(self, function: Function, x: np.ndarray, grid: np.ndarray) -> np.ndarray:
+        """Its last axes are rows by the grid's points."""
+        found = function(self._placed(x.T.repeat(len(grid), axis=1).T, np.tile(grid, len(x))))
+        return found.reshape(*found.shape[:-1], len(x), len(grid))
+
+    def _pruned(self, x: np.ndarray) -> np.ndarray:
+        """Points of the fine grid, between which these rows' curves and bands go one way."""
+        fine = self.fine
+        lines = curves = self._continued(fine, self._along(self.curve, x, fine))
+        if self.band is not None:
+            lines = np.vstack([curves, *(self._along(self.band, x, fine) + 0 * curves)])
+        rises = np.diff(lines)
+        ways = np.where(np.abs(rises) <= 1e-9 * np.abs(lines[:, 1:]), 0, np.sign(rises))
+        changes = np.diff(np.nan_to_num(ways, nan=2), prepend=3, append=3).any(axis=0)
+        is_kept = (np.convolve(changes, np.ones(3), "same") > 0) | np.isin(
+            fine, (self.low, self.high)
+        )
+        is_kept[::_STRIDE] = True
+        return fine[is_kept]
+
+    def _continued(self, grid: np.ndarray, curves: np.ndarray) -> np.ndarray:
         """Beyond the training range, a curve counts only until it turns, or passes a pole."""
-        with np.errstate(invalid="ignore"):
-            for part in (curves[:, self.first + 1 :: -1], curves[:, self.last - 1 :]):
-                rises = np.diff(part)
-                slack = 1e-12 * np.abs(part[:, 1:])
-                turned = (np.maximum.accumulate(rises - slack, axis=1) > 0) & (
-                    np.minimum.accumulate(rises + slack, axis=1) < 0
-                )
-                part[:, 1:][np.maximum.accumulate(turned | ~np.isfinite(rises), axis=1)] = np.nan
+        first, last = np.searchsorted(grid, [self.low, self.high])
+        for part in (curves[:, first + 1 :: -1], curves[:, last - 1 :]):
+            rises, slack = np.diff(part), 1e-12 * np.abs(part[:, 1:])
+            rose, fell, ended = (
+                np.logical_or.accumulate(seen, axis=1)
+                for seen in (rises > slack, rises < -slack, ~np.isfinite(rises))
+            )
+            part[:, 1:][(rose & fell) | ended] = np.nan
         return curves
 
     def _interval(
-        self, x: np.ndarray, y: np.ndarray, anchors: np.ndarray, limits: np.ndarray
-    ) -> list[np.ndarray]:
+        self,
+        x: np.ndarray,
+        y: np.ndarray,
+        anchors: np.ndarray,
+        grid: np.ndarray,
+        is_out: np.ndarray,
+    ) -> np.ndarray:
         """The stretch about each anchor within which the band covers the measurement."""
 
-        def covers(places: np.ndarray) -> np.ndarray:
+        def excess(places: np.ndarray, rows: np.ndarray) -> np.ndarray:
             assert self.band is not None
-            lower, upper = self.band(self._placed(x, places))
-            return (lower <= y) & (y <= upper)
+            lower, upper = self.band(self._placed(x[rows], places))
+            beyond = np.nan_to_num(np.maximum(lower - y[rows], y[rows] - upper), nan=1e100)
+            # A count on its limit is covered, and the edge lies further on.
+            return np.where(beyond == 0, -1e-9 * (upper - lower) - 1e-300, beyond)
 
-        is_out = ~((limits[0] <= y[:, None]) & (y[:, None] <= limits[1]))
-        ends = []
-        for side in (-1, 1):
-            grid = self.grid[::side]
-            stops = is_out[:, ::side] & (side * grid > side * anchors[:, None])
-            cell = stops.argmax(axis=1)
-            inner = np.where(side * grid[cell - 1] > side * anchors, grid[cell - 1], anchors)
-            end = np.where(stops.any(axis=1), _edge(covers, inner, grid[cell]), side * np.inf)
-            ends.append(np.where(covers(anchors), end, np.nan))
+        is_covered, ends = excess(anchors, np.arange(len(y))) < 0, np.full((2, len(y)), np.nan)
+        for end, side in zip(ends, (-1, 1), strict=True):
+            points = grid[::side]
+            stops = is_out[:, ::side] & (side * points > side * anchors[:, None])
+            end[is_covered] = side * np.inf
+            rows = np.flatnonzero(is_covered & stops.any(axis=1))
+            cell = stops[rows].argmax(axis=1)
+            inner = side * np.maximum(side * points[np.maximum(cell - 1, 0)], side * anchors[rows])
+            # Where the curve has ended, the band may still cover the next point.
+            is_end = ~(excess(points[cell], rows) > 0) | ~np.isfinite(
+                self.curve(self._placed(x[rows], points[cell]))
+            )
+            end[rows[is_end]] = inner[is_end]
+            rows, inner, outer = rows[~is_end], inner[~is_end], points[cell[~is_end]]
+            end[rows] = _zeros(excess, inner, outer, rows, 1e-8)
         return ends
 
 
-def _edge(
-    holds: Callable[[np.ndarray], np.ndarray], inner: np.ndarray, outer: np.ndarray
+def _zeros(
+    function: Callable, first: np.ndarray, second: np.ndarray, rows: np.ndarray, precision: float
 ) -> np.ndarray:
-    """The last place, from `inner` towards `outer`, at which something still holds."""
-    for _ in range(_HALVINGS):
-        middle = (inner + outer) / 2
-        still = holds(middle)
-        inner, outer = np.where(still, middle, inner), np.where(still, outer, middle)
-    return inner
+    """For each of the rows, a place between the two at which the function changes its sign."""
+    from scipy.optimize.elementwise import find_root
 
-
-def _note(roots: np.ndarray, inside: int, gaps: np.ndarray) -> str:
-    if len(roots) > 1:
-        return (
-            "several solutions: "
-            + " or ".join(f"{root:.6g}" for root in roots[:6])
-            + " or more" * (len(roots) > 6)
-        )
-    if len(roots) == 1:
-        return "" if inside else OUTSIDE
-    if not (gaps > 0).any():
-        return "no solution: above the curve"
-    return (
-        "no solution: in a jump of the curve"
-        if (gaps < 0).any()
-        else "no solution: below the curve"
-    )
+    ends = np.minimum(first, second), np.maximum(first, second)
+    tolerances = {"xrtol": precision, "fatol": 0.0}
+    return find_root(function, ends, args=(rows,), tolerances=tolerances, maxiter=100).x
