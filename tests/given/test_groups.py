@@ -8,7 +8,7 @@ from scipy import optimize, stats
 import srtool
 from srtool.errors import SrtoolError
 from srtool.inference.rows import GroupRows
-from srtool.model.estimate_lines import estimate_lines, estimate_table
+from srtool.model.estimate_lines import estimate_lines
 
 
 def values(curve):
@@ -117,7 +117,7 @@ def test_a_new_group_gets_the_common_curve_and_a_wider_interval(fit_table, tmp_p
     assert model.predict(rows)[1] == pytest.approx(common["A"] * np.exp(-common["k"]))
     seen, new = np.diff(model.predict_interval(rows, 0.9), axis=0)[0]
     assert new > 3 * seen
-    assert len(estimate_table(model)) == 3 * 16 and not model.outside_range(rows).any()
+    assert len(model.constant_table()) == 3 * 16 and not model.outside_range(rows).any()
     short = replace(model.estimates.groups, curves=model.estimates.groups.curves[1:])
     with pytest.raises(SrtoolError, match="do not match their column"):
         replace(model, estimates=replace(model.estimates, groups=short)).to_json()
