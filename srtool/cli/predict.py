@@ -35,6 +35,10 @@ def predict(
         str | None,
         typer.Option(metavar="COLUMN", help="Work out this input from each row's target."),
     ] = None,
+    at: Annotated[
+        list[float] | None,
+        typer.Option(metavar="TIME", help="Add the chance of no event until then. Repeatable."),
+    ] = None,
     delimiter: reading.Delimiter = None,
     decimal: reading.Decimal = None,
     header_row: reading.HeaderRow = None,
@@ -57,7 +61,7 @@ def predict(
     if isinstance(loaded, ForecastModel):
         raise SrtoolError(f"{model} is a forecasting model; use `srtool forecast`")
     job = (
-        _Prediction(loaded, interval, confidence)
+        _Prediction(loaded, interval, confidence, at or [])
         if solve is None
         else _Solution(loaded, interval, solve)
     )
@@ -74,17 +78,22 @@ def predict(
 class _Prediction:
     """The columns to add to each batch of rows, and what to say after the last."""
 
-    def __init__(self, model: "Model", level: float | None, confidence: float | None) -> None:
+    def __init__(
+        self, model: "Model", level: float | None, confidence: float | None, times: list[float]
+    ) -> None:
         from srtool.model.cautions import Cautions
 
         self.model, self.level, self.confidence = model, level, confidence
-        self.cautions, self.unbounded = Cautions(model), 0
+        self.cautions, self.unbounded, self.times = Cautions(model), 0, times
         self.needed = _needed(model, level)
 
     def results(self, rows: "pd.DataFrame") -> dict[str, "np.ndarray"]:
         import pandas as pd
 
         results = self.model.outputs(rows)
+        for time in self.times:
+            name = "survival" if len(self.times) == 1 else f"survival_{time:g}"
+            results[name] = self.model.predict_survival(rows, time)[:, 0]
         if self.level is not None:
             results["lower"], results["upper"] = self.model.predict_interval(rows, self.level)
             self.unbounded += (pd.isna(results["lower"]) & pd.notna(results["prediction"])).sum()

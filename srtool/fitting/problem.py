@@ -6,7 +6,7 @@ import numpy as np
 
 from srtool.columns import Column
 from srtool.formula.formula import Formula
-from srtool.likelihoods import NORMAL, Likelihood, Outcome
+from srtool.likelihoods import NORMAL, Likelihood, Outcome, r_squared
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,6 +44,12 @@ class Problem:
         if self.sigma is not None:
             weights = weights * (self.sigma.min() / self.sigma) ** 2
         return weights / weights.mean()
+
+    def r_squared(self, prediction: np.ndarray) -> float:
+        """Where a formula's value is no estimate of the target, the share that it explains."""
+        if self.family.estimates_target:
+            return r_squared(self.y, prediction, self.weights)
+        return self.family.explained(self.outcome, prediction, self.weights)
 
     def unexplained(self, formula: Formula) -> float:
         """The formula's deviance over a constant's: infinite if a prediction is impossible."""

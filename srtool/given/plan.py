@@ -7,8 +7,20 @@ from typing import Literal
 
 from srtool.columns import Column
 from srtool.errors import SrtoolError
-from srtool.formula.expression import Call, Node, Number, Power, Softmax, inputs_of, shifted, walk
-from srtool.formula.formula import Formula, value_of
+from srtool.formula.expression import (
+    ByLevel,
+    Call,
+    Node,
+    Number,
+    Power,
+    Ref,
+    Softmax,
+    add,
+    inputs_of,
+    shifted,
+    walk,
+)
+from srtool.formula.formula import Constant, Formula, value_of
 from srtool.formula.functions import INVERSE_LINKS
 from srtool.formula.parse import Definition, parse_equation
 from srtool.given.arguments import call_model
@@ -83,6 +95,7 @@ def read_candidates(
     found: list[tuple[Candidate, NamedModel | None]] = []
     for text in known.models:
         model, form = call_model(text, columns, steady, {*left_out, target or ""})
+        form = with_intercept(form) if family.has_events else form
         plain = family.with_link("identity")
         found.append(
             (Candidate(text, form, Bounds.none(form.size), plain, title=model.title), model)
@@ -99,7 +112,7 @@ def read_candidates(
         )
         if equation.left is not None and not family.is_quadratic:
             raise SrtoolError(f"a function of the target cannot be fitted as {family.meaning}")
-        form = equation.right
+        form = with_intercept(equation.right) if family.has_events else equation.right
         typed = Candidate(
             text, form, Bounds.none(form.size), left=equation.left, back=equation.back
         )
@@ -119,6 +132,14 @@ def read_candidates(
             raise UnknownConstantError(lacking[0] if lacking else text, names)
         raise SrtoolError(f"no one formula has all the constants of {text!r}")
     return candidates
+
+
+def with_intercept(form: Formula) -> Formula:
+    """A risk's intercept is the level of the baseline, which a Cox model leaves unwritten."""
+    if any(isinstance(t, ByLevel) or (constants_of(t) and not inputs_of(t)) for t in form.terms):
+        return form
+    constants = (*form.constants, Constant(0.0, "intercept"))
+    return Formula(add(form.expression, Ref(form.size)), constants)
 
 
 def _for_each_class(typed: Candidate, classes: Sequence[str], family: Likelihood) -> Candidate:

@@ -59,7 +59,7 @@ def find_order(problem: Problem) -> int | None:
     kinds = [column.kind for column in problem.columns]
     if "time" in kinds:
         return kinds.index("time")
-    if problem.family.has_classes:
+    if problem.family.has_classes or problem.family.has_events:
         # Sorted by an input that matters, the outcomes come in runs.
         return None
     head = problem.x[:5000]

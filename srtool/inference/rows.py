@@ -42,6 +42,8 @@ class GroupRows:
         # Not rescaled, so that with true error bars the loss is χ².
         self.weights = self.counts * self.outcome.precision
         self._held = problem.family.shape[len(self.parts) - 1 :]
+        # Optima are compared by the ratios of their losses, which must then be positive.
+        self._least = problem.family.least_deviance(self.outcome) if self._held else 0.0
         self._is_balanced = sizes.min() == sizes.max()
 
     @classmethod
@@ -96,9 +98,8 @@ class GroupRows:
     @np.errstate(all="ignore")
     def losses(self, values: Array) -> Array:
         """Each group's deviance: infinite where a predictor has no value."""
-        return self.sums(
-            self.weights * self.problem.family.deviance(self.outcome, self.eta(values))
-        )
+        deviance = self.problem.family.deviance(self.outcome, self.eta(values))
+        return self.sums(self.weights * (deviance - self._least))
 
     @np.errstate(all="ignore")
     def residuals(self, values: Array) -> Array:

@@ -86,6 +86,8 @@ class Likelihood(ABC):
     demand: ClassVar[str] = "numbers"
     has_dispersion: ClassVar[bool] = False
     has_classes: ClassVar[bool] = False
+    # Whether the target is the time to an event, and the formula a risk.
+    has_events: ClassVar[bool] = False
     # Whether the deviance is a squared error, so that one least-squares fit is the whole fit.
     is_quadratic: ClassVar[bool] = False
     # Whether a formula's value estimates the target. If not, it has no prediction interval from
@@ -179,6 +181,18 @@ class Likelihood(ABC):
         same in them, but for its `shape`.
         """
         return 0.0, 1.0
+
+    def rescaled(self, factor: float) -> Self:
+        """With the `shape` that suits the target times this factor."""
+        return self
+
+    def rivals(self, outcome: Outcome, weights: Array, linked: Array) -> list["Likelihood"]:
+        """Other families that deserve a search of their own, given what one under this found."""
+        return []
+
+    def least_deviance(self, outcome: Outcome) -> Any:
+        """A floor under each row's deviance, while the `shape` is held."""
+        return 0.0
 
     def objection(self, y: Array) -> str | None:
         """What every value must be, if some are not."""

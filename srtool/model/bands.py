@@ -37,11 +37,15 @@ def is_new_group(estimates: Estimates, x: np.ndarray) -> np.ndarray:
     return x[:, estimates.groups.column] == UNSEEN
 
 
+def check_level(level: float) -> None:
+    if not 0 < level < 1:
+        raise SrtoolError(f"an interval's level must lie between 0 and 1, not {level}")
+
+
 def _band(
     estimates: Estimates, x: np.ndarray, level: float, denominators: np.ndarray | float | None
 ) -> Limits:
-    if not 0 < level < 1:
-        raise SrtoolError(f"an interval's level must lie between 0 and 1, not {level}")
+    check_level(level)
     if not estimates.scatter:
         raise SrtoolError(
             "there is no interval, as no rows were left to show the size of the errors"

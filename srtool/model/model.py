@@ -17,12 +17,15 @@ from srtool.formula.expression import Input, Number, Product, Sum
 from srtool.formula.formula import Formula
 from srtool.frames import as_frame
 from srtool.likelihoods import NORMAL, family_named
+from srtool.likelihoods.censoring import Censorable
+from srtool.likelihoods.survival import Survival
 from srtool.model import checks
-from srtool.model.bands import curve_band, is_new_group, row_band
+from srtool.model.bands import check_level, curve_band, is_new_group, row_band
 from srtool.model.classes import Label, class_codes, one_against_the_rest, score_formulas
 from srtool.model.constant_table import constant_table
 from srtool.model.document import document_text
 from srtool.model.estimates import Estimates
+from srtool.model.events import RISK, Events
 from srtool.model.intervals import prediction_interval, supports
 from srtool.model.plain_data import Family, MalformedError, to_plain
 from srtool.model.records import Entry, Scores, Stability, Visit
@@ -46,6 +49,7 @@ class Model:
     column of exposures or trials. With two `classes` it is the probability of the second, and with
     more a softmax over one score for each. `target_columns` say how to read a numeric target and
     its denominator. `features` names an array's columns, for a model from an estimator.
+    With `events` the target is a time, the formula gives a risk, and `predict` the median time.
 
     Examples
     --------
@@ -82,6 +86,11 @@ class Model:
     features: tuple[str, ...] = ()
     fingerprint: str = ""
     estimates: Estimates | None = None
+    events: Events | None = None
+
+    def __post_init__(self) -> None:
+        if 0 <= self.chosen < len(self.front) and self.entry.family is not None:
+            object.__setattr__(self, "family", self.entry.family)
 
     @property
     def entry(self) -> Entry:
@@ -224,10 +233,25 @@ class Model:
             names = (f"probability_{level_name(label)}" for label in self.classes)
             return results | dict(zip(names, chances.T, strict=True))
         mean = self.expected(rows)
+        if self.events is not None:
+            return {
+                "prediction": self.family.quantile(0.5, self.family.predictors(mean)),
+                RISK: mean,
+            }
         if self.denominator is None:
             return {"prediction": mean}
         name = "proportion" if self.family.support[1] == 1 else "rate"
         return {"prediction": mean * self.denominators(rows), name: mean}
+
+    def predict_survival(self, rows: Rows, times: Any) -> np.ndarray:
+        """The chance of no event until each of the `times`, as rows by times."""
+        if not isinstance(self.family, Survival):
+            raise SrtoolError(f"the target {self.target!r} is no time to an event")
+        times = np.asarray(times, dtype=float).reshape(1, -1)
+        if not (times >= 0).all():
+            raise SrtoolError(f"a time must be 0 or more, not {times.min():g}")
+        chances = self.family.survival(times, self.expected(rows)[:, None])
+        return np.select([times == 0, times == np.inf], [1.0, 0.0], chances)
 
     def denominators(self, rows: Rows) -> np.ndarray:
         """Each row's exposure or trials: 1 if the rows lack that column."""
@@ -249,6 +273,12 @@ class Model:
         """Limits that hold a new row's target with probability `level`; for yes or no, its risk."""
         if len(self.classes) > 2:
             raise SrtoolError("three or more classes have probabilities, but no interval")
+        if isinstance(self.family, Censorable):
+            check_level(level)
+            eta = self.family.predictors(self.expected(rows))
+            return self.family.quantile((1 - level) / 2, eta), self.family.quantile(
+                (1 + level) / 2, eta
+            )
         spread, sizes, estimates = self.entry.spread, self.denominators(rows), self.estimates
         held_out = partial(
             prediction_interval,

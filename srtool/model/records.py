@@ -131,6 +131,7 @@ class Entry:
     counts those too. `validation_r2` is the `r2` of `validation`. `name` is what a textbook calls
     the formula's form, if anything. `degrees_of_freedom` are those of its standard errors.
     `new_groups` has the scores with whole groups held out.
+    If the likelihood has a shape, `family` has the one that suits this formula.
     """
 
     formula: Formula
@@ -143,6 +144,7 @@ class Entry:
     train_r2_all_rows: float | None = None
     name: str | None = None
     new_groups: Scores | None = None
+    family: Family | None = None
     degrees_of_freedom: float | None = None
 
 

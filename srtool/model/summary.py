@@ -11,6 +11,7 @@ from srtool.formula.printing.text import formula_lines, name_text, offset_lines,
 from srtool.formula.printing.units import unit_lines
 from srtool.formula.unit_equations import unit_in
 from srtool.model.estimate_lines import estimate_lines
+from srtool.model.events import RISK
 from srtool.model.model import Model
 from srtool.model.records import EXPLAINED, Scores
 
@@ -26,7 +27,7 @@ def formula_block(model: Model, brief: bool = False) -> list[str]:
     lines = formula_lines(
         model.formula,
         model.columns,
-        model.target,
+        RISK if model.events else model.target,
         classes=model.classes,
         denominator=model.denominator,
         definitions=parse_definitions(model.settings.get("define") or ()),

@@ -24,6 +24,8 @@ def dominant_inputs(model: Model, problem: Problem) -> tuple[list[str], float] |
     """
     if not model.is_searched or len(model.classes) > 2 or len(own_names(model.columns)) < 2:
         return None
+    if not model.family.estimates_target:
+        return None
     rows = problem.take(at_most(np.arange(len(problem.y)), MOST_ROWS, np.random.default_rng(0)))
     prediction = model.formula.evaluate(rows.x)
     is_tame = np.abs(rows.y - prediction) <= np.ptp(prediction)

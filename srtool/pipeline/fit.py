@@ -89,7 +89,7 @@ def _fit_model(task: Task, backend: Backend, watcher: Watcher) -> Model:
     printed = model.formula
     model = with_estimates(model, method, task.problem, found)
     if model.estimates is None:
-        model = with_standard_errors(model, fitted)
+        model = with_standard_errors(model, replace(fitted, family=model.family))
     if options.stability:
         model = _with_stability(model, method, task.problem, found, watcher)
     return _with_digits(model, task.problem, [] if model.formula is printed else [model.chosen])
@@ -144,6 +144,7 @@ def _first_model(
         classes=task.target.classes,
         denominator=task.target.denominator,
         target_columns=task.target.columns,
+        events=task.target.events,
     )
     used = np.isin(np.arange(1, len(task.table) + 1), numbers)
     return replace(model, fingerprint=fingerprint(model, task.table, used))

@@ -15,7 +15,6 @@ from srtool.fitting.problem import Problem
 from srtool.fitting.refit import refit_to
 from srtool.formula.expression import Call, Input, Ref, add, multiply
 from srtool.formula.formula import Constant, Formula
-from srtool.likelihoods import r_squared
 from srtool.model.records import Entry
 from srtool.search.settings import Found
 
@@ -95,5 +94,5 @@ def _with_gap_terms(entry: Entry, flags: list[int], guessed: Problem, fitted: Pr
         )
         if after < before * np.exp(-(2 + log(rows)) / max(rows - 2, 1)):
             formula = Formula(expression, (*formula.constants, trial.constants[-1]))
-    r2 = r_squared(fitted.y, formula.evaluate(fitted.x), fitted.weights)
+    r2 = fitted.r_squared(formula.evaluate(fitted.x))
     return replace(entry, formula=formula, train_r2=r2)

@@ -16,7 +16,6 @@ from srtool.given.arguments import model_arguments
 from srtool.given.candidates import fit_plan
 from srtool.given.plan import Knowledge, Plan, read_candidates
 from srtool.given.result import CandidateFit
-from srtool.likelihoods import r_squared
 from srtool.model.classes import Label
 from srtool.model.records import Entry, Step
 from srtool.pipeline.classes import brier_skill, extended_scores, grouped_scores
@@ -141,4 +140,4 @@ def find_given(
 def train_r2(fit: CandidateFit, problem: Problem) -> float:
     if isinstance(fit.formula.expression, Softmax):
         return brier_skill(fit.formula, problem)
-    return r_squared(problem.y, fit.formula.evaluate(problem.x), problem.weights)
+    return replace(problem, family=fit.likelihood).r_squared(fit.formula.evaluate(problem.x))

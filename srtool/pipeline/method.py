@@ -17,8 +17,9 @@ from srtool.likelihoods import r_squared
 from srtool.model.records import Entry, Step
 from srtool.pipeline.classes import find_classes, with_weak_inputs
 from srtool.pipeline.gaps import around_gaps
-from srtool.pipeline.given import find_given
+from srtool.pipeline.given import FoundGiven, find_given
 from srtool.pipeline.options import Options
+from srtool.pipeline.shapes import with_own_shapes
 from srtool.pipeline.stopping import CutShort, stop_if_asked
 from srtool.pipeline.task import Task
 from srtool.search import find_formulas, in_parallel, in_processes, unmet
@@ -96,6 +97,10 @@ class Method:
             yield result
 
     def _find(self, problem: Problem, seed: int, jobs: int, control: Control) -> Found:
+        found = self._find_formulas(problem, seed, jobs, control)
+        return found if isinstance(found, FoundGiven) else with_own_shapes(found, problem)
+
+    def _find_formulas(self, problem: Problem, seed: int, jobs: int, control: Control) -> Found:
         options = self.options
         if not options.is_typed and _is_constant(problem) and self.classes <= 2:
             constant = Formula(Ref(0), (Constant(float(problem.y[0])),))

@@ -53,11 +53,22 @@ class Roles:
         (), _COLUMNS, "A,B,...", "Find a differential equation for each of these columns."
     )
     time: str | None = option(None, _COLUMNS, "COLUMN", "The time. Default: it is found.")
+    event: str | None = option(
+        None,
+        _TARGET,
+        "COLUMN[=VALUE]",
+        "The target is a time: this says which rows had the event then. The others are censored.",
+    )
+    entry: str | None = option(
+        None, _TARGET, "COLUMN", "With --event, the time from which each row was followed."
+    )
     keep: Sequence[str] = ()
+    event_values: Sequence[str] = ()
 
     @property
     def row_columns(self) -> dict[str, str]:
         named = {"weight": self.weight, "sigma": self.sigma, "group": self.group}
+        named |= {"event": self.event, "entry": self.entry}
         return {role: name for role, name in named.items() if name is not None}
 
 
@@ -73,7 +84,7 @@ class Options:
         _TARGET,
         "NAME",
         "How the target scatters: auto, normal, relative, count, amount, binary, proportion "
-        "or classes.",
+        "or classes. With --event: hazards, weibull, lognormal or loglogistic.",
     )
     exposure: str | None = option(
         None, _TARGET, "COLUMN", "The time or size over which each count was made."

@@ -1,16 +1,20 @@
 """What a target is (amounts, rates, proportions or classes), and the numbers that stand for it."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
 from pandas.api.types import is_numeric_dtype
 
+from srtool.censored import censoring
 from srtool.columns import Column, describe_columns, sorted_levels
 from srtool.errors import SrtoolError
 from srtool.likelihoods import NORMAL, Likelihood, family_named
 from srtool.model.classes import Label, class_codes
-from srtool.pipeline.options import Options
+from srtool.model.events import Events
+from srtool.pipeline.events import Censored, read_events, read_limits
+from srtool.pipeline.options import Options, Roles
 from srtool.table.names import listed
 
 MOST_CLASSES = 100
@@ -30,12 +34,30 @@ class Target:
     denominator: str | None = None
     sigma: np.ndarray | None = None
     columns: tuple[Column, ...] = ()
+    censored: np.ndarray | None = None
+    entry: np.ndarray | None = None
+    events: Events | None = None
+    notices: Sequence[str] = ()
 
 
-def read_target(rows: pd.DataFrame, name: str, options: Options, has_sigma: bool) -> Target:
-    target = _read(rows, name, options, has_sigma)
+def read_target(rows: pd.DataFrame, name: str, options: Options, roles: Roles) -> Target:
+    has_sigma = roles.sigma is not None
+    if roles.event is not None:
+        target = _censored(read_events(rows, name, roles, options), options)
+    elif options.family != "auto" and family_named(options.family).has_events:
+        raise SrtoolError(f"the family {options.family} needs a column of events")
+    elif censoring(rows[name]).any() and name not in options.categorical:
+        target = _censored(read_limits(rows[name], options, has_sigma), options)
+    else:
+        target = _read(rows, name, options, has_sigma)
     numbers = [] if target.classes else [name, *filter(None, [target.denominator])]
     return replace(target, columns=describe_columns(rows, numbers, units=options.units))
+
+
+def _censored(read: Censored, options: Options) -> Target:
+    (y, _, censored, entry), is_open = read.outcome, options.family == "auto"
+    target = Target(y, read.family, is_open and not options.is_typed, notices=read.notices)
+    return replace(target, censored=censored, entry=entry, events=read.events)
 
 
 def _read(rows: pd.DataFrame, name: str, options: Options, has_sigma: bool) -> Target:

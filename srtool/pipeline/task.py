@@ -22,6 +22,7 @@ from srtool.given.plan import Plan
 from srtool.model.model import Model
 from srtool.pipeline.constraints import build_constraints, split_period
 from srtool.pipeline.declaration import BadOptionError, declared
+from srtool.pipeline.events import split_event, without_empty_spans
 from srtool.pipeline.given import read_given, typed_target, written_names
 from srtool.pipeline.options import Options, Roles
 from srtool.pipeline.target import Target, read_target
@@ -89,6 +90,9 @@ def prepare_task(
     cleaned, about_codes = _without_codes(table, roles, options)
     frame, notices = _weighted_rows(cleaned, _row_columns(roles, options))
     notices += about_codes
+    if roles.event is not None and roles.target is not None:
+        frame, about_times = without_empty_spans(frame, roles.target, roles.entry)
+        notices += about_times
     selection = _select(frame, roles, options, measured)
     rows = frame if selection.rows.all() else frame[selection.rows]
 
@@ -102,7 +106,8 @@ def prepare_task(
         categorical=(*options.categorical, *filter(None, [options.by])),
         units=options.units,
     )
-    target = read_target(rows, selection.target, options, roles.sigma is not None)
+    target = read_target(rows, selection.target, options, roles)
+    notices += target.notices
     if len(target.classes) <= 2:
         columns, about_the_clock = with_daylight_saving(rows, columns, target.y)
         notices += about_the_clock
@@ -116,7 +121,8 @@ def prepare_task(
     unit = units.get(selection.target) or unit_in(selection.target)
     unit = None if target.denominator or target.classes else unit
     problem = Problem(columns, x, target.y, counts, sigma, groups, target.family, unit=unit)
-    problem = with_row_order(problem) if options.by is None else problem
+    problem = replace(problem, censored=target.censored, entry=target.entry)
+    problem = with_row_order(problem) if options.by is None and not target.events else problem
     left_out = set(names) - set(selection.inputs)
     defined, has_sigma = parse_definitions(options.define), roles.sigma is not None
     given = read_given(
@@ -199,6 +205,15 @@ def _spelled_roles(roles: Roles, names: list[str], options: Options) -> Roles:
     if roles.target is None:
         roles = replace(roles, target=typed_target(options, names))
     roles = replace(roles, **_spelled_columns(roles, names))
+    if roles.event is not None:
+        event, values = split_event(roles.event, names)
+        roles = replace(roles, event=event, event_values=values or roles.event_values)
+        if event in {*roles.inputs, *written_names(options), *constrained_inputs(options)}:
+            raise SrtoolError(f"the event {event!r} is part of the outcome, and no input")
+        if roles.target is None:
+            raise SrtoolError("--event needs --target, to name the column of times")
+    elif roles.entry is not None:
+        raise SrtoolError("--entry needs --event")
     for role, name in _row_columns(roles, options).items():
         if name == roles.target:
             raise SrtoolError(f"{name!r} cannot be both the target and the {role}")
@@ -235,7 +250,7 @@ def _without_codes(
     table: pd.DataFrame, roles: Roles, options: Options
 ) -> tuple[pd.DataFrame, list[str]]:
     """Numbers that the user calls levels are no codes."""
-    levels = (*options.categorical, options.by, roles.group)
+    levels = (*options.categorical, options.by, roles.group, roles.event)
     taken = {*roles.inputs, *roles.exclude, *_row_columns(roles, options).values(), *levels}
     return without_codes(table, find_target(table, roles.target, taken)[0], levels)
 
@@ -247,7 +262,7 @@ def _weighted_rows(table: pd.DataFrame, named: dict[str, str]) -> tuple[pd.DataF
     for role, name in named.items():
         cells = frame[name]
         skipped = {"no value": cells.isna()}
-        if role != "group":
+        if role not in ("group", "event", "entry"):
             if not pd.api.types.is_numeric_dtype(cells):
                 raise SrtoolError(f"the {role} column {name!r} must hold numbers")
             values = cells.astype(float)

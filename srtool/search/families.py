@@ -36,6 +36,8 @@ def search_families(
 ) -> Judge:
     """The search under the best family. Only yes or no has a link unless `may_link`."""
     y = problem.y
+    if not problem.family.estimates_target:
+        return _among_rivals(search, problem.family, may_link)
     if not BINARY.objection(y):
         return search(BINARY)
     if y.min() < 0 or _has_a_ceiling(y) or not may_link:
@@ -53,6 +55,29 @@ def search_families(
     rival = min(judges.values(), key=_unlikeliness, default=normal)
     is_likelier = _unlikeliness(rival) < _unlikeliness(normal) - _LEAST_EVIDENCE
     return rival if is_likelier and not _misses_the_means(rival, normal) else normal
+
+
+def _among_rivals(
+    search: Callable[[Likelihood], Judge], family: Likelihood, may_link: bool
+) -> Judge:
+    """Of families with an exact likelihood. One that wins may have rivals of its own."""
+    best = search(family)
+    while best.front:
+        response, linked = best.response, best.workspace.trace(best.best.nodes)[-1]
+        outcome = best.workspace.problem.outcome
+        rivals = response.family.rivals(outcome, response.weights, linked)
+        judges = [search(rival) for rival in rivals if may_link or rival.link == "identity"]
+        likeliest = min([best, *(judge for judge in judges if judge.front)], key=_penalised)
+        if likeliest is best:
+            break
+        best = likeliest
+    return best
+
+
+def _penalised(judge: Judge) -> float:
+    problem, family, best = judge.workspace.problem, judge.family, judge.best
+    deviance = problem.weights @ family.losses(problem.outcome, judge.predictions(best))
+    return float(deviance + best.price + LEAVING_ONE_OUT * (best.size + len(family.shape)))
 
 
 def _has_a_ceiling(y: np.ndarray) -> bool:

@@ -56,6 +56,12 @@ def find_grouped(
     for candidate in (*searched, *_named_forms(sample, plan.by)):
         if not (fits and control.stop_reason):
             fits.append(first_fit(candidate, sample, plan.by))
+    if family.shape and fits:
+        # A search on pooled rows took the differences between groups for noise.
+        best = min(fits, key=criterion)
+        shaped = family.with_best_shape(best.rows.outcome, best.rows.weights, best.eta[0])[0]
+        sample = replace(sample, family=shaped)
+        fits = [first_fit(fit.candidate, sample, plan.by) for fit in fits]
     fits = sorted((fit for fit in fits if criterion(fit) < np.inf), key=promise)
     turns, finished = SIMPLIFIED_FORMS[settings.effort], list[CandidateFit]()
     # The short forms get their turn too: a long one fits better only until both are simplified.

@@ -63,7 +63,7 @@ class Genealogy:
 
     def _plain_r2(self, candidate: Candidate) -> float:
         problem = self.workspace.problem
-        if self.judge.response.is_quadratic:
+        if self.judge.response.is_quadratic or not problem.family.estimates_target:
             return 1 - candidate.error
         return r_squared(problem.y, self.judge.predictions(candidate), problem.weights)
 

@@ -16,7 +16,6 @@ from srtool.inference.offsets import (
     groupings,
     price_of_offsets,
 )
-from srtool.likelihoods import r_squared
 from srtool.model.records import Entry, Step
 from srtool.search.finish.guards import with_guards
 from srtool.search.scoring.judge import Judge
@@ -91,7 +90,9 @@ def _offsets(
     linked = family.linked(formula.evaluate(problem.x) / unit)
     if not np.isfinite(linked).all():
         return []
-    offsets = fit_offsets(Response(family, outcome, problem.weights), linked, offered, price)
+    offsets = fit_offsets(
+        Response(family.rescaled(1 / unit), outcome, problem.weights), linked, offered, price
+    )
     scale = unit if family.link == "identity" else 1.0
     return [replace(o, values=tuple(scale * value for value in o.values)) for o in offsets]
 
@@ -106,7 +107,7 @@ def _entry(entry: Entry, problem: Problem, offered: list[Grouping]) -> Entry:
     else:
         expression = multiply(bare.expression, Call("exp", add(*offsets)))
     formula = with_guards(replace(bare, expression=expression), problem)
-    r2 = r_squared(problem.y, formula.evaluate(problem.x), problem.weights)
+    r2 = problem.r_squared(formula.evaluate(problem.x))
     names = ", ".join(problem.columns[offset.index].name for offset in offsets)
     parents = (len(entry.lineage) - 1,) if entry.lineage else ()
     step = Step("add", f"offsets by {names}", parents, formula.size, r2, r2 - entry.train_r2)

@@ -83,4 +83,4 @@ def _search(settings: Settings, backend: Backend, control: Control, problem: Pro
         raise SrtoolError("no formula was found that meets the constraints; relax one of them")
     memory, history = judge.noise.memory, Genealogy(judge).history()
     order = judge.workspace.order if memory else None
-    return Found(front, chosen, history, order, memory, (), stop_reason, judge.response.family)
+    return Found(front, chosen, history, order, memory, (), stop_reason, judge.family)

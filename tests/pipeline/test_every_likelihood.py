@@ -42,9 +42,12 @@ def table_for(family):
 def test_it_finds_both_inputs_and_survives_its_file(name, way, tmp_path):
     table = table_for(FAMILIES[name]())
     options = Options(family=name, effort="quick", validate=False, n_jobs=1, **WAYS[way])
+    roles = Roles(target="y")
+    if FAMILIES[name].has_events:
+        table, roles = table.assign(died=1), Roles(target="y", event="died")
     with warnings.catch_warnings():
         warnings.simplefilter("error", RuntimeWarning)
-        task = prepare_task(table, Roles(target="y"), options)
+        task = prepare_task(table, roles, options)
         model = fit_model(task, start_engine(task, print), Watcher())
     assert model.family.name == name and {"x", "z"} <= set(model.used_inputs)
     expected = model.expected(table)

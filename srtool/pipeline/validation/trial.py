@@ -47,7 +47,7 @@ class Trial:
 
     @property
     def shown(self) -> list[Fitted]:
-        return [(entry.formula, self.found.family) for entry in self.found.front]
+        return [(entry.formula, entry.family or self.found.family) for entry in self.found.front]
 
     def stand_ins(self, method: Method, fold: Fold) -> list[Fitted] | str:
         """One for each formula of the front, or the reason why there are none."""
@@ -59,7 +59,7 @@ class Trial:
             again = replace(method, chooses_family=False).rerun(self.problem.take(fold.train))
         except SrtoolError as error:
             return f"with rows held out, {error}"
-        others = [(entry.formula, again.family) for entry in again.front]
+        others = [(entry.formula, entry.family or again.family) for entry in again.front]
         train = self.problem.take(self.sample(fold))
         gaps = np.abs(_deviances(self.shown, train)[:, None] - _deviances(others, train))
         return [others[k] for k in np.nan_to_num(gaps.sum(axis=2), nan=np.inf).argmin(axis=1)]

@@ -11,7 +11,6 @@ from srtool.formula.contrasts import with_contrasts
 from srtool.formula.expression import Call, Node, rewrite
 from srtool.formula.formula import Formula
 from srtool.formula.simplify import simplify
-from srtool.likelihoods import r_squared
 from srtool.model.records import Entry, Step
 from srtool.search.constraints import unmet
 from srtool.search.finish.guards import with_guards
@@ -48,7 +47,7 @@ class _Finalist:
 def finish(judge: Judge, control: Control) -> tuple[tuple[Entry, ...], int]:
     """The front, fitted to the whole table, and the position of the choice."""
     workspace = judge.workspace
-    workspace.whole = problem = replace(workspace.whole, family=judge.response.family)
+    workspace.whole = problem = replace(workspace.whole, family=judge.family)
     workspace.problem = replace(workspace.problem, family=problem.family)
     # Only long tables spend their time in kernels, where threads help.
     jobs = workspace.settings.jobs if len(problem.y) > workspace.rows else 1
@@ -155,7 +154,7 @@ def _with_frozen(formula: Formula, indices: set[int], frozen: bool) -> Formula:
 
 def _entry(finalist: _Finalist, genealogy: Genealogy, problem: Problem) -> Entry:
     steps, formula = genealogy.steps(finalist.candidate), with_guards(finalist.formula, problem)
-    r2 = r_squared(problem.y, formula.evaluate(problem.x), problem.weights)
+    r2 = problem.r_squared(formula.evaluate(problem.x))
     if finalist.last_step == _SNAP or abs(r2 - steps[-1].train_r2) > 5e-4:
         move, change = finalist.last_step
         last = Step(move, change, (len(steps) - 1,), formula.size, r2, r2 - steps[-1].train_r2)

@@ -46,6 +46,8 @@ def with_guards(formula: Formula, problem: Problem, trusted: bool = False) -> Fo
     if trusted:
         return _with_domain_guards(formula, problem)
     prediction, y = formula.evaluate(problem.x), problem.y
+    # A risk is on another scale than its times, and a limit is no bound on the true value.
+    y = y if problem.family.estimates_target else prediction
     low, high = -inf, inf
     # Classes or zeros can be parted perfectly without any law.
     if not problem.family.has_dispersion or problem.unexplained(formula) > _EXACT:
@@ -55,7 +57,8 @@ def with_guards(formula: Formula, problem: Problem, trusted: bool = False) -> Fo
         low, high = _beyond(seen[0], -fall), _beyond(seen[1], rise)
         low = seen[0] if _is_a_bound(y.min(), y) else low
         high = seen[1] if _is_a_bound(y.max(), y) else high
-        if piles_up_near_zero(y) or (y.min() >= 0 and not np.any(y % 1)):
+        is_positive = piles_up_near_zero(y) or (y.min() >= 0 and not np.any(y % 1))
+        if is_positive and not problem.family.has_events:
             low = max(low, 0.0)
     if problem.family.link == "logit":
         low, high = _LEAST_RISK, 1 - _LEAST_RISK

@@ -48,6 +48,8 @@ _LAWLIKE, _WEAK = 0.003, 0.5
 def with_laws(search: Search, problem: Problem, settings: Settings, control: Control) -> Found:
     """What `search` finds, with a law as the choice if there is one that is shorter."""
     search = partial(search_in_groups, search) if settings.constraints.strict_units else search
+    if not problem.family.estimates_target:
+        return search(problem, settings)
     is_share = problem.family.support[1] == 1
     if settings.search != "guided" or settings.base or is_share or len(set(problem.y[:5000])) < 5:
         return search(problem, settings)

@@ -11,6 +11,7 @@ from srtool.fitting.backend import NO_FILTER, Backend, Data, Schedule
 from srtool.fitting.cpu import CpuBackend, outputs_of, rows_of
 from srtool.fitting.tape import NODE, Batch
 from srtool.inference.dependence import Noise, estimate_noise, group_noise
+from srtool.likelihoods import Likelihood
 from srtool.search.constraints import unmet
 from srtool.search.scoring.candidate import Brood, Candidate, Proposal, by_score
 from srtool.search.scoring.kernels import Examination, examine
@@ -54,6 +55,11 @@ class Judge:
     @property
     def best(self) -> Candidate:
         return min(self.front.values(), key=by_score)
+
+    @property
+    def family(self) -> Likelihood:
+        """With the shape that it has learnt, in the target's own units."""
+        return self.response.family.rescaled(self.workspace.unit)
 
     def dispersion(self, candidate: Candidate) -> float:
         return candidate.error if self.workspace.family.has_dispersion else 1.0
@@ -122,6 +128,11 @@ class Judge:
         """Take in another judge's front. Call `settle_noise` after the last."""
         self.kept += other.kept
         self.work += other.work
+        has_shape = bool(self.response.family.shape and other.front)
+        if has_shape and (not self.front or other.best.score < self.best.score):
+            # A better formula would look poor under the shape that suits a worse one.
+            self.response = other.response
+            self._renewed(list(self.front.values()))
         self._offer(self._renewed(list(other.front.values())))
 
     def settle_noise(self, others: Sequence[Candidate] = ()) -> None:

@@ -1,0 +1,281 @@
+"""Likelihoods of rows that may be known only to lie beyond a limit.
+
+Each is a *transformation model*: a rising function z of the target and the predictors follows a
+fixed *law*. A measured row has that law's density times the slope of z, and a censored row has a
+tail's chance. A row that entered late is divided by its chance of lasting until then.
+"""
+
+from abc import abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from math import inf, log, tau
+from typing import Any, ClassVar, NamedTuple, Self
+
+import numpy as np
+from scipy.special import expit, log_ndtr, logit, ndtri
+
+from srtool.likelihoods.base import Array, Likelihood, Outcome, Predictors, Working
+
+_LOG_ROOT_TAU = log(tau) / 2
+# Newton's method stops when a step promises less than this, in mean deviance.
+_TOLERANCE, _MOST_STEPS, _HALVINGS = 1e-7, 40, 12
+# Of the information about the first predictor, as a share of its mean over the rows.
+_LEAST_INFORMATION = 1e-6
+
+
+class Law(NamedTuple):
+    """Both functions take z and a side, which is 0 for the density and ±1 for a tail.
+
+    `slopes` gives the first derivative of `log_chance`, and minus the second.
+    """
+
+    log_chance: Callable[[Array, Any], Array]
+    slopes: Callable[[Array, Any], tuple[Array, Array]]
+    quantile: Callable[[Any], Array]
+
+
+def _normal_log_chance(z: Array, side: Any) -> Array:
+    return np.where(side == 0, -z * z / 2 - _LOG_ROOT_TAU, log_ndtr(-side * z))
+
+
+def _normal_slopes(z: Array, side: Any) -> tuple[Array, Array]:
+    # Further out, rounding would swamp the difference below.
+    beyond = np.minimum(side * z, 1e3)
+    mills = np.exp(-beyond * beyond / 2 - _LOG_ROOT_TAU - log_ndtr(-beyond))
+    slope = np.where(side == 0, -z, -side * np.maximum(mills, side * z))
+    return slope, np.where(side == 0, 1.0, np.clip(mills * (mills - beyond), 0, 1))
+
+
+def _logistic_slopes(z: Array, side: Any) -> tuple[Array, Array]:
+    chance, times = expit(z), 1 + (side == 0)
+    return (side <= 0) - times * chance, times * chance * (1 - chance)
+
+
+def _extreme_slopes(z: Array, side: Any) -> tuple[Array, Array]:
+    hazard = np.exp(z)
+    return (side == 0) - hazard, hazard
+
+
+NORMAL_LAW = Law(_normal_log_chance, _normal_slopes, ndtri)
+LOGISTIC_LAW = Law(
+    lambda z, side: (side <= 0) * z - (1 + (side == 0)) * np.logaddexp(0, z),
+    _logistic_slopes,
+    logit,
+)
+# Of the logarithm of a cumulative hazard. It is never censored from the left.
+EXTREME_VALUE_LAW = Law(
+    lambda z, side: (side == 0) * z - np.exp(z), _extreme_slopes, lambda p: np.log(-np.log1p(-p))
+)
+
+
+def sides(outcome: Outcome) -> Array:
+    return np.zeros(len(outcome.y), np.int8) if outcome.censored is None else outcome.censored
+
+
+@dataclass(frozen=True)
+class Censorable(Likelihood):
+    """A subclass gives z and its slopes. The information leaves out the terms that sum to a score,
+    so it is positive everywhere, and is the observed information at the optimum.
+    """
+
+    law: ClassVar[Law]
+    estimates_target = False
+
+    @abstractmethod
+    def _z(self, y: Array, eta: Predictors) -> Array: ...
+
+    @abstractmethod
+    def _z_slope(self, eta: Predictors) -> Any:
+        """In the first predictor."""
+
+    @abstractmethod
+    def _z_shape_slopes(self, y: Array, eta: Predictors) -> Array:
+        """In the other parameters, by rows."""
+
+    @abstractmethod
+    def _log_stretch(self, y: Array, eta: Predictors) -> Array:
+        """The logarithm of the slope of z in the target."""
+
+    @abstractmethod
+    def _stretch_slopes(self, y: Array, eta: Predictors) -> Array:
+        """Of `_log_stretch`, in the parameters after the first, by rows."""
+
+    @np.errstate(all="ignore")
+    def log_density(self, outcome: Outcome, eta: Predictors, dispersion: float = 1.0) -> Array:
+        y, side = outcome.y, sides(outcome)
+        total = self.law.log_chance(self._z(y, eta), side)
+        total += (side == 0) * self._log_stretch(y, eta)
+        if outcome.entry is None:
+            return total
+        return total - (outcome.entry > 0) * self.log_survival(_entries(outcome), eta)
+
+    @np.errstate(all="ignore")
+    def log_survival(self, y: Any, eta: Predictors) -> Array:
+        """Of the chance of a value above `y`."""
+        return self.law.log_chance(self._z(np.asarray(y, dtype=float), eta), 1)
+
+    def least_deviance(self, outcome: Outcome) -> Any:
+        return -2 * (sides(outcome) == 0) * self._log_stretch(outcome.y, (0.0, *self.shape))
+
+    def cdf(self, y: Array, eta: Predictors, dispersion: Any = 1.0) -> Array:
+        return -np.expm1(self.log_survival(y, eta))
+
+    def mean(self, eta: Predictors) -> Array:
+        """The median stands in for it, as the mean depends on a tail that no row has shown."""
+        return self.quantile(0.5, eta)
+
+    def score(self, outcome: Outcome, eta: Predictors) -> Array:
+        return self._derivatives(outcome, eta)[0]
+
+    def information(self, outcome: Outcome, eta: Predictors) -> Array:
+        score, factors = self._derivatives(outcome, eta)
+        total = sum(weight * slopes * slopes[:, None] for slopes, weight in factors)
+        return total + np.eye(len(eta))[:, :, None] * _at_a_floor(score)
+
+    @np.errstate(all="ignore")
+    def working(self, outcome: Outcome, linked: Array) -> Working:
+        eta = linked, *self.shape
+        slope, weights = self.law.slopes(self._z(outcome.y, eta), sides(outcome))
+        if outcome.entry is not None:
+            at_entry = self.law.slopes(self._z(_entries(outcome), eta), 1)
+            slope = slope - (outcome.entry > 0) * at_entry[0]
+            weights = np.abs(weights - (outcome.entry > 0) * at_entry[1])
+        factor, weights = self._z_slope(eta), np.fmax(weights, _LEAST_INFORMATION)
+        return Working(linked + slope / (weights * factor), weights * factor**2)
+
+    def with_best_shape(
+        self, outcome: Outcome, weights: Array, linked: Any = None
+    ) -> tuple[Self, float]:
+        """The shape suits the likeliest multiple of `linked`. Where a formula explains much, its
+        size and the shape would otherwise take many turns to agree.
+        """
+        ones = np.ones((1, len(outcome.y)))
+        if linked is None or not self.shape:
+            family = self._laid_out(outcome, weights)
+            level, *shape = family.start(outcome, weights)
+            family, (level,) = replace(family, shape=tuple(shape)).regress(
+                outcome, weights, ones, [level]
+            )
+            if linked is None:
+                return family, float(level)
+            return family.with_best_shape(outcome, weights, linked)
+        centre = float(np.average(linked, weights=weights))
+        design = np.vstack([ones, (linked - centre) * (np.ptp(linked) > 0)])
+        family, (level, _) = self.regress(outcome, weights, design, [centre, 1.0])
+        return family, float(level - centre)
+
+    @np.errstate(all="ignore")
+    def regress(
+        self, outcome: Outcome, weights: Array, design: Array, start: Any
+    ) -> tuple[Self, Array]:
+        """The likeliest shape, and coefficients of the `design`'s rows, by Newton's method."""
+        size, shares = len(design), weights / weights.sum()
+
+        def eta_of(values: Array) -> Predictors:
+            return values[:size] @ design, *values[size:]
+
+        def widened(slopes: Array) -> Array:
+            return np.vstack([design * slopes[0], slopes[1:]])
+
+        values = np.array([*start, *self.shape], dtype=float)
+        loss = self.deviance(outcome, eta_of(values)) @ shares
+        for _ in range(_MOST_STEPS if loss < inf else 0):
+            score, factors = self._derivatives(outcome, eta_of(values))
+            gram = np.diag(np.append(np.zeros(size), _at_a_floor(score * shares)[1:].sum(axis=1)))
+            for slopes, weight in factors:
+                gram += ((wide := widened(slopes)) * (weight * shares)) @ wide.T
+            pull = widened(score) @ shares
+            if not np.isfinite(gram.sum() + pull.sum()):
+                break
+            sizes = np.sqrt(np.abs(np.diag(gram))) + 1e-100
+            step = np.linalg.pinv(gram / np.outer(sizes, sizes), 1e-12) @ (pull / sizes) / sizes
+            step *= np.sign(step @ pull)
+            if not step @ pull > _TOLERANCE:
+                break
+            # The shape is on a log scale, where a long step is far from linear.
+            step /= max(np.abs(step[size:]).max() / 2, 1.0)
+            trials = (values + step / 2**halving for halving in range(_HALVINGS))
+            losses = ((self.deviance(outcome, eta_of(trial)) @ shares, trial) for trial in trials)
+            if (better := next((pair for pair in losses if pair[0] < loss), None)) is None:
+                break
+            loss, values = better
+        return replace(self, shape=tuple(values[size:].tolist())), values[:size]
+
+    def _laid_out(self, outcome: Outcome, weights: Array) -> Self:
+        """With whatever the rows decide that is no parameter."""
+        return self
+
+    @np.errstate(all="ignore")
+    def _derivatives(self, outcome: Outcome, eta: Predictors) -> tuple[Array, list[Any]]:
+        """The score, and the slopes and weights whose outer products sum to the information."""
+        side, zeros = sides(outcome), np.zeros(len(outcome.y))
+        stretch = np.vstack([zeros, self._stretch_slopes(outcome.y, eta)])
+        score, factors = (side == 0) * stretch, [(stretch, side == 0)]
+        ends: list[Any] = [(outcome.y, side, 1.0)]
+        if outcome.entry is not None:
+            ends.append((_entries(outcome), 1, -1.0 * (outcome.entry > 0)))
+        for y, end, sign in ends:
+            slope, curvature = self.law.slopes(self._z(y, eta), end)
+            along = np.vstack([self._z_slope(eta) + zeros, self._z_shape_slopes(y, eta)])
+            score += sign * slope * along
+            factors.append((along, sign * curvature))
+        return score, factors
+
+
+def _entries(outcome: Outcome) -> Array:
+    """A row that was there from the start gets its own time, which has a logarithm."""
+    assert outcome.entry is not None
+    return np.where(outcome.entry > 0, outcome.entry, outcome.y)
+
+
+def _at_a_floor(score: Array) -> Array:
+    """The information that a parameter on a log scale gets from a score that sends it to minus
+    infinity. Without it, the steps there would be endless.
+    """
+    is_falling = score.sum(axis=-1, keepdims=True) < 0
+    is_falling[0] = False
+    return -score * is_falling
+
+
+@dataclass(frozen=True)
+class LocationScale(Censorable):
+    """z is `(y - location) / scale`, or the same of log y. The shape is `log(1 / scale)`."""
+
+    is_logarithmic: ClassVar[bool] = False
+
+    @property
+    def parameters(self) -> tuple[str, ...]:
+        return "location", "log(1/scale)"
+
+    @abstractmethod
+    def _location(self, linked: Any) -> tuple[Any, Any]:
+        """And its slope in the first predictor."""
+
+    @np.errstate(all="ignore")
+    def quantile(self, level: Any, eta: Predictors, dispersion: Any = 1.0) -> Array:
+        value = self._location(eta[0])[0] + self.law.quantile(level) * np.exp(-eta[1])
+        return np.exp(value) if self.is_logarithmic else value
+
+    def _moments(self, outcome: Outcome, weights: Array) -> tuple[float, float]:
+        """The location and the shape, if no row were censored."""
+        values = self._even(outcome.y)
+        centre = float(np.average(values, weights=weights))
+        return centre, -log(np.average(np.abs(values - centre), weights=weights) or 1.0)
+
+    def _even(self, y: Array) -> Array:
+        return np.log(np.maximum(y, 0)) if self.is_logarithmic else y
+
+    def _z(self, y: Array, eta: Predictors) -> Array:
+        return (self._even(y) - self._location(eta[0])[0]) * np.exp(eta[1])
+
+    def _z_slope(self, eta: Predictors) -> Any:
+        return -self._location(eta[0])[1] * np.exp(eta[1])
+
+    def _z_shape_slopes(self, y: Array, eta: Predictors) -> Array:
+        return self._z(y, eta)[None]
+
+    def _log_stretch(self, y: Array, eta: Predictors) -> Array:
+        return eta[1] - self.is_logarithmic * self._even(y)
+
+    def _stretch_slopes(self, y: Array, eta: Predictors) -> Array:
+        return np.ones((1, len(y)))
