@@ -10,7 +10,7 @@ from typing import Any
 import typer
 
 from srtool.columns import Column, own_names
-from srtool.formula.printing.text import guard_lines, name_text, note_lines
+from srtool.formula.printing.text import formula_text, guard_lines, name_text, note_lines
 from srtool.formula.printing.units import unit_lines
 from srtool.formula.unit_equations import unit_in
 from srtool.model.model import Model
@@ -84,6 +84,7 @@ def result_object(model: Model, folder: Path, report: Path | None) -> dict[str, 
     def scores(name: str, found: Scores | None) -> dict[str, Any]:
         return {f"{name}_r2": found and found.r2, name: found}
 
+    centiles = model.entry.centiles
     result = {
         "target": model.target,
         "family": model.family.name,
@@ -125,6 +126,14 @@ def result_object(model: Model, folder: Path, report: Path | None) -> dict[str, 
             for entry in model.front
         ],
         "estimates": model.estimates,
+        "effect": model.effect,
+        "effects": model.effects,
+        "spread": centiles
+        and {
+            "sd": formula_text(centiles.sd, model.columns),
+            "skew": formula_text(centiles.skew, model.columns),
+            "tails": centiles.tails,
+        },
         "stability": model.stability,
         "notices": model.notices,
         "device": model.device,

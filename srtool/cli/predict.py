@@ -27,6 +27,10 @@ def predict(
         float | None,
         typer.Option(metavar="LEVEL", help="Add lower and upper limits at a level such as 0.9."),
     ] = None,
+    quantile: Annotated[
+        list[float] | None,
+        typer.Option(metavar="LEVEL", help="Add a quantile, such as 0.97, and z. Repeatable."),
+    ] = None,
     confidence: Annotated[
         float | None,
         typer.Option(metavar="LEVEL", help="Add limits for the curve of your own formula."),
@@ -55,13 +59,14 @@ def predict(
     options = reading.read_options(
         delimiter, decimal, header_row, names, date_format, missing, encoding, sheet
     )
-    if solve is not None and confidence is not None:
-        raise SrtoolError("--confidence is for predictions; with --solve, use --interval")
+    if solve is not None and (quantile or confidence is not None):
+        flag = "--quantile" if quantile else "--confidence"
+        raise SrtoolError(f"{flag} is for predictions; with --solve, use --interval")
     loaded = load_formula(model).with_size(size)
     if isinstance(loaded, ForecastModel):
         raise SrtoolError(f"{model} is a forecasting model; use `srtool forecast`")
     job = (
-        _Prediction(loaded, interval, confidence, at or [])
+        _Prediction(loaded, interval, confidence, at or [], quantile or [])
         if solve is None
         else _Solution(loaded, interval, solve)
     )
@@ -79,13 +84,18 @@ class _Prediction:
     """The columns to add to each batch of rows, and what to say after the last."""
 
     def __init__(
-        self, model: "Model", level: float | None, confidence: float | None, times: list[float]
+        self,
+        model: "Model",
+        level: float | None,
+        confidence: float | None,
+        times: list[float],
+        quantiles: list[float],
     ) -> None:
         from srtool.model.cautions import Cautions
 
         self.model, self.level, self.confidence = model, level, confidence
         self.cautions, self.unbounded, self.times = Cautions(model), 0, times
-        self.needed = _needed(model, level)
+        self.quantiles, self.needed = quantiles, _needed(model, level, bool(quantiles))
 
     def results(self, rows: "pd.DataFrame") -> dict[str, "np.ndarray"]:
         import pandas as pd
@@ -101,9 +111,19 @@ class _Prediction:
             results["curve_lower"], results["curve_upper"] = self.model.confidence_interval(
                 rows, self.confidence
             )
+        if self.quantiles:
+            names = (f"q{level}" for level in self.quantiles)
+            results |= zip(names, self.model.predict_quantiles(rows, self.quantiles).T, strict=True)
+        if self._gives_z(rows):
+            results["z"] = self.model.z_scores(rows)
         results["prediction_note"] = self.model.notes(rows)
         self.cautions.add(rows)
         return results
+
+    def _gives_z(self, rows: "pd.DataFrame") -> bool:
+        model = self.model
+        wanted = {model.target, *_needed(model, None, True)}
+        return bool(self.quantiles or model.entry.centiles) and wanted <= set(rows.columns)
 
     def notices(self) -> list[str]:
         from srtool.table.names import counted
@@ -137,12 +157,15 @@ class _Solution:
         return solve_notices(self.notes, self.notes.total())
 
 
-def _needed(model: "Model", level: float | None) -> dict[str, str]:
+def _needed(model: "Model", level: float | None, quantiles: bool = False) -> dict[str, str]:
     """For each column that the file must have, what needs it."""
     from srtool.columns import own_names
 
-    spread = None if level is None or model.estimates else model.entry.spread
-    widening = own_names(model.columns, spread.scale.term_inputs if spread else ())
+    spread, centiles = model.entry.spread, model.entry.centiles
+    formulas = [centiles.sd, centiles.skew] if centiles and (quantiles or level) else []
+    if spread and (quantiles or (level is not None and not model.estimates)):
+        formulas.append(spread.scale)
+    widening = own_names(model.columns, [index for f in formulas for index in f.term_inputs])
     required = dict.fromkeys(model.required_inputs, "formula")
     return dict.fromkeys(widening, "interval's width") | required
 

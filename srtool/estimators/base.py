@@ -60,6 +60,7 @@ class SymbolicEstimator(BaseEstimator):
 
     categorical: ColumnName | Sequence[ColumnName] | None = None
     time_of_day: ColumnName | Sequence[ColumnName] | None = None
+    effect: ColumnName | None = None
     random_state: int | np.random.RandomState | None = 0
     effort: Literal["quick", "normal", "thorough"] = "normal"
     max_terms: int | None = None
@@ -100,6 +101,10 @@ class SymbolicEstimator(BaseEstimator):
     ) -> tuple[np.ndarray, np.ndarray]:
         """Limits for new rows' targets, or for their risks. Needs a fit with `validate=True`."""
         return self._model.predict_interval(self._checked_rows(X), level)
+
+    def predict_quantiles(self, X: ArrayLike | pd.DataFrame, levels: Sequence[float]) -> np.ndarray:
+        """Rows by `levels`, such as [0.03, 0.5, 0.97]. They never cross."""
+        return self._model.predict_quantiles(self._checked_rows(X), levels)
 
     def confidence_interval(
         self, X: ArrayLike | pd.DataFrame, level: float = 0.95

@@ -41,6 +41,7 @@ class SymbolicRegressor(RegressorMixin, SymbolicEstimator):
     family: str = "auto"
     exposure: ColumnName | None = None
     trials: ColumnName | None = None
+    spread: bool = False
     absolute_sigma: bool = False
 
     def fit(

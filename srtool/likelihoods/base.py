@@ -128,6 +128,16 @@ class Likelihood(ABC):
         """Their names, in the order of `eta`."""
         return ("mean",)
 
+    @property
+    def ratio(self) -> str | None:
+        """What the exponential of a coefficient is called, if effects are ratios."""
+        logged = "rate ratio" if self.is_whole else "ratio of means"
+        return {"logit": "odds ratio", "log": logged}.get(self.link)
+
+    def for_effects(self) -> "Likelihood":
+        """The likelihood under which an input's effect is given."""
+        return self.with_link(self.usual_link)
+
     def deviance(self, outcome: Outcome, eta: Predictors) -> Array:
         """Minus twice the log density of each row, up to a constant, at a dispersion and precision
         of 1. It is infinite where the predictors are impossible.

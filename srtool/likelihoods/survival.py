@@ -37,6 +37,13 @@ class Survival(Censorable):
     ratio_name: ClassVar[str]
     ratio_sign: ClassVar[int]
 
+    @property
+    def ratio(self) -> str:
+        return self.ratio_name
+
+    def for_effects(self) -> Likelihood:
+        return self if isinstance(self, Hazards) else Hazards()
+
     def admits(self, y: Array) -> Array:
         return y > 0
 

@@ -42,6 +42,10 @@ def check_entry(entry: Entry, columns: Sequence[Column], scores: int) -> None:
         demand(bool(entry.spread.quantiles) and entry.spread.rows > 0, "a spread has no errors")
         free = len(entry.spread.scale.free)
         demand(all(len(s) == free for s in entry.spread.shifts), "a spread's shifts do not fit")
+    if entry.centiles is not None:
+        check_formula(entry.centiles.sd, columns, 0)
+        check_formula(entry.centiles.skew, columns, 0)
+        demand(entry.centiles.tails > 0, "the tails' weight is not above 0")
     for position, step in enumerate(entry.lineage):
         demand(all(0 <= p < position for p in step.parents), "a step's parent is no earlier step")
 

@@ -70,6 +70,10 @@ def evened(node: Node, family: Likelihood) -> Node:
     return _SCALES[family.even_scale][0](node)
 
 
+def unevened(node: Node, family: Likelihood) -> Node:
+    return _SCALES[family.even_scale][1](node)
+
+
 def supports(spread: Spread | None, level: float) -> bool:
     """Whether there were enough held-out rows for this level."""
     return spread is not None and level * (spread.rows + 1) <= spread.rows

@@ -2,6 +2,7 @@
 
 import os
 import textwrap
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import TYPE_CHECKING, Any, TypeAlias
@@ -10,24 +11,26 @@ import numpy as np
 import pandas as pd
 
 from srtool.atomic import write_text
+from srtool.censored import censoring
 from srtool.columns import UNSEEN, Column, encode, level_name, own_names
 from srtool.errors import SrtoolError
 from srtool.formula.cycles import true_cycles
 from srtool.formula.expression import Input, Number, Product, Sum
 from srtool.formula.formula import Formula
 from srtool.frames import as_frame
-from srtool.likelihoods import NORMAL, family_named
-from srtool.likelihoods.censoring import Censorable
+from srtool.likelihoods import LINKS, NORMAL, family_named
 from srtool.likelihoods.survival import Survival
 from srtool.model import checks
 from srtool.model.bands import check_level, curve_band, is_new_group, row_band
 from srtool.model.classes import Label, class_codes, one_against_the_rest, score_formulas
 from srtool.model.constant_table import constant_table
 from srtool.model.document import document_text
+from srtool.model.effect import Effect
 from srtool.model.estimates import Estimates
 from srtool.model.events import RISK, Events
 from srtool.model.intervals import prediction_interval, supports
 from srtool.model.plain_data import Family, MalformedError, to_plain
+from srtool.model.quantiles import Distribution, distribution_of
 from srtool.model.records import Entry, Scores, Stability, Visit
 from srtool.model.solve import solve, unknown_input
 
@@ -87,6 +90,7 @@ class Model:
     fingerprint: str = ""
     estimates: Estimates | None = None
     events: Events | None = None
+    effects: tuple[Effect, ...] = ()
 
     def __post_init__(self) -> None:
         if 0 <= self.chosen < len(self.front) and self.entry.family is not None:
@@ -104,6 +108,11 @@ class Model:
     def new_groups(self) -> Scores | None:
         """The scores with whole groups held out, if the user or the formula has groups."""
         return self.entry.new_groups
+
+    @property
+    def effect(self) -> Effect | None:
+        """The adjusted effect that was asked for: of several levels' `effects`, the first."""
+        return self.effects[0] if self.effects else None
 
     @property
     def is_searched(self) -> bool:
@@ -273,12 +282,10 @@ class Model:
         """Limits that hold a new row's target with probability `level`; for yes or no, its risk."""
         if len(self.classes) > 2:
             raise SrtoolError("three or more classes have probabilities, but no interval")
-        if isinstance(self.family, Censorable):
+        if self.entry.centiles is not None or not self.family.estimates_target:
             check_level(level)
-            eta = self.family.predictors(self.expected(rows))
-            return self.family.quantile((1 - level) / 2, eta), self.family.quantile(
-                (1 + level) / 2, eta
-            )
+            lower, upper = self.predict_quantiles(rows, [(1 - level) / 2, (1 + level) / 2]).T
+            return lower, upper
         spread, sizes, estimates = self.entry.spread, self.denominators(rows), self.estimates
         held_out = partial(
             prediction_interval,
@@ -303,6 +310,33 @@ class Model:
                 wider = np.fmin(band[0], limits[0]), np.fmax(band[1], limits[1])
                 limits = np.where(is_new, band, limits if is_supported else wider)
         return self._as_target(limits[0]), self._as_target(limits[1])
+
+    def predict_quantiles(self, rows: Rows, levels: Sequence[float] | float) -> np.ndarray:
+        """Rows by `levels`: the values that a new row's target stays below with these chances."""
+        wanted = np.ravel(levels).astype(float).tolist()
+        if bad := [level for level in wanted if not 0 < level < 1]:
+            raise SrtoolError(f"a quantile's level must lie between 0 and 1, not {bad[0]:g}")
+        distribution, sizes = self._distribution(rows), self.denominators(rows)
+        with np.errstate(all="ignore"):
+            values = np.array([distribution.quantile(level) * sizes for level in wanted])
+        values = values.reshape(len(wanted), len(sizes)).T
+        if self.classes:
+            return self._labels(values)
+        is_whole = self.family.is_whole or (self.denominator and self.family.support[1] == 1)
+        return values.round() if is_whole else values
+
+    def z_scores(self, rows: pd.DataFrame) -> np.ndarray:
+        """Each row's target as the standard normal value that has the same centile.
+
+        A censored target has none.
+        """
+        frame = self._frame(rows)
+        is_known = censoring(frame[self.target]) == 0
+        if self.events is not None and self.events.column in frame.columns:
+            is_known &= self.events.happened(frame[self.events.column])
+        with np.errstate(all="ignore"):
+            scores = self._distribution(frame).normal_score(self.observed(frame))
+        return np.where(is_known, scores, np.nan)
 
     def confidence_interval(self, rows: Rows, level: float = 0.95) -> tuple[np.ndarray, np.ndarray]:
         """Limits that hold the true curve at each row with probability `level`."""
@@ -457,9 +491,18 @@ class Model:
         return low + (high - low) * values
 
     def _likeliest(self, chances: np.ndarray) -> np.ndarray:
+        return self._labels(np.where(np.isnan(chances[:, 0]), np.nan, chances.argmax(axis=1)))
+
+    def _labels(self, codes: np.ndarray) -> np.ndarray:
         is_text = isinstance(self.classes[0], str)
         labels = np.array([*self.classes, None], dtype=object if is_text else float)
-        return labels[np.where(np.isnan(chances[:, 0]), -1, chances.argmax(axis=1))]
+        return labels[np.nan_to_num(codes, nan=-1).astype(int)]
+
+    def _distribution(self, rows: Rows) -> Distribution:
+        if self.family.link not in LINKS:
+            raise SrtoolError("classes that have no order have no quantiles")
+        evaluate = partial(self._evaluate, rows=rows)
+        return distribution_of(self.entry, self.family, evaluate, self.denominators(rows))
 
     def _evaluate(self, formula: Formula, rows: Rows) -> np.ndarray:
         x = self._encoded(rows, formula)

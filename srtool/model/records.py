@@ -48,7 +48,7 @@ class Spread:
     quantiles of `error / scale` over `rows` held-out rows: of its size, unless they are `signed`.
     Errors are measured where the `family` makes them even: see `model.intervals`. If they
     are `per_denominator`, they shrink with the root of a row's exposure or trials. No limit
-    lies below the `floor`.
+    lies below the `floor`. Beside unsigned quantiles, `errors` are signed ones, for centiles.
 
     For yes or no, `scale` is the log odds instead, and the covariance of its free constants is the
     sum of the outer products of the `shifts`. The typical error is then its standard error.
@@ -62,6 +62,16 @@ class Spread:
     per_denominator: bool = False
     floor: float | None = None
     shifts: tuple[tuple[float, ...], ...] = ()
+    errors: tuple[float, ...] = ()
+
+
+@dataclass(frozen=True)
+class Centiles:
+    """The target's standard deviation about a formula, and its sinh-arcsinh skew and tails."""
+
+    sd: Formula
+    skew: Formula
+    tails: float
 
 
 @dataclass(frozen=True)
@@ -131,7 +141,8 @@ class Entry:
     counts those too. `validation_r2` is the `r2` of `validation`. `name` is what a textbook calls
     the formula's form, if anything. `degrees_of_freedom` are those of its standard errors.
     `new_groups` has the scores with whole groups held out.
-    If the likelihood has a shape, `family` has the one that suits this formula.
+    If the likelihood has a shape, `family` has the one that suits this formula. One that has no
+    `spread` has the `dispersion` of a new row, or `centiles`.
     """
 
     formula: Formula
@@ -146,6 +157,8 @@ class Entry:
     new_groups: Scores | None = None
     family: Family | None = None
     degrees_of_freedom: float | None = None
+    centiles: Centiles | None = None
+    dispersion: float | None = None
 
 
 @dataclass(frozen=True)

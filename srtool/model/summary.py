@@ -10,6 +10,7 @@ from srtool.formula.printing.rounding import printed_values
 from srtool.formula.printing.text import formula_lines, name_text, offset_lines, printable
 from srtool.formula.printing.units import unit_lines
 from srtool.formula.unit_equations import unit_in
+from srtool.model.effect import effect_lines
 from srtool.model.estimate_lines import estimate_lines
 from srtool.model.events import RISK
 from srtool.model.model import Model
@@ -40,7 +41,22 @@ def formula_block(model: Model, brief: bool = False) -> list[str]:
 
 def result_blocks(model: Model) -> list[str]:
     constants = estimate_lines(model) or constant_lines(model)
-    return _spaced(constants, score_lines(model), stability_lines(model))
+    asked = centile_lines(model), effect_lines(model.effects)
+    return _spaced(constants, *asked, score_lines(model), stability_lines(model))
+
+
+def centile_lines(model: Model) -> list[str]:
+    if (centiles := model.entry.centiles) is None:
+        return []
+    lines = ["Spread about the formula, which weighs the rows in the fit and its scores"]
+    lines += formula_lines(centiles.sd, model.columns, "sd", brief=True)
+    if centiles.skew.free:
+        lines += formula_lines(centiles.skew, model.columns, "skew", brief=True)
+    if centiles.tails != 1:
+        lines.append(f"tails = {centiles.tails:.3g}")
+    if centiles.skew.free or centiles.tails != 1:
+        lines.append("The shape is sinh-arcsinh, which is normal at a skew of 0 and tails of 1.")
+    return lines
 
 
 def _spaced(*blocks: list[str]) -> list[str]:
@@ -51,6 +67,7 @@ def family_line(model: Model) -> str:
     family = model.family
     link = "" if family.link == "identity" else f", with a {family.link} link"
     is_open = model.is_searched and model.settings.get("family") == "auto"
+    is_open = is_open and not model.settings.get("spread")
     other = "; chosen from the rows" * (is_open and not model.classes and not model.denominator)
     return f"Family: {family.name} ({family.meaning}){link}{other}"
 

@@ -38,7 +38,8 @@ def build_constraints(options: Options, columns: Sequence[Column]) -> Constraint
             [positions[name] for name in options.increasing],
             [positions[name] for name in options.decreasing],
         )
-    required = tuple(positions[name] for name in options.require)
+    kept = dict.fromkeys([*options.require, *filter(None, [options.effect])])
+    required = tuple(positions[name] for name in kept)
     return Constraints(options.functions, required, periods, admits, options.strict_units)
 
 

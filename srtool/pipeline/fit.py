@@ -15,6 +15,8 @@ from srtool.fitting.problem import Problem
 from srtool.formula.printing.rounding import with_digits
 from srtool.likelihoods import r_squared
 from srtool.model.model import Model
+from srtool.pipeline.centiles import weighted_by_spread, with_centiles, with_dispersions
+from srtool.pipeline.effect import check_exposure, find_effects
 from srtool.pipeline.estimates import with_estimates, with_standard_errors
 from srtool.pipeline.method import Method, with_own_ranges
 from srtool.pipeline.stopping import CutShort
@@ -71,7 +73,12 @@ def _fit_model(task: Task, backend: Backend, watcher: Watcher) -> Model:
         "Searching" if np.isnan(r2) else f"Searching (R² {r2:.3f})", share
     )
     method = Method.of(task, backend, control)
+    if options.effect is not None:
+        check_exposure(options.effect, task.problem)
     watcher.progress("Searching" if options.searches else "Fitting", 0.0)
+    unweighted = task.problem
+    if options.spread:
+        task = replace(task, problem=weighted_by_spread(method, task.problem))
     found = method.run(task.problem)
     # Attempts that found nothing took no part in the choice, so repeats need not make them.
     method = replace(method, law_attempts=found.law_attempts)
@@ -81,6 +88,8 @@ def _fit_model(task: Task, backend: Backend, watcher: Watcher) -> Model:
     fitted = replace(fitted, family=found.family)
     model = _first_model(task, found, fitted, task.row_numbers[kept], backend.device)
     model = _with_digits(model, task.problem, range(len(model.front)))
+    if options.effect is not None:
+        model = replace(model, effects=find_effects(method, unweighted.take(kept), found))
     if not (options.validate and found.chosen):
         watcher.found(model)
     if options.validate:
@@ -90,6 +99,10 @@ def _fit_model(task: Task, backend: Backend, watcher: Watcher) -> Model:
     model = with_estimates(model, method, task.problem, found)
     if model.estimates is None:
         model = with_standard_errors(model, replace(fitted, family=model.family))
+    if options.spread:
+        model = with_centiles(model, method, fitted)
+    else:
+        model = with_dispersions(model, fitted)
     if options.stability:
         model = _with_stability(model, method, task.problem, found, watcher)
     return _with_digits(model, task.problem, [] if model.formula is printed else [model.chosen])

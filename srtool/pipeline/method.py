@@ -50,6 +50,13 @@ class Method:
         parts = task.options, task.constraints, task.given, backend, control
         return cls(*parts, task.target.is_open, len(task.target.classes), task.warm, task.defined)
 
+    @property
+    def plain(self) -> "Method":
+        """A free search for some other target, under the family of its own problem."""
+        options = replace(self.options, formula=(), model=(), extend=False, max_terms=None)
+        constraints = Constraints(self.constraints.functions)
+        return Method(options, constraints, None, self.backend, self.control)
+
     def run(self, problem: Problem) -> Found:
         found = self._find(problem, self.options.random_state, self.options.jobs, self.control)
         if not self.options.searches or _is_constant(problem):

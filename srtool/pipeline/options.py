@@ -92,6 +92,12 @@ class Options:
     trials: str | None = option(
         None, _TARGET, "COLUMN", "The number of trials in which the target counts the successes."
     )
+    spread: bool = option(
+        False, _TARGET, None, "Find formulas for the target's spread and skew too, for centiles."
+    )
+    effect: str | None = option(
+        None, _COLUMNS, "COLUMN", "Estimate this input's effect, adjusted for the others."
+    )
 
     random_state: Seed = option(0, _SEARCH, "N", "One seed gives one model.", "--seed")
     effort: Literal["quick", "normal", "thorough"] = option(
@@ -222,6 +228,8 @@ def checked_options(**given: Any) -> Options:
         raise BadOptionError("n_jobs", "must be a whole number other than 0")
     if options.exposure is not None and options.trials is not None:
         raise BadOptionError("trials", "cannot be given with an exposure")
+    if options.spread and (family not in ("auto", "normal") or options.denominator):
+        raise BadOptionError("spread", "fits a distribution of its own, so it takes no family")
     for name in ("start", "extend"):
         if getattr(options, name) and not options.is_typed:
             raise BadOptionError(name, "needs a formula")

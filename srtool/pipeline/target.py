@@ -68,7 +68,10 @@ def _read(rows: pd.DataFrame, name: str, options: Options, has_sigma: bool) -> T
         raise SrtoolError(f"a target with {given} takes no exposure or trials")
     if options.denominator is not None:
         return _ratio(cells.to_numpy(dtype=float), rows, name, options)
-    is_open = asked == "auto" and not options.is_typed
+    if options.spread and (is_labelled or has_sigma or cells.nunique() < 3):
+        given = "error bars" if has_sigma else "classes, or fewer than three values"
+        raise SrtoolError(f"a target with {given} takes no formula for its spread")
+    is_open = asked == "auto" and not (options.is_typed or options.spread)
     is_pair = is_open and not has_sigma and cells.nunique() == 2
     if is_labelled or is_pair or asked in ("binary", "classes"):
         return _classes(rows, name, options)

@@ -171,7 +171,7 @@ def constrained_inputs(options: Options) -> set[str]:
     """The columns that the options can only be met with."""
     named = {*options.require, *options.increasing, *options.decreasing, *options.time_of_day}
     cycling = (name for name, _ in map(split_period, options.periods))
-    return named | {name for name in (*cycling, options.by) if name is not None}
+    return named | {name for name in (*cycling, options.by, options.effect) if name is not None}
 
 
 def _fills_gaps(options: Options) -> bool:
@@ -293,9 +293,10 @@ def _select(
     reserved = set(_row_columns(roles, options).values()) - {*constrained, *written, *roles.inputs}
     named = {*constrained, *written, *options.categorical, *roles.keep}.intersection(frame.columns)
     named -= {roles.target, *roles.exclude, *reserved}
-    inputs = (*roles.inputs, options.by) if roles.inputs and options.by else roles.inputs
+    special = [name for name in (options.by, options.effect) if name is not None]
+    inputs = (*roles.inputs, *special) if roles.inputs else ()
     # Your own formula is fitted to what was measured; a search fills the gaps.
-    required = {*(() if _fills_gaps(options) else written), *filter(None, [options.by])}
+    required = {*(() if _fills_gaps(options) else written), *special}
 
     # A typed formula needs only a row for each constant, which its fit checks.
     fewest = {} if options.searches else {"fewest_rows": 2}

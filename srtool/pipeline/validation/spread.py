@@ -50,14 +50,19 @@ def fit_spread(formula: Formula, held: Problem, predicted: np.ndarray) -> Spread
     errors = evened_errors(held, predicted, per_denominator)
     scale = _fit_scale(formula, held, np.abs(errors))
     signed = family.even_scale != "identity" and len(errors) >= ROWS_FOR_TWO_TAILS
-    ratios = (errors if signed else np.abs(errors)) / scale.evaluate(held.x)
-    shares = np.linspace(0, 1, min(len(ratios), MOST_QUANTILES))
-    if held.counts is None:
-        quantiles = np.quantile(ratios, shares)
-    else:
-        quantiles = np.quantile(ratios, shares, weights=held.counts, method="inverted_cdf")
+    ratios = errors / scale.evaluate(held.x)
+    quantiles = _quantiles(ratios if signed else np.abs(ratios), held.counts)
     floor = 0.0 if family.support[0] < 0 and _ends_at_zero(formula, held.y) else None
-    return Spread(scale, _rounded(quantiles), len(ratios), signed, family, per_denominator, floor)
+    spread = Spread(scale, quantiles, len(ratios), signed, family, per_denominator, floor)
+    has_tails = not signed and len(errors) >= ROWS_FOR_TWO_TAILS
+    return replace(spread, errors=_quantiles(ratios, held.counts)) if has_tails else spread
+
+
+def _quantiles(values: np.ndarray, counts: np.ndarray | None) -> tuple[float, ...]:
+    shares = np.linspace(0, 1, min(len(values), MOST_QUANTILES))
+    if counts is None:
+        return _rounded(np.quantile(values, shares))
+    return _rounded(np.quantile(values, shares, weights=counts, method="inverted_cdf"))
 
 
 def with_new_groups(spread: Spread, formula: Formula, rows: Problem) -> Spread:

@@ -1,0 +1,138 @@
+"""Formulas for how the target spreads about its mean, as in the LMS method and GAMLSS.
+
+The predictors take turns. A first mean leaves errors, whose sizes give a formula for the standard
+deviation. That weighs the rows while the mean is found in the usual way. The final errors then give
+the standard deviation again, and the skew. Each turn is an ordinary search, and the constants of
+the spread, skew and tails are fitted together under the sinh-arcsinh likelihood.
+"""
+
+from dataclasses import replace
+from math import pi, sqrt
+
+import numpy as np
+
+from srtool.errors import SrtoolError
+from srtool.fitting.problem import Problem
+from srtool.formula.expression import Call, Ref, without_guards, without_offsets
+from srtool.formula.formula import Constant, Formula
+from srtool.formula.printing.rounding import with_digits
+from srtool.inference import Fit, Spec, fit
+from srtool.likelihoods import NORMAL, family_named
+from srtool.likelihoods.sinh_arcsinh import SinhArcsinh
+from srtool.model.model import Model
+from srtool.model.records import Centiles, Entry
+from srtool.pipeline.method import Method
+from srtool.search import with_guards
+
+FEWEST_ROWS = 20
+# More rows than these would hardly move a centile.
+_FITTED_ROWS = 20_000
+# Of the mean size. An exact hit has no gamma density.
+_LEAST_SIZE = 1e-3
+_HELD, _FREE = (Formula(Ref(0), (Constant(0.0, frozen=frozen),)) for frozen in (True, False))
+
+
+def weighted_by_spread(method: Method, problem: Problem) -> Problem:
+    """The problem with each row's standard deviation for its error bar."""
+    if problem.censored is not None:
+        raise SrtoolError("a formula for the spread needs a target that is never censored")
+    if len(problem.y) < FEWEST_ROWS:
+        raise SrtoolError(f"a formula for the spread needs {FEWEST_ROWS} rows or more")
+    first = replace(method, options=replace(method.options, effort="quick")).run(problem)
+    kept = problem.take(np.delete(np.arange(len(problem.y)), first.wild_rows))
+    errors = _errors(first.front[first.chosen].formula, kept)
+    sd = _searched(method, _sizes(errors)).evaluate(problem.x)
+    return replace(problem, sigma=np.maximum(sd, _LEAST_SIZE * np.median(sd)))
+
+
+def with_centiles(model: Model, method: Method, rows: Problem) -> Model:
+    """The chosen formula's errors decide the forms, which are then fitted to each formula's."""
+    errors = _errors(model.formula, rows)
+    sd = _searched(method, _sizes(errors))
+    body = sd.body if sd.link == "exp" else Call("log", sd.expression)
+    log_sd = _bare(Formula(body, sd.constants))
+    shapes = [(skew, tails) for skew in (_HELD, _FREE) for tails in (_HELD, _FREE)]
+    best = max((_fitted(errors, log_sd, *shape) for shape in shapes), key=_evidence)
+    if (skew := _searched(method, _working_skew(best))).inputs:
+        rivals = (_fitted(errors, best.formulas[1], _bare(skew), each) for each in (_HELD, _FREE))
+        best = max(best, *rivals, key=_evidence)
+    front = (_entry(entry, rows, best) for entry in model.front)
+    return replace(model, front=tuple(front))
+
+
+def _errors(mean: Formula, rows: Problem) -> Problem:
+    """About the population's mean, which has no offsets. A formula misses new rows by more than
+    those that it was fitted to, by the factor of Akaike's final prediction error.
+    """
+    errors = rows.y - mean.evaluate(rows.x, without_offsets(mean.expression))
+    if not np.abs(errors).max() > 1e-12 * np.abs(rows.y).max():
+        raise SrtoolError("the formula matches every row, so the target has no spread")
+    share = min(len(mean.free) / len(errors), 0.5)
+    errors = errors * sqrt((1 + share) / (1 - share))
+    return replace(rows, y=errors, sigma=None, family=NORMAL).sample(_FITTED_ROWS)
+
+
+def _sizes(errors: Problem) -> Problem:
+    """If errors are normal, the mean of these is their standard deviation."""
+    sizes = sqrt(pi / 2) * np.abs(errors.y)
+    return replace(errors, y=sizes + _LEAST_SIZE * sizes.mean(), family=family_named("relative"))
+
+
+def _working_skew(found: Fit) -> Problem:
+    """One step of Fisher scoring for the skew, whose information is the same in every row."""
+    rows = found.rows.problem
+    score = rows.family.score(rows.outcome, found.eta)[2]
+    return replace(rows, y=found.eta[2] + score / np.mean(score**2), family=NORMAL, unit=None)
+
+
+def _searched(method: Method, problem: Problem) -> Formula:
+    found = method.plain.run(problem)
+    formula = found.front[found.chosen].formula
+    return formula.with_expression(without_offsets(formula.expression))
+
+
+def _bare(formula: Formula) -> Formula:
+    return Formula(without_guards(formula.expression), formula.constants)
+
+
+def _fitted(errors: Problem, log_sd: Formula, skew: Formula, tails: Formula) -> Fit:
+    return fit(Spec([_HELD, log_sd, skew, tails], SinhArcsinh()), errors, 50, 1e-6)
+
+
+def _evidence(found: Fit) -> float:
+    return found.log_evidence
+
+
+def _entry(entry: Entry, rows: Problem, best: Fit) -> Entry:
+    errors = _errors(entry.formula, rows)
+    found = _fitted(errors, *best.formulas[1:])
+    _, log_sd, skew, tails = found.formulas
+    match log_sd.expression:
+        case Call("log", argument):
+            sd = Formula(argument, log_sd.constants)
+        case body:
+            sd = Formula(Call("exp", body), log_sd.constants)
+    sd, skew = (
+        with_digits(with_guards(formula, problem), rows.columns, errors.x)
+        for formula, problem in ((sd, _sizes(errors)), (skew, _working_skew(found)))
+    )
+    centiles = Centiles(sd, skew, float(np.exp(tails.values[0])))
+    return replace(entry, centiles=centiles, spread=None)
+
+
+def with_dispersions(model: Model, rows: Problem) -> Model:
+    """Where nothing better describes a formula's errors, its quantiles are its family's."""
+    family, rows = model.family, rows.sample(_FITTED_ROWS)
+    if not family.has_dispersion:
+        return model
+    # Error bars say nothing of a new row, but its exposure does.
+    precision = rows.outcome.precision if model.denominator else 1.0
+    front = []
+    for entry in model.front:
+        mean, share = entry.formula.evaluate(rows.x), len(entry.formula.free) / len(rows.y)
+        if entry.spread is None and share < 1:
+            squares = precision * (rows.y - mean) ** 2 / np.maximum(family.variance(mean), 1e-300)
+            dispersion = np.average(squares, weights=rows.counts) * (1 + share) / (1 - share)
+            entry = replace(entry, dispersion=float(dispersion))
+        front.append(entry)
+    return replace(model, front=tuple(front))
