@@ -138,7 +138,7 @@ def _first_model(
             )
             for e in front
         )
-    if notice := stray_notice(fitted, numbers, target):
+    if notice := stray_notice(fitted, numbers):
         notices.append(notice)
     model = Model(
         target=target,

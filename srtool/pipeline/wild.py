@@ -10,16 +10,13 @@ from srtool.table.names import counted
 MOST_LISTED = 3
 
 
-def stray_notice(problem: Problem, numbers: np.ndarray, target: str) -> str | None:
-    """Point out the far-off cells of rows that stayed in the fit, whose `numbers` are given."""
+def stray_notice(problem: Problem, numbers: np.ndarray) -> str | None:
+    """Point out the far-off inputs of rows that stayed in the fit, whose `numbers` are given."""
     columns = {
         column.name: values
         for column, values in zip(problem.columns, problem.x.T, strict=True)
         if column.kind == "number" and column.derived is None
     }
-    # The other families expect a long tail, and a denominator changes the values.
-    if problem.family.name == "normal":
-        columns[target] = problem.y
     cells = [
         f"row {numbers[row]:,} ({name!r} is {values[row]:.6g})"
         for name, values in columns.items()

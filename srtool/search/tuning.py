@@ -44,7 +44,7 @@ class Tuning:
 
     # Prices rise by up to this share where the signal is weak, and with this power of the
     # target's kurtosis.
-    doubt: float = 0.5
+    weak_signal: float = 0.5
     tails: float = 0.25
 
     # Ridge penalties per unit of dispersion: one over the variance of each constant's prior.

@@ -7,7 +7,7 @@ import pytest
 from srtool import SymbolicRegressor
 from srtool.formula.cycles import cycles
 from srtool.likelihoods import Outcome
-from srtool.search import stray
+from srtool.search import far_values
 
 ROWS = 300
 TARGETS = {
@@ -67,8 +67,8 @@ def test_several_gross_errors_are_set_aside_but_a_long_tail_is_not():
     rng = np.random.default_rng(0)
     y = rng.normal(100, 5, 200)
     y[[3, 70, 150]] = 1e5, 2e5, 1.5e5
-    assert np.flatnonzero(stray(y)).tolist() == [3, 70, 150]
-    assert np.mean([stray(rng.pareto(0.8, 200)).any() for _ in range(200)]) < 0.02
+    assert np.flatnonzero(far_values(y)).tolist() == [3, 70, 150]
+    assert np.mean([far_values(rng.pareto(0.8, 200)).any() for _ in range(200)]) < 0.02
 
 
 def test_many_levels_get_shrunken_effects_and_an_unseen_one_their_average():

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 import statsmodels.api as sm
 
+from srtool import SymbolicRegressor
 from srtool.fitting.backend import Schedule
 from srtool.fitting.cpu import CpuBackend, outputs_of, rows_of
 from srtool.fitting.response import Response
@@ -20,6 +21,7 @@ from srtool.inference.dependence import (
 from srtool.likelihoods import Outcome, family_named
 from srtool.search.guided.screening import screen
 from srtool.search.scoring.kernels import examine
+from srtool.search.warm_up import calls, warm_up
 
 ROWS = 120
 GLMS = {
@@ -143,3 +145,11 @@ def test_the_noise_model_finds_a_memory_only_where_there_is_one():
     shared = np.linalg.cholesky(covariance(gaps / 20, 0.85, 0.15)) @ rng.normal(size=1000)
     assert 10 < estimate_noise(shared, gaps).memory < 40
     assert estimate_noise(rng.normal(size=1000), gaps).filter is NO_FILTER
+
+
+def test_fits_need_no_kernel_beyond_those_that_are_compiled_first():
+    warm_up()
+    x = np.random.default_rng(0).uniform(1, 2, (60, 2))
+    SymbolicRegressor(effort="quick").fit(x, x[:, 0] > x[:, 1] + np.sin(30 * x[:, 0]))
+    for kernel, signature in calls().values():
+        assert kernel.signatures == [signature]

@@ -22,7 +22,7 @@ from srtool.search.settings import Settings
 from srtool.search.space.rescaling import in_user_units
 from srtool.search.space.structure import Apply, Term, applications
 from srtool.search.space.workspace import Workspace
-from srtool.search.tapes.brood import appraised
+from srtool.search.tapes.siblings import appraised
 from srtool.search.tuning import TUNING
 
 AS_GIVEN, FITTED = Schedule(0, "gd"), Schedule(30, tolerance=1e-10)
@@ -158,8 +158,8 @@ def test_a_factor_starts_in_the_right_direction_whatever_its_terms_coefficient(c
     workspace = workspace_for(c + coefficient * a * (1 + 0.2 * b))
     lines = tuple(Term(0.0, (workspace.plain[k],)) for k in (0, 2))
     (candidate,), judge = fitted(workspace, lines, schedule=FITTED), Judge(workspace, CpuBackend())
-    brood = Parent(candidate, judge, Random(0)).grown(dictionary_of(workspace))
-    errors = [child.error for child in judge.fit([brood], AS_GIVEN) if child.move == "multiply"]
+    siblings = Parent(candidate, judge, Random(0)).grown(dictionary_of(workspace))
+    errors = [child.error for child in judge.fit([siblings], AS_GIVEN) if child.move == "multiply"]
     assert min(errors) < 0.1 * candidate.error
 
 

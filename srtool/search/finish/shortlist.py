@@ -8,7 +8,7 @@ import numpy as np
 from srtool.fitting.backend import Schedule
 from srtool.search.guided.edits import Edits
 from srtool.search.guided.parent import Parent
-from srtool.search.scoring.candidate import Brood, Candidate, Proposal, by_score
+from srtool.search.scoring.candidate import Candidate, Proposal, Siblings, by_score
 from srtool.search.scoring.judge import Judge
 from srtool.search.scoring.score import LOSS_FLOOR
 from srtool.search.space.structure import Term, applications
@@ -41,7 +41,7 @@ def _closest_fits(judge: Judge) -> dict[int, Candidate]:
     own, closest = judge.on_cpu(), dict(judge.front)
     random = Random(0)
     for size in range(judge.best.size, 1, -1):
-        proposals: list[Brood | Proposal] = []
+        proposals: list[Siblings | Proposal] = []
         if size in closest:
             proposals.append(Parent(closest[size], own, random).edited(_SMALLER, keeps_bias=True))
         proposals += _lone_shapes(judge.best) if size == judge.best.size else ()

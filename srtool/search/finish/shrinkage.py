@@ -15,7 +15,7 @@ from srtool.search.scoring.candidate import Candidate
 from srtool.search.scoring.judge import Judge
 from srtool.search.space.features import Feature
 from srtool.search.space.structure import Apply, Term, applications
-from srtool.search.tapes.brood import appraised
+from srtool.search.tapes.siblings import appraised
 from srtool.search.tuning import LEAVING_ONE_OUT, TUNING
 
 # A term that gains g, against a price p, gets a ridge of about `TUNING.pull · p / g` of its own

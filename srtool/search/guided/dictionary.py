@@ -12,7 +12,7 @@ from srtool.search.guided.screening import ATOM, Dictionary
 from srtool.search.space.calendar import DAY, YEAR
 from srtool.search.space.features import Feature, is_heavy_tailed
 from srtool.search.space.shapes import Shape, bends_locally, shapes_for
-from srtool.search.space.structure import Factor, Term, cycle, is_periodic, sine_at
+from srtool.search.space.structure import Apply, Factor, Term, cycle, is_periodic, sine_at
 from srtool.search.space.workspace import Workspace
 from srtool.search.tapes.outline import NONE
 from srtool.search.tuning import LEAVING_ONE_OUT, TUNING
@@ -23,6 +23,7 @@ _PHASES = (0.0, pi / 4, pi / 2, 3 * pi / 4)
 # In a wider table, only this many inputs get shapes: those that the target most depends on.
 _MOST_SHAPED = 24
 _FEW_INPUTS = 5
+_CYCLE_PRICE = 3.0
 _ATOMS_AT_ONCE = 32
 
 
@@ -46,6 +47,9 @@ def dictionary_of(workspace: Workspace) -> Dictionary:
             listed += _calendar_cycles(workspace, feature)
         if feature.input == workspace.order or len(workspace.continuous) <= 2:
             listed += _fast_cycles(workspace, feature)
+
+    for feature in workspace.circles:
+        listed += _circuits(workspace, feature)
 
     atoms, kinds = np.zeros(len(listed), ATOM), dict[object, int]()
     values, code = np.empty((workspace.rows, len(listed)), np.float32), bytearray()
@@ -97,7 +101,19 @@ def _calendar_cycles(workspace: Workspace, feature: Feature) -> Iterator[_Atom]:
         seen = len(np.unique(np.floor(hours % period / period * 12)))
         if np.ptp(hours) >= (0.7 if period in (DAY, YEAR) else 1.4) * period and seen >= 4:
             for phase in _PHASES:
-                yield _Atom(feature, period, (cycle(feature, period / feature.hours, phase),), 3.0)
+                yield _Atom(
+                    feature, period, (cycle(feature, period / feature.hours, phase),), _CYCLE_PRICE
+                )
+
+
+def _circuits(workspace: Workspace, feature: Feature) -> Iterator[_Atom]:
+    """One and two waves around a circle, and von Mises's bump."""
+    for phase in _PHASES:
+        for period in (feature.period, feature.period / 2):
+            yield _Atom(feature, period, (cycle(feature, period, phase),), _CYCLE_PRICE)
+        for height in (2.0, -2.0) if "exp" in workspace.functions else ():
+            wave = Term(height, (cycle(feature, feature.period, phase),), TUNING.inner_stiffness)
+            yield _Atom(feature, "bump", (Apply("exp", (wave,)),))
 
 
 def _fast_cycles(workspace: Workspace, feature: Feature) -> Iterator[_Atom]:

@@ -9,11 +9,11 @@ from srtool.fitting.compiling import brief_kernel, inlined, subroutine
 from srtool.fitting.tape import CALL, COLUMN, FREE, FROZEN, MULTIPLY, ONE
 from srtool.search.scoring.kernels import Examination
 from srtool.search.space.calendar import CALENDAR
-from srtool.search.tapes import brood
-from srtool.search.tapes.brood import Children, Stock, draw, leaders, offer
+from srtool.search.tapes import siblings
 from srtool.search.tapes.grammar import BRACKETS, EXP, SIN, TOP
 from srtool.search.tapes.outline import NONE, mixed
 from srtool.search.tapes.prices import is_log
+from srtool.search.tapes.siblings import Children, ParentTape, draw, leaders, offer
 from srtool.search.tapes.splicing import (
     applied,
     copied,
@@ -47,21 +47,21 @@ class Edits(NamedTuple):
 
 @brief_kernel
 def edit(
-    parent: Stock, edits: Edits, seen: Examination, columns: Array, keeps_bias: bool
+    parent: ParentTape, edits: Edits, seen: Examination, columns: Array, keeps_bias: bool
 ) -> tuple[Array, Array]:
-    """The brood of the edits. Free terms are deleted in the order of their worth."""
-    tape, parts, children = parent.tape, parent.parts, brood.no_children(parent.tape)
+    """The children of the edits. Free terms are deleted in the order of their worth."""
+    tape, parts, children = parent.tape, parent.parts, siblings.no_children(parent.tape)
     odds = np.zeros((6, len(tape)))
     weak, frozen, varying = odds[0], odds[1], odds[2]
     factors, features, straight = odds[3], odds[4], odds[5]
     for i in range(len(tape)):
-        node, part, lot = tape[i], parts[i], draw(parent.lots)
+        node, part, lot = tape[i], parts[i], draw(parent.random)
         if part.is_term and _is_removable(parent, i, keeps_bias):
             weak[i] = (node.tie == FREE) / (seen.worth[i] + 1e-300)
             frozen[i], varying[i] = lot * (node.tie == FROZEN), lot * (part.factors > 0)
         if part.up != NONE:
             factors[i] = lot * (tape[part.up].op == MULTIPLY and node.op != MULTIPLY)
-            features[i] = draw(parent.lots) * (node.op == COLUMN)
+            features[i] = draw(parent.random) * (node.op == COLUMN)
         if node.op == CALL and edits.straighten:
             straight[i] = _line_through(seen.raw[i - 1], seen.raw[i])[2] - _NEARLY_STRAIGHT
         if part.function == EXP and edits.round_exponents:
@@ -78,19 +78,19 @@ def edit(
     ):
         for i in leaders(chances, most):
             piece = tape[parts[i].first : i + 1]
-            offer(children, without_term(tape, parts, i), piece, brood.DELETED, 0)
+            offer(children, without_term(tape, parts, i), piece, siblings.DELETED, 0)
     for i in leaders(factors, edits.drop_factors):
         piece = tape[parts[i].first : i + 1]
-        offer(children, without_factor(tape, parts, i), piece, brood.DROPPED, 0)
+        offer(children, without_factor(tape, parts, i), piece, siblings.DROPPED, 0)
     for i in leaders(straight, edits.straighten):
         _straighten(parent, i, seen.raw, children)
     for i in leaders(features, edits.swap_features):
         _swap_feature(parent, i, columns, children)
-    return brood.end_to_end(children)
+    return siblings.end_to_end(children)
 
 
 @inlined
-def _is_removable(parent: Stock, end: int, keeps_bias: bool) -> bool:
+def _is_removable(parent: ParentTape, end: int, keeps_bias: bool) -> bool:
     """Whether the formula is still whole without this term."""
     tape, parts = parent.tape, parent.parts
     total = parts[parts[end].up]
@@ -117,18 +117,18 @@ def _line_through(x: Array, y: Array) -> tuple[float, float, float]:
 
 
 @inlined
-def _straighten(parent: Stock, call: int, raw: Array, children: Children) -> None:
+def _straighten(parent: ParentTape, call: int, raw: Array, children: Children) -> None:
     """Replace a function that hardly bends over the rows by a straight line in its argument."""
     tape, first = parent.tape, parent.parts[call].first
     intercept, slope, _ = _line_through(raw[call - 1], raw[call])
     terms = joined(term(single(ONE, 0), intercept, 0.0), term(tape[first:call], slope, 0.0))
     line = applied(BRACKETS, terms, 2, 0.0)
     hand_over(tape[call], line[-1])
-    offer(children, spliced(tape, first, call + 1, line), line, brood.SWAPPED, 0)
+    offer(children, spliced(tape, first, call + 1, line), line, siblings.SWAPPED, 0)
 
 
 @subroutine
-def _round_exponents(parent: Stock, total: int, step: float, children: Children) -> None:
+def _round_exponents(parent: ParentTape, total: int, step: float, children: Children) -> None:
     """Freeze a product's powers at the nearest steps. Those that round to zero drop out."""
     child, parts, features = copied(parent.tape), parent.parts, parent.grammar.features
     variant = left = 0
@@ -142,11 +142,11 @@ def _round_exponents(parent: Stock, total: int, step: float, children: Children)
                 variant = mixed(variant + int(2 * exponent))
         left += parts[i].up == total and node.value != 0
     if variant and left:
-        offer(children, child, child[parts[total].first : total + 2], brood.ROUNDED, variant)
+        offer(children, child, child[parts[total].first : total + 2], siblings.ROUNDED, variant)
 
 
 @inlined
-def _round_period(parent: Stock, end: int, children: Children) -> None:
+def _round_period(parent: ParentTape, end: int, children: Children) -> None:
     """Freeze a cycle in time at a calendar period that the record can hardly tell from it."""
     node, total = parent.tape[end], parent.parts[end].up
     if node.op != COLUMN or node.tie != FREE:
@@ -159,11 +159,11 @@ def _round_period(parent: Stock, end: int, children: Children) -> None:
         child = copied(parent.tape)
         child[end].value, child[end].tie, child[end].pooled = nearest, FROZEN, 0
         piece = child[parent.parts[total].first : total + 2]
-        offer(children, child, piece, brood.ROUNDED, int(1e3 * nearest))
+        offer(children, child, piece, siblings.ROUNDED, int(1e3 * nearest))
 
 
 @inlined
-def _uncentre(parent: Stock, total: int, children: Children) -> None:
+def _uncentre(parent: ParentTape, total: int, children: Children) -> None:
     """Give a sum's products their inputs' own origins, as a law would have them."""
     child, parts, features = copied(parent.tape), parent.parts, parent.grammar.features
     changed, is_changed = child[:0], False
@@ -175,11 +175,11 @@ def _uncentre(parent: Stock, total: int, children: Children) -> None:
             if part.is_term and is_changed:
                 changed, is_changed = joined(changed, child[part.first : i + 1]), False
     if len(changed):
-        offer(children, child, changed, brood.SWAPPED, 0)
+        offer(children, child, changed, siblings.SWAPPED, 0)
 
 
 @inlined
-def _swap_feature(parent: Stock, leaf: int, columns: Array, children: Children) -> None:
+def _swap_feature(parent: ParentTape, leaf: int, columns: Array, children: Children) -> None:
     """Try another view of the same input, or another input that moves with it."""
     tape, parts, (features, _, functions, _) = parent.tape, parent.parts, parent.grammar
     row, host = tape[leaf].arg, tape[parts[leaf].term]
@@ -192,7 +192,7 @@ def _swap_feature(parent: Stock, leaf: int, columns: Array, children: Children) 
     for k in range(len(features)):
         odds[k] = k != row and features[k].input == features[row].input
     alike = leaders(odds, len(features))
-    if not len(alike) or draw(parent.lots) < 0.3:
+    if not len(alike) or draw(parent.random) < 0.3:
         mean = 0.0
         for j in range(columns.shape[1]):
             mean += columns[row, j] / columns.shape[1]
@@ -204,6 +204,6 @@ def _swap_feature(parent: Stock, leaf: int, columns: Array, children: Children) 
         alike = leaders(odds, 3)
     if len(alike):
         child = copied(tape)
-        child[leaf].arg = alike[int(0.999 * len(alike) * draw(parent.lots))]
+        child[leaf].arg = alike[int(0.999 * len(alike) * draw(parent.random))]
         if not (function == EXP and is_log(child[leaf], features)):
-            offer(children, child, child[leaf : leaf + 1], brood.SWAPPED, 0)
+            offer(children, child, child[leaf : leaf + 1], siblings.SWAPPED, 0)

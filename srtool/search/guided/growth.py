@@ -14,11 +14,11 @@ from srtool.search.guided.sites import (
     with_few_strangers,
 )
 from srtool.search.scoring.kernels import Examination
-from srtool.search.tapes import brood
-from srtool.search.tapes.brood import Children, Stock, draw, offer
+from srtool.search.tapes import siblings
 from srtool.search.tapes.grammar import BRACKETS, EXP, INVERSE, RAISED, TOP
 from srtool.search.tapes.outline import NONE
 from srtool.search.tapes.prices import is_log
+from srtool.search.tapes.siblings import Children, ParentTape, draw, offer
 from srtool.search.tapes.splicing import (
     Tape,
     applied,
@@ -35,7 +35,7 @@ Array = np.ndarray
 
 @kernel
 def grow(
-    parent: Stock,
+    parent: ParentTape,
     seen: Examination,
     dictionary: Dictionary,
     filter_: Array,
@@ -44,8 +44,8 @@ def grow(
     at_top: int,
     inside: int,
 ) -> tuple[Array, Array]:
-    """The brood of so many picks `at_top` and `inside`. The noise has a filter, and its `rows`."""
-    children, (atoms, nodes, values) = brood.no_children(parent.tape), dictionary
+    """The children of so many picks `at_top` and `inside`. The noise has a filter and `rows`."""
+    children, (atoms, nodes, values) = siblings.no_children(parent.tape), dictionary
     used = used_inputs(parent)
     screened = screen(seen.adjoint[-1:], values, seen.basis, filter_)
     for pick in likeliest(parent, atoms, np.arange(len(atoms)), screened, used, rows, at_top):
@@ -71,7 +71,7 @@ def grow(
             scale = _best_scale(slopes[pick.site], values[:, pick.atom]) * atom.multiplies
             shape = pick.coefficient, atom.largest, scale
             _multiply(parent, site, factors, shape, variant, children)
-    return brood.end_to_end(children)
+    return siblings.end_to_end(children)
 
 
 @inlined
@@ -86,7 +86,7 @@ def _best_scale(sensitivity: Array, values: Array) -> float:
 
 @inlined
 def _add_constituent(
-    parent: Stock, new: Tape, index: int, variant: int, children: Children
+    parent: ParentTape, new: Tape, index: int, variant: int, children: Children
 ) -> None:
     """Add a term in the input `index`, and try it in the place of a straight line in that too."""
     tape, parts, features = parent.tape, parent.parts, parent.grammar.features
@@ -95,32 +95,37 @@ def _add_constituent(
     if len(new) == 1 and features[new[0].arg].is_centred and parts[top].varying == parts[top].terms:
         # The feature's centre could otherwise stand in for a constant.
         child = with_term(child, len(child) - 1, term(single(ONE, 0), 0.0, 0.0))
-    offer(children, child, new, brood.ADDED, variant)
+    offer(children, child, new, siblings.ADDED, variant)
     for i in range(top):
         is_line = parts[i].up == top and tape[i].op == COLUMN and not tape[i].pooled
         if is_line and features[tape[i].arg].input == index:
-            offer(children, spliced(tape, i, i + 1, new), new, brood.BENT, variant)
+            offer(children, spliced(tape, i, i + 1, new), new, siblings.BENT, variant)
             return
 
 
 @inlined
 def _insert(
-    parent: Stock, site: int, factors: Tape, coefficient: float, variant: int, children: Children
+    parent: ParentTape,
+    site: int,
+    factors: Tape,
+    coefficient: float,
+    variant: int,
+    children: Children,
 ) -> None:
     tape, (features, _, functions, rules) = parent.tape, parent.grammar
     if site >= len(tape):
         new = term(times(single(COLUMN, site - len(tape)), factors), coefficient, rules.stiffness)
-        offer(children, with_term(tape, len(tape) - 1, new), new, brood.ADDED, variant)
+        offer(children, with_term(tape, len(tape) - 1, new), new, siblings.ADDED, variant)
     elif functions[RAISED].allowed or not (
         parent.parts[site].function == EXP and is_log(factors[-1], features)
     ):
         new = term(factors, coefficient, rules.inner_stiffness)
-        offer(children, with_term(tape, site, new), new, brood.INSERTED, variant)
+        offer(children, with_term(tape, site, new), new, siblings.INSERTED, variant)
 
 
 @subroutine
 def _multiply(
-    parent: Stock,
+    parent: ParentTape,
     site: int,
     factors: Tape,
     shape: tuple[float, float, float],
@@ -140,7 +145,7 @@ def _multiply(
         grown = times(host, factor)
         grown[-1].value *= scale
         child = spliced(tape, part.first, site + 1, grown)
-        offer(children, child, factor, brood.MULTIPLIED, variant)
+        offer(children, child, factor, siblings.MULTIPLIED, variant)
 
     if part.depth:
         line = joined(one, term(factors, coefficient, rules.inner_stiffness))
@@ -149,7 +154,7 @@ def _multiply(
         is_inner = parent.parts[part.up].function != TOP
         stiffness = rules.inner_stiffness if is_inner else rules.stiffness
         new = term(times(host, factors), coefficient * host[-1].value, stiffness)
-        move = brood.INSERTED if is_inner else brood.ADDED
+        move = siblings.INSERTED if is_inner else siblings.ADDED
         offer(children, with_term(tape, part.up, new), new, move, variant)
     gentle = min(max(coefficient, -0.8 / largest), 0.8 / largest)
     curve = _curve(parent, site, factors, gentle)
@@ -160,11 +165,11 @@ def _multiply(
 
 
 @inlined
-def _curve(parent: Stock, site: int, factors: Tape, slope: float) -> Tape:
+def _curve(parent: ParentTape, site: int, factors: Tape, slope: float) -> Tape:
     """An exponential, inverse or power that starts as `1 + slope · factors`, or an empty tape."""
     tape, parts, (features, _, functions, rules) = parent.tape, parent.parts, parent.grammar
     is_power, stiffness = is_log(factors[-1], features), rules.inner_stiffness
-    function = RAISED if is_power else (EXP, INVERSE, RAISED)[int(2.999 * draw(parent.lots))]
+    function = RAISED if is_power else (EXP, INVERSE, RAISED)[int(2.999 * draw(parent.random))]
     has_exp = False
     for i in range(parts[site].first, site + 1):
         has_exp |= parts[i].term == site and tape[i].op == CALL and tape[i].arg == EXP
@@ -177,7 +182,7 @@ def _curve(parent: Stock, site: int, factors: Tape, slope: float) -> Tape:
 
 
 @inlined
-def _bracketed(parent: Stock) -> Tape:
+def _bracketed(parent: ParentTape) -> Tape:
     """The whole formula as one term. Its largest coefficient is frozen to set the scale."""
     tape, top = parent.tape, len(parent.tape) - 1
     whole, largest = term(tape, 1.0, parent.grammar.rules.stiffness / 4), top - 1

@@ -14,6 +14,8 @@ from srtool.spectrum import Periodogram
 
 _SPECTRA_A_PARENT = 3
 _MOST_INDEX_INPUTS = 12
+# In standard deviations of the residual, and in those of the input.
+_TALL, _PEAK_SLOPES = 3.5, np.geomspace(4, 1000, 9)
 # Among a few inputs, growth tries every pair anyway.
 _FEW_INPUTS, _MOST_PAIRED_INPUTS = 6, 300
 
@@ -29,6 +31,27 @@ def cycles_at_peaks(parent: Parent) -> Iterator[Proposal]:
         for peak in workspace.periodogram(feature).tops(parent.residual, most=2):
             new = Term(0.0, (sine_at(peak, feature),), TUNING.stiffness)
             yield parent.adding(new, round(peak.frequency))
+
+
+def narrow_peaks(parent: Parent) -> Iterator[Proposal]:
+    """Add a peak around the largest residual, if its neighbours along some input rise with it.
+
+    The dictionary's peaks stand at a few quantiles, and would not feel a narrow one between them.
+    """
+    workspace, residual = parent.workspace, parent.residual
+    top, total = int(np.abs(residual).argmax()), residual @ residual
+    if "gauss" not in workspace.functions or workspace.rows * residual[top] ** 2 < _TALL**2 * total:
+        return
+    for feature in parent.some(workspace.continuous, _SPECTRA_A_PARENT):
+        z = workspace.columns[feature.row]
+        peaks = np.exp(-((_PEAK_SLOPES[:, None] * (z - z[top])) ** 2).clip(max=30))
+        peaks[:, top] = 0
+        gains = (peaks @ residual) ** 2 / ((peaks**2).sum(axis=1) + 1)
+        if workspace.rows * gains.max() > _TALL**2 * total:
+            slope = float(_PEAK_SLOPES[gains.argmax()])
+            inside = Term(slope, (feature,)), Term(-slope * z[top])
+            height = residual[top] / parent.seen.adjoint[-1, top]
+            yield parent.adding(Term(height, (Apply("gauss", inside),)), top)
 
 
 def products_of_pairs(parent: Parent) -> Iterator[Proposal]:

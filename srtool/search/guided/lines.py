@@ -26,7 +26,7 @@ from srtool.search.guided.starts import (
     monomial_starts,
     pooled_starts,
 )
-from srtool.search.scoring.candidate import Brood, Candidate, Proposal
+from srtool.search.scoring.candidate import Candidate, Proposal, Siblings
 from srtool.search.scoring.judge import Judge
 from srtool.search.scoring.score import LOSS_FLOOR
 from srtool.search.settings import Control
@@ -54,6 +54,7 @@ _KNOCK_OUT = Edits(knock_out=2)
 LEAPS = (
     leaps.products_of_pairs,
     leaps.cycles_at_peaks,
+    leaps.narrow_peaks,
     leaps.ridge_functions,
     leaps.monomial_corrections,
 )
@@ -127,13 +128,13 @@ class GuidedSearch:
             ):
                 return
             parent = Parent(before, judge, self.random)
-            merged: list[Brood | Proposal] = [*leaps.merge_patches(parent)]
+            merged: list[Siblings | Proposal] = [*leaps.merge_patches(parent)]
             openers = [parent.edited(_KNOCK_OUT)], merged or [parent.edited(_KNOCK_OUT)]
             lines = [self._line(before, each) for each in openers]
             self._run_wave(wave, lines, before)
             idle = 0 if judge.best.score < before.score - 2 * _LEAST_GAIN else idle + 1
 
-    def _line(self, root: Candidate, openers: Sequence[Brood | Proposal]) -> "Line":
+    def _line(self, root: Candidate, openers: Sequence[Siblings | Proposal]) -> "Line":
         judge, random = Judge(self.workspace, self.backend), Random(self.random.getrandbits(32))
         judge.response = self.judge.response
         return Line(judge, self._dictionary, self.effort, random, root, openers)
@@ -188,7 +189,7 @@ class Line:
     effort: Effort
     random: Random
     root: Candidate
-    openers: Sequence[Brood | Proposal]
+    openers: Sequence[Siblings | Proposal]
     learns_noise: bool = True
 
     def run(self, control: Control) -> Judge:
@@ -211,7 +212,7 @@ class Line:
             idle = 0 if beam and beam[0].score < record - _LEAST_GAIN else idle + 1
         return judge
 
-    def _children(self, candidate: Candidate, is_leader: bool) -> Iterator[Brood | Proposal]:
+    def _children(self, candidate: Candidate, is_leader: bool) -> Iterator[Siblings | Proposal]:
         parent, is_exact = Parent(candidate, self.judge, self.random), candidate.error < LOSS_FLOOR
         skipped = {name: 0 for name in TUNING.skipped if name in Edits._fields}
         yield parent.edited((SIMPLIFYING if is_exact else EDITS)._replace(**skipped))

@@ -8,10 +8,10 @@ import numpy as np
 from srtool.search.guided.edits import Edits, edit
 from srtool.search.guided.growth import grow
 from srtool.search.guided.screening import Dictionary
-from srtool.search.scoring.candidate import Brood, Candidate, Proposal
+from srtool.search.scoring.candidate import Candidate, Proposal, Siblings
 from srtool.search.scoring.judge import Judge
 from srtool.search.space.structure import Factor, Term, Terms
-from srtool.search.tapes.brood import Stock, outlined
+from srtool.search.tapes.siblings import ParentTape, outlined
 from srtool.search.tuning import TUNING
 
 Option = TypeVar("Option")
@@ -28,29 +28,37 @@ class Parent:
         self.workspace, self.seen = judge.workspace, judge.examine(candidate)
         self.residual = self.seen.basis[-1]
         tape, grammar = candidate.nodes, self.workspace.grammar
-        lots = np.array([random.getrandbits(60)])
-        self.stock = Stock(tape, outlined(tape, grammar), grammar, lots)
+        state = np.array([random.getrandbits(60)])
+        self.parent_tape = ParentTape(tape, outlined(tape, grammar), grammar, state)
 
-    def grown(self, dictionary: Dictionary) -> Brood:
+    def grown(self, dictionary: Dictionary) -> Siblings:
         workspace, noise = self.workspace, self.judge.noise
         is_clean = self.candidate.error < _MOST_ERROR_TO_BRACKET_ALL
         may_bracket = is_clean and not (workspace.companions or workspace.needs_bias)
         picks = (most * (name not in TUNING.skipped) for name, most in GROWTH.items())
-        return self._brood(
-            *grow(self.stock, self.seen, dictionary, noise.filter, noise.rows, may_bracket, *picks)
+        return self.siblings(
+            *grow(
+                self.parent_tape,
+                self.seen,
+                dictionary,
+                noise.filter,
+                noise.rows,
+                may_bracket,
+                *picks,
+            )
         )
 
-    def edited(self, edits: Edits, keeps_bias: bool = False) -> Brood:
+    def edited(self, edits: Edits, keeps_bias: bool = False) -> Siblings:
         workspace, error = self.workspace, self.candidate.error
         if error >= _MOST_ERROR_TO_ROUND:
             edits = edits._replace(round_exponents=0, uncentre=0)
         # Only a law can show that its bias is zero.
         keeps_bias |= workspace.needs_bias or error > _MOST_ERROR_TO_DROP_THE_BIAS
         columns = workspace.columns
-        return self._brood(*edit(self.stock, edits, self.seen, columns, keeps_bias))
+        return self.siblings(*edit(self.parent_tape, edits, self.seen, columns, keeps_bias))
 
-    def _brood(self, nodes: np.ndarray, labels: np.ndarray) -> Brood:
-        return Brood(nodes.tobytes(), labels.tobytes(), (self.candidate,))
+    def siblings(self, nodes: np.ndarray, labels: np.ndarray) -> Siblings:
+        return Siblings(nodes.tobytes(), labels.tobytes(), (self.candidate,))
 
     def child(self, terms: Terms, move: str, piece: Term | Factor, variant: int = 0) -> Proposal:
         return Proposal(terms, move, (piece,), (self.candidate,), variant)

@@ -9,8 +9,8 @@ from typing import NamedTuple
 import numpy as np
 
 from srtool.fitting.compiling import inlined, kernel, subroutine
-from srtool.search.tapes.brood import Stock, draw
 from srtool.search.tapes.prices import inputs_price
+from srtool.search.tapes.siblings import ParentTape, draw
 
 Array = np.ndarray
 
@@ -104,7 +104,7 @@ def columns_of(values: Array, chosen: Array) -> Array:
 
 @subroutine
 def likeliest(
-    parent: Stock,
+    parent: ParentTape,
     atoms: Array,
     offered: Array,
     screened: Array,
@@ -122,7 +122,7 @@ def likeliest(
         atom = atoms[offered[j]]
         cost = atom.price + newcomer * (not used[atom.input])
         # The test cannot see what fitting a shape will add, so let near misses through by lot.
-        scale = rows * (1 - 0.3 * draw(parent.lots))
+        scale = rows * (1 - 0.3 * draw(parent.random))
         for site in range(len(gains)):
             gains[site, j] = scale * gains[site, j] - cost if gains[site, j] > 0 else -np.inf
     picks = np.zeros(most, PICK)

@@ -9,9 +9,9 @@ import numpy as np
 
 from srtool.fitting.compiling import inlined
 from srtool.fitting.tape import COLUMN
-from srtool.search.tapes.brood import Stock, draw, leaders
 from srtool.search.tapes.grammar import TOP
 from srtool.search.tapes.outline import NONE
+from srtool.search.tapes.siblings import ParentTape, draw, leaders
 from srtool.search.tapes.splicing import Tape
 
 Array = np.ndarray
@@ -27,7 +27,7 @@ _FEW_INPUTS = 6
 
 
 @inlined
-def used_inputs(parent: Stock) -> Array:
+def used_inputs(parent: ParentTape) -> Array:
     used = np.zeros(parent.grammar.rules.inputs, np.int64)
     for i in range(len(parent.tape)):
         if parent.tape[i].op == COLUMN and parent.parts[i].up != NONE:
@@ -36,14 +36,14 @@ def used_inputs(parent: Stock) -> Array:
 
 
 @inlined
-def inner_atoms(parent: Stock, atoms: Array, used: Array) -> Array:
+def inner_atoms(parent: ParentTape, atoms: Array, used: Array) -> Array:
     """Every feature, and shapes drawn by lot."""
     features, is_narrow = len(parent.grammar.features), len(used) <= _FEW_INPUTS
     offered, count, shapes = np.zeros(len(atoms), np.int64), 0, 0
     for k in range(features, len(atoms)):
         shapes += is_narrow or used[atoms[k].input]
     for k in range(len(atoms)):
-        is_drawn = draw(parent.lots) * shapes < _MOST_SHAPES
+        is_drawn = draw(parent.random) * shapes < _MOST_SHAPES
         offered[count] = k
         count += k < features or (is_drawn and (is_narrow or used[atoms[k].input] > 0))
     return offered[:count]
@@ -65,12 +65,12 @@ def with_few_strangers(offered: Array, shares: Array, atoms: Array, used: Array)
 
 
 @inlined
-def inner_sites(parent: Stock, used: Array, may_bracket: bool) -> Array:
+def inner_sites(parent: ParentTape, used: Array, may_bracket: bool) -> Array:
     parts, features = parent.parts, parent.grammar.features
     odds = np.zeros(len(parts) + len(features))
     for k in range(len(features)):
         is_known = len(used) <= 2 * _FEW_INPUTS or used[features[k].input]
-        odds[len(parts) + k] = draw(parent.lots) * (is_known and not features[k].is_log)
+        odds[len(parts) + k] = draw(parent.random) * (is_known and not features[k].is_log)
     hosts = leaders(odds, _MOST_HOSTS)
     for i in range(len(odds)):
         odds[i] = 0.0
@@ -79,9 +79,9 @@ def inner_sites(parent: Stock, used: Array, may_bracket: bool) -> Array:
     for i in range(len(parts)):
         part = parts[i]
         if part.function == TOP:
-            odds[i] = draw(parent.lots) * (may_bracket and part.terms > 1)
+            odds[i] = draw(parent.random) * (may_bracket and part.terms > 1)
         elif part.function != NONE or (part.is_term and 0 < part.factors < _MOST_FACTORS):
-            odds[i] = draw(parent.lots)
+            odds[i] = draw(parent.random)
     return leaders(odds, _MOST_SITES + len(hosts))
 
 

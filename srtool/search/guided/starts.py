@@ -19,12 +19,13 @@ def constant_start(workspace: Workspace) -> list[Proposal]:
     """The bias, with the cycles and inputs that the user asked for."""
     constraints, required = workspace.settings.constraints, []
     for index, period in constraints.periods:
-        for feature in workspace.plain:
-            if feature.input == index:
+        for feature in workspace.features:
+            if feature.input == index and feature.kind == "plain":
                 required.append(Term(0.1, (cycle(feature, period),), TUNING.stiffness))
     for index in set(constraints.required) - {index for index, _ in constraints.periods}:
         own = [feature for feature in workspace.features if feature.input == index]
-        required += [Term(0.0, (feature,), TUNING.stiffness) for feature in own[:1]]
+        factors = [cycle(f, f.period) if f.is_circular else f for f in own[:1]]
+        required += [Term(0.0, (factor,), TUNING.stiffness) for factor in factors]
     return [Proposal((Term(workspace.mean), *required), "start", tuple(required))]
 
 

@@ -11,13 +11,13 @@ import numpy as np
 from srtool.fitting.tape import NODE
 from srtool.search.space.structure import Factor, Term, Terms
 from srtool.search.space.workspace import Workspace
-from srtool.search.tapes.brood import LABEL, MOVES
+from srtool.search.tapes.siblings import LABEL, MOVES
 
 by_score = attrgetter("score")
 
 
-class Brood(NamedTuple):
-    """Children of the same `parents`, as the bytes of their nodes and labels; see `tapes.brood`."""
+class Siblings(NamedTuple):
+    """Children of the same `parents`, as the bytes of their nodes and labels."""
 
     nodes: bytes
     labels: bytes
@@ -36,12 +36,12 @@ class Proposal(NamedTuple):
     parents: tuple["Candidate", ...] = ()
     variant: int = 0
 
-    def brood(self, workspace: Workspace) -> Brood:
+    def siblings(self, workspace: Workspace) -> Siblings:
         tape = workspace.whole_code(self.terms)
         piece = workspace.code(p if isinstance(p, Term) else Term(1.0, (p,)) for p in self.pieces)
         lengths = len(tape) // NODE.itemsize, len(piece) // NODE.itemsize
         label = np.array((*lengths, MOVES.index(self.move), self.variant), LABEL)
-        return Brood(tape + piece, label.tobytes(), self.parents)
+        return Siblings(tape + piece, label.tobytes(), self.parents)
 
 
 @dataclass(eq=False)

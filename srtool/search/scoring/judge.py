@@ -13,12 +13,12 @@ from srtool.fitting.tape import NODE, Batch
 from srtool.inference.dependence import Noise, estimate_noise, group_noise
 from srtool.likelihoods import Likelihood
 from srtool.search.constraints import unmet
-from srtool.search.scoring.candidate import Brood, Candidate, Proposal, by_score
+from srtool.search.scoring.candidate import Candidate, Proposal, Siblings, by_score
 from srtool.search.scoring.kernels import Examination, examine
 from srtool.search.scoring.score import scores
 from srtool.search.space.rescaling import in_user_units
 from srtool.search.space.workspace import Workspace
-from srtool.search.tapes.brood import LABEL, MOVES, sift, taken
+from srtool.search.tapes.siblings import LABEL, MOVES, sift, taken
 from srtool.search.tuning import TUNING
 
 _RENEW = Schedule(steps=4, tolerance=1e-3, precise=True)
@@ -65,7 +65,7 @@ class Judge:
         return candidate.error if self.workspace.family.has_dispersion else 1.0
 
     def fit(
-        self, offspring: Iterable[Brood | Proposal], schedule: Schedule, most: int | None = None
+        self, offspring: Iterable[Siblings | Proposal], schedule: Schedule, most: int | None = None
     ) -> list[Candidate]:
         """Fit the children that are new and within the limits. Returns them best first.
 
@@ -73,32 +73,36 @@ class Judge:
         Unless the schedule is precise, all are fitted to the first parent's working response.
         """
         workspace = self.workspace
-        broods = [b.brood(workspace) if isinstance(b, Proposal) else b for b in offspring]
-        if not broods:
+        sibling_sets = [b.siblings(workspace) if isinstance(b, Proposal) else b for b in offspring]
+        if not sibling_sets:
             return []
-        nodes = bytearray().join([brood.nodes for brood in broods])
-        labels = bytearray().join([brood.labels for brood in broods])
+        nodes = bytearray().join([siblings.nodes for siblings in sibling_sets])
+        labels = bytearray().join([siblings.labels for siblings in sibling_sets])
         *tapes, entries = sift(
             np.frombuffer(nodes, NODE),
             np.frombuffer(labels, LABEL),
-            np.array([*accumulate([len(brood.labels) // LABEL.itemsize for brood in broods])]),
-            np.array([self._ridge(*brood.parents[:1]) for brood in broods]),
+            np.array(
+                [*accumulate([len(siblings.labels) // LABEL.itemsize for siblings in sibling_sets])]
+            ),
+            np.array([self._ridge(*siblings.parents[:1]) for siblings in sibling_sets]),
             workspace.grammar,
             self._seen,
         )
         batch = Batch(*tapes)
         self.work += len(batch.nodes)
-        near = self._working(*broods[0].parents[:1])
+        near = self._working(*sibling_sets[0].parents[:1])
         # The promise knows nothing of the constraints.
         if most and len(batch) > most and self._is_free:
             promises = self._promises(batch, entries, near)
             leaders = (promises + _ROUGH_CONSTANT * entries["size"]).argsort()[:most]
             batch, entries = Batch(*taken(*tapes, leaders)), entries.take(leaders)
         candidates = []
-        for k, (brood, start, stop, move, key, size, inputs, price) in enumerate(entries.tolist()):
+        for k, (siblings, start, stop, move, key, size, inputs, price) in enumerate(
+            entries.tolist()
+        ):
             piece = bytes(nodes[start * NODE.itemsize : stop * NODE.itemsize])
             own = key, size, inputs, price, MOVES[move], piece
-            candidates.append(Candidate(workspace, batch[k], *own, broods[brood].parents))
+            candidates.append(Candidate(workspace, batch[k], *own, sibling_sets[siblings].parents))
         return self._run(candidates, batch, schedule, None if schedule.precise else near)
 
     def polish(self, candidates: Sequence[Candidate], schedule: Schedule) -> list[Candidate]:

@@ -26,7 +26,7 @@ def misfit(loss: float, rows: float, rules: np.record) -> float:
     return (
         fine * np.log(loss + LOSS_FLOOR)
         + (rows - fine) * np.log(loss + NEGLIGIBLE)
-        - rows * np.log1p(rules.doubt * min(loss, 1.0))
+        - rows * np.log1p(rules.weak_signal * min(loss, 1.0))
     ) / rules.tail_weight
 
 

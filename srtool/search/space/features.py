@@ -33,7 +33,8 @@ class Feature:
     tail. A *piece* is any `formula` that the search takes as it is: a level, the effects of all
     levels, a step, or a constituent of an earlier model. A `coarse` feature has few values, and
     a `lumpy` one has most of its rows on a few. One that `orders_rows` makes the table a series. A
-    time has so many `hours` to its unit.
+    time has so many `hours` to its unit. The values may go round in a `period`; if they are known
+    to, the feature `is_circular`, and enters a formula only through cycles.
     """
 
     input: int
@@ -46,6 +47,8 @@ class Feature:
     price: float = 0.0
     stiffness: float = 0.0
     hours: float = 0.0
+    period: float = 0.0
+    is_circular: bool = False
     coarse: bool = False
     lumpy: bool = False
     wave_price: float = 0.0

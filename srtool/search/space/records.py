@@ -27,7 +27,9 @@ def grammar_of(
         reads += f.inputs
         places = f.input, start, len(reads), raw.get(f.input, -1) if f.kind == "plain" else -1
         flags = f.kind == "log", f.kind == "piece", f.is_level, f.centre != 0, f.orders_rows
-        records.append((*places, f.price, f.wave_price, f.stiffness, f.scale, f.hours, *flags))
+        records.append(
+            (*places, f.price, f.wave_price, f.stiffness, f.scale, f.hours, *flags, f.is_circular)
+        )
     rules = tuple(own[name] if name in own else getattr(TUNING, name) for name in RULES.names or ())
     return Grammar(
         np.array(records, FEATURE),

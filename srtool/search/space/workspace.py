@@ -18,6 +18,7 @@ from srtool.formula.formula import Formula
 from srtool.likelihoods import Outcome
 from srtool.search.settings import Settings
 from srtool.search.space.calendar import YEAR
+from srtool.search.space.circles import circle_of
 from srtool.search.space.defined import Defined, written_out
 from srtool.search.space.earlier import earlier_features
 from srtool.search.space.features import Feature, is_heavy_tailed, views_of
@@ -27,8 +28,8 @@ from srtool.search.space.ridge import is_diffuse
 from srtool.search.space.steps import step_features
 from srtool.search.space.structure import Term, Terms, code_of, terms_of
 from srtool.search.space.ties import has_ties, inflation
-from srtool.search.tapes.brood import appraised, outlined
 from srtool.search.tapes.grammar import NAMES, Grammar
+from srtool.search.tapes.siblings import appraised, outlined
 from srtool.search.tuning import TUNING
 from srtool.spectrum import Periodogram
 
@@ -181,14 +182,16 @@ class Workspace:
 
     def _features(self) -> list[Feature]:
         problem, lows = self.problem, self.whole.x.min(axis=0)
-        self.numeric = [
-            feature
-            for index, column in enumerate(problem.columns)
-            if column.kind != "category"
-            for feature in views_of(
-                index, problem.x[:, index], self._hours(index), lows[index], self.functions
-            )
-        ]
+        self.numeric: list[Feature] = []
+        self.circles: list[Feature] = []
+        for index in self._inputs_by_content():
+            column, cells = problem.columns[index], problem.x[:, index]
+            views = [*views_of(index, cells, self._hours(index), lows[index], self.functions)]
+            if views and "sin" in self.functions:
+                given = [p for input, p in self.settings.constraints.periods if input == index]
+                views[0].period, views[0].is_circular = circle_of(column, cells, given)
+                self.circles += views[:1] * bool(views[0].period)
+            self.numeric += [] if views and views[0].is_circular else views
         self._price_waves()
         self.levels: list[Feature] = []
         rows = self.whole.sample(_ROWS_FOR_PIECES)
@@ -205,7 +208,16 @@ class Workspace:
             lines = np.vstack([lines, values(list(filter(self._is_pooled, self.levels)))])
             smooth = [feature.input for feature in self.plain if not feature.coarse]
             steps += step_features(rows, target, lines, smooth)
-        return self.numeric + [f for f in (*self.levels, *steps) if np.ptp(f.values(problem.x))]
+        pieces = [f for f in (*self.levels, *steps) if np.ptp(f.values(problem.x))]
+        return [*self.numeric, *(f for f in self.circles if f.is_circular), *pieces]
+
+    def _inputs_by_content(self) -> list[int]:
+        """The numeric ones, in an order that does not depend on that of the table's columns."""
+        problem = self.problem
+        inputs = [k for k, column in enumerate(problem.columns) if column.kind != "category"]
+        ranks = problem.x[:, inputs].argsort(axis=0, kind="stable")
+        trends = np.abs(np.linspace(-1, 1, self.rows) @ self.working(problem)[ranks])
+        return [inputs[k] for k in np.argsort(-trends.round(6), kind="stable")]
 
     def _price_waves(self) -> None:
         x, errors = self.problem.x, self.working(self.problem)

@@ -25,7 +25,8 @@ FUNCTION = np.dtype(
 FEATURE = np.dtype(
     [(name, "i8") for name in ("input", "start", "stop", "twin")]
     + [(name, "f8") for name in ("price", "wave_price", "stiffness", "scale", "hours")]
-    + [(name, "?") for name in ("is_log", "is_piece", "is_level", "is_centred", "orders_rows")],
+    + [(name, "?") for name in ("is_log", "is_piece", "is_level", "is_centred", "orders_rows")]
+    + [("is_circular", "?")],
     align=True,
 )
 PRICES = [field.name for field in fields(Tuning) if field.type is float]

@@ -6,7 +6,7 @@ import numpy as np
 
 from srtool.fitting.compiling import inlined, subroutine
 from srtool.fitting.tape import ADD, COLUMN, FREE, MULTIPLY
-from srtool.search.tapes.grammar import EXP, TOP, Grammar
+from srtool.search.tapes.grammar import EXP, SIN, TOP, Grammar
 from srtool.search.tapes.outline import NONE
 from srtool.search.tapes.splicing import Tape
 from srtool.search.tuning import LARGEST_POOL
@@ -48,8 +48,10 @@ def add_prices(tape: Tape, parts: Array, grammar: Grammar) -> None:
     for i in range(len(tape)):
         node, part = tape[i], parts[i]
         if node.op == COLUMN and part.up != NONE:
-            feature = grammar.features[node.arg]
-            if node.pooled:
+            feature, is_frozen_term = grammar.features[node.arg], part.is_term and node.tie != FREE
+            if feature.is_circular and not (is_frozen_term and parts[part.up].function == SIN):
+                part.price = np.inf
+            elif node.pooled:
                 part.price += rules.pooled + feature.price * feature.is_piece
             else:
                 part.price += feature.price + rules.term

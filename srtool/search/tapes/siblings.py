@@ -24,28 +24,28 @@ ADDED, BENT, INSERTED, MULTIPLIED, DELETED, DROPPED, ROUNDED, SWAPPED = range(1,
 # A child has a tape of some `length`, and then a `piece` of so many nodes. `variant` tells apart
 # children of one structure that start far from each other.
 LABEL = np.dtype([(name, "i8") for name in ("length", "piece", "move", "variant")])
-# A child that is worth fitting: the `brood` that it is from, and where its piece lies.
+# A child that is worth fitting: the `siblings` that it is from, and where its piece lies.
 ENTRY = np.dtype(
-    [(name, "i8") for name in ("brood", "start", "stop", "move", "key", "size", "inputs")]
+    [(name, "i8") for name in ("siblings", "start", "stop", "move", "key", "size", "inputs")]
     + [("price", "f8")]
 )
 _MOST_DEPTH = 3
 
 
-class Stock(NamedTuple):
-    """A parent's tape and outline. `lots` is the state of the random draws of its moves."""
+class ParentTape(NamedTuple):
+    """A parent's tape and outline. `random` is the state of the random draws of its moves."""
 
     tape: Tape
     parts: Array
     grammar: Grammar
-    lots: Array
+    random: Array
 
 
 @subroutine
-def draw(lots: Array) -> float:
+def draw(state: Array) -> float:
     """A random number above 0 and up to 1."""
-    lots[0] += 1
-    return (mixed(lots[0]) + 1) / 2.0**52
+    state[0] += 1
+    return (mixed(state[0]) + 1) / 2.0**52
 
 
 @subroutine
@@ -81,7 +81,7 @@ def _put(nodes: Array, start: int, tape: Tape) -> int:
 
 @subroutine
 def end_to_end(children: Children) -> tuple[Array, Array]:
-    """The nodes and labels of a brood."""
+    """The nodes and labels of siblings."""
     labels, total = np.zeros(len(children), LABEL), 0
     for k in range(len(children)):
         (tape, piece, move, variant), label = children[k], labels[k]
@@ -108,19 +108,19 @@ def outlined(tape: Tape, grammar: Grammar) -> Array:
 
 @kernel
 def sift(
-    nodes: Array, labels: Array, broods: Array, ridges: Array, grammar: Grammar, seen: Array
+    nodes: Array, labels: Array, sibling_sets: Array, ridges: Array, grammar: Grammar, seen: Array
 ) -> tuple[Array, Array, Array]:
     """Tidy and price the children that are within the limits and not `seen`: a table of hashes,
     in which a newer one displaces an older. Returns a batch's nodes and starts, and their entries.
 
-    Brood k ends before label `broods[k]`, and its stiffnesses are multiplied by `ridges[k]`.
+    Set k ends before label `sibling_sets[k]`, and its stiffnesses are multiplied by `ridges[k]`.
     """
     batch, starts = np.empty(len(nodes), NODE), np.zeros(len(labels) + 1, np.int64)
-    entries, count, stop, brood = np.zeros(len(labels), ENTRY), 0, 0, 0
+    entries, count, stop, siblings = np.zeros(len(labels), ENTRY), 0, 0, 0
     for k in range(len(labels)):
         label, entry = labels[k], entries[count]
-        while broods[brood] <= k:
-            brood += 1
+        while sibling_sets[siblings] <= k:
+            siblings += 1
         start, stop = stop + label.length, stop + label.length + label.piece
         tape, parts = appraised(nodes[start - label.length : start], grammar)
         whole = parts[-1]
@@ -132,8 +132,8 @@ def sift(
             node = tape[i]
             if node.op == COLUMN and node.tie == FREE and parts[i].is_term:
                 node.stiffness = max(node.stiffness, grammar.features[node.arg].stiffness)
-            node.penalty = node.stiffness * ridges[brood]
-        entry.brood, entry.start, entry.stop, entry.move = brood, start, stop, label.move
+            node.penalty = node.stiffness * ridges[siblings]
+        entry.siblings, entry.start, entry.stop, entry.move = siblings, start, stop, label.move
         entry.key, entry.size = whole.key, whole.size
         entry.inputs = singled_out(tape, parts, grammar)
         entry.price = whole.price + inputs_price(entry.inputs, grammar.rules)
