@@ -113,7 +113,7 @@ def group_noise(response: Response, linked: Array, groups: Array) -> Noise:
     residual = shared.residual * np.sqrt(shared.weights)
     # Rows that merely repeat each other leave nothing to judge a formula by.
     worth = np.sum(whitened(residual, filter_) ** 2) / np.mean(residual**2)
-    return Noise(filter_, min(float(worth), len(codes)), 0.0, gain)
+    return Noise(filter_, float(min(worth, len(codes))), 0.0, gain)
 
 
 def series_of(

@@ -6,8 +6,11 @@ from functools import partial
 from math import nan
 from typing import Any, TypeVar
 
+import numpy as np
+
 from srtool.errors import SrtoolError
 from srtool.fitting.backend import Backend
+from srtool.fitting.cases import as_cases
 from srtool.fitting.problem import Problem
 from srtool.formula.definitions import Definition
 from srtool.formula.expression import Ref
@@ -104,8 +107,12 @@ class Method:
             yield result
 
     def _find(self, problem: Problem, seed: int, jobs: int, control: Control) -> Found:
-        found = self._find_formulas(problem, seed, jobs, control)
-        return found if isinstance(found, FoundGiven) else with_own_shapes(found, problem)
+        cases, origins = as_cases(problem) if self.given is None else (problem, None)
+        found = self._find_formulas(cases, seed, jobs, control)
+        found = found if isinstance(found, FoundGiven) else with_own_shapes(found, cases)
+        if origins is None or not found.wild_rows:
+            return found
+        return replace(found, wild_rows=tuple(np.unique(origins[[*found.wild_rows]]).tolist()))
 
     def _find_formulas(self, problem: Problem, seed: int, jobs: int, control: Control) -> Found:
         options = self.options

@@ -158,7 +158,7 @@ def prepare_task(
 
 def _group_columns(rows: pd.DataFrame, selection: Selection, roles: Roles) -> list[str]:
     """The columns that are no inputs, but whose values repeat and so may give offsets."""
-    offered = [*selection.identifiers, *filter(None, [roles.group])]
+    offered = [*selection.groups, *filter(None, [roles.group])]
     return [
         name
         for name in offered

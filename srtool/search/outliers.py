@@ -23,7 +23,7 @@ from srtool.search.tuning import TUNING
 
 Array = np.ndarray
 
-_DEGREES_OF_FREEDOM = np.array([2.0, 4.0, 10.0, 100.0])[:, None]
+_DEGREES_OF_FREEDOM = np.array([1.0, 2.0, 4.0, 10.0, 100.0])[:, None]
 # A gross error's size is spread evenly over this many factors of e, either way.
 _RANGE_OF_SIZES = 2 * 40.0
 _MOST_SHARE = 0.1

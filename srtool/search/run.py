@@ -23,7 +23,7 @@ from srtool.search.laws import with_laws
 from srtool.search.lineage import Genealogy
 from srtool.search.offsets import likeliest_groups
 from srtool.search.outliers import without_outliers
-from srtool.search.rows import SEARCH_ROWS, as_cases, search_subset
+from srtool.search.rows import SEARCH_ROWS, search_subset
 from srtool.search.scoring.judge import Judge
 from srtool.search.settings import Control, Found, Settings
 from srtool.search.space.workspace import Workspace
@@ -44,11 +44,7 @@ def find_formulas(
     def search(rows: Problem, settings: Settings) -> Found:
         return without_outliers(partial(_search, settings, backend, control), rows)
 
-    cases, origins = as_cases(problem)
-    found = with_laws(search, cases, settings, control)
-    if cases is problem or not found.wild_rows:
-        return found
-    return replace(found, wild_rows=tuple(np.unique(origins[list(found.wild_rows)]).tolist()))
+    return with_laws(search, problem, settings, control)
 
 
 def _search(settings: Settings, backend: Backend, control: Control, problem: Problem) -> Found:

@@ -48,15 +48,21 @@ class _RefuseToCompile(event.Listener):
         pass
 
 
-def warm_up(announce: Callable[[], None] | None = None) -> None:
-    """`announce` is called once if the kernels are not in the cache on disk yet."""
+def warm_up(announce: Callable[[], None] | None = None, *others: Callable[[], None]) -> None:
+    """`announce` is called once if the kernels are not in the cache on disk yet. The `others`
+    run further kernels.
+    """
     try:
         with event.install_listener("numba:compile", _RefuseToCompile()):
             _compile(calls())
+            for run in others:
+                run()
     except _CacheMiss:
         if announce:
             announce()
         _compile_side_by_side()
+        for run in others:
+            run()
 
 
 @cache

@@ -34,7 +34,7 @@ class Selection:
     inputs: list[str]
     rows: np.ndarray  # True where the target and every required input are present
     notices: list[str]
-    identifiers: list[str]  # the columns that were left out as such
+    groups: list[str]  # the identifiers that were left out, and whose values repeat
 
 
 def select_columns(
@@ -85,6 +85,12 @@ def select_columns(
     rows = has_target.copy()
     for name in unfilled.intersection(chosen):
         rows &= frame[name].notna().to_numpy()
+    identifiers = left_out["identifier"] + left_out["identifier or free text"]
+    groups = [n for n in identifiers if 1 < frame[n].nunique() <= 0.9 * frame[n].count()]
+    left_out = defaultdict(
+        list, {why: [n for n in names if n not in groups] for why, names in left_out.items()}
+    )
+    left_out["labels of groups, which may only give offsets"] = groups
     reasons = "; ".join(f"{listed(names)} ({why})" for why, names in left_out.items() if names)
     notices = [f"Left out {reasons}. --input keeps a column."] if reasons else []
     gaps = [n for n in [target, *chosen] if n in {target, *unfilled} and frame[n].hasnans]
@@ -96,8 +102,7 @@ def select_columns(
         raise SrtoolError(f"there is no input to predict {target!r} from{cause}")
     if not rows.all():
         notices.append(f"Skipped {counted((~rows).sum(), 'row')} with no value in {listed(gaps)}.")
-    identifiers = left_out["identifier"] + left_out["identifier or free text"]
-    return Selection(target, is_guess, chosen, rows, notices, identifiers)
+    return Selection(target, is_guess, chosen, rows, notices, groups)
 
 
 def find_target(

@@ -74,4 +74,4 @@ def test_ordered_levels_keep_their_order():
 
 def test_an_identifier_is_known_without_a_separator():
     table = TABLE.assign(pid=np.arange(60) // 2, mouseid=np.arange(60) * 2, lipid=np.arange(60) % 9)
-    assert select_columns(table, "x").identifiers == ["pid", "mouseid"]
+    assert {"pid", "mouseid", "lipid"} & {*select_columns(table, "x").inputs} == {"lipid"}

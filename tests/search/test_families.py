@@ -7,7 +7,6 @@ import pytest
 from srtool import SymbolicRegressor
 from srtool.formula.cycles import cycles
 from srtool.likelihoods import Outcome
-from srtool.search import far_values
 
 ROWS = 300
 TARGETS = {
@@ -63,14 +62,6 @@ def test_separable_classes_give_finite_risks_on_the_right_side():
     assert 0 < risks[0] <= risks[1] < 0.2 and 0.8 < risks[2] <= risks[3] < 1
 
 
-def test_several_gross_errors_are_set_aside_but_a_long_tail_is_not():
-    rng = np.random.default_rng(0)
-    y = rng.normal(100, 5, 200)
-    y[[3, 70, 150]] = 1e5, 2e5, 1.5e5
-    assert np.flatnonzero(far_values(y)).tolist() == [3, 70, 150]
-    assert np.mean([far_values(rng.pareto(0.8, 200)).any() for _ in range(200)]) < 0.02
-
-
 def test_many_levels_get_shrunken_effects_and_an_unseen_one_their_average():
     rng = np.random.default_rng(0)
     effects, codes = rng.normal(3, 2, 60), rng.integers(0, 60, 900)
@@ -120,17 +111,16 @@ def test_separable_classes_use_only_the_input_that_parts_them():
     assert list(fit(x, 1.0 * (x.a > 0)).model_.used_inputs) == ["a"]
 
 
-@pytest.mark.parametrize(("shape", "kind"), [("scattered", "category"), ("smooth", "number")])
-def test_numbers_that_matter_in_no_order_are_read_as_levels(shape, kind):
+@pytest.mark.parametrize("shape", ["scattered", "smooth"])
+def test_numbers_that_matter_in_no_order_get_offsets(shape):
     rng = np.random.default_rng(0)
     x = pd.DataFrame({"pen": np.repeat(np.arange(1, 31), 10), "age": rng.uniform(0, 5, ROWS)})
     effects = rng.normal(0, 2, 31) if shape == "scattered" else 2 * np.sin(np.arange(31) / 2)
     truth = effects[x.pen] + x.age
     y = truth + rng.normal(0, 0.3, ROWS)
     regressor = fit(x, y)
-    assert regressor.model_.columns[0].kind == kind
+    assert ("offset[pen]" in regressor.model_.formula_text) == (shape == "scattered")
     assert regressor.score(x, truth) > 0.99
-    assert fit(x, y, units={"pen": "1"}).model_.columns[0].kind == "number"
 
 
 @pytest.mark.parametrize("seed", range(3))

@@ -156,7 +156,7 @@ def test_every_child_is_the_same_function_on_its_tape_and_in_the_users_units(def
 def test_a_factor_starts_in_the_right_direction_whatever_its_terms_coefficient(coefficient):
     a, b, c = X.T
     workspace = workspace_for(c + coefficient * a * (1 + 0.2 * b))
-    lines = tuple(Term(0.0, (workspace.plain[k],)) for k in (0, 2))
+    lines = tuple(Term(0.0, (feature,)) for feature in workspace.plain if feature.input != 1)
     (candidate,), judge = fitted(workspace, lines, schedule=FITTED), Judge(workspace, CpuBackend())
     siblings = Parent(candidate, judge, Random(0)).grown(dictionary_of(workspace))
     errors = [child.error for child in judge.fit([siblings], AS_GIVEN) if child.move == "multiply"]
@@ -174,7 +174,7 @@ def test_a_function_that_does_not_bend_among_the_rows_gives_way_to_a_line():
     assert judge.predictions(child) == pytest.approx(judge.predictions(candidate))
 
 
-def test_the_children_that_are_fitted_are_the_best_of_a_linear_brood():
+def test_the_children_that_are_fitted_are_the_best_of_linear_siblings():
     rng = np.random.default_rng(1)
     workspace = workspace_for(X @ [3.0, 0.0, 1.0] + rng.normal(size=200))
     sums = [(Term(0.0), Term(9.0, (f, g))) for f in workspace.plain for g in workspace.plain]

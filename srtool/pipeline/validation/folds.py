@@ -4,12 +4,13 @@ A *unit* is a set of rows that never straddles a split: a group, a block of a se
 of one row. A *fold* is one split into training and held-out units.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 
 from srtool.errors import SrtoolError
+from srtool.fitting.cases import as_cases, is_discrete, row_codes
 from srtool.fitting.problem import Problem
 from srtool.fitting.series import time_input
 from srtool.search.settings import Found
@@ -60,24 +61,18 @@ def record_place(problem: Problem, found: Found) -> np.ndarray | None:
 def expanded(problem: Problem) -> tuple[Problem, np.ndarray]:
     """A frequency table as the rows that it counts, and the row that each came from.
 
-    Its cases must be dealt to the folds one by one: holding out a whole cell would leave only the
-    other outcomes to learn from. A very large count is dealt in several equal parts.
+    Holding out a whole cell would leave only the other outcomes to learn from.
     """
-    counts, rows = problem.counts, np.arange(len(problem.y))
-    if counts is None or np.any(counts % 1) or not _is_discrete(problem):
-        return problem, rows
-    parts = np.ceil(counts / max(counts.sum() / (2 * ENOUGH_ROWS), 1)).astype(int)
-    rows = np.repeat(rows, parts)
-    left = None if (parts == counts).all() else (counts / parts)[rows]
-    return replace(problem.take(rows), counts=left), rows
+    is_tally = problem.counts is not None and is_discrete(problem)
+    return as_cases(problem) if is_tally else (problem, np.arange(len(problem.y)))
 
 
 def find_units(problem: Problem, groups: np.ndarray | None = None, kind: str = "groups") -> Units:
     """The `groups`, or else single rows. Either way a row stays with its copies, if it can."""
     codes = np.arange(len(problem.y)) if groups is None else pd.factorize(groups)[0]
     is_unique = len(pd.unique(problem.y)) == len(problem.y)
-    if not is_unique and not _is_discrete(problem):
-        joined = _join(codes, _row_codes(np.column_stack([problem.x, problem.y])))
+    if not is_unique and not is_discrete(problem):
+        joined = _join(codes, row_codes(np.column_stack([problem.x, problem.y])))
         if joined.max() + 1 >= min(codes.max() + 1, FOLDS):
             codes = joined
     classes = problem.y if problem.family.has_classes else None
@@ -153,25 +148,6 @@ def _deal(units: Units, count: int, rng: np.random.Generator) -> np.ndarray:
     folds = np.empty(units.count, dtype=int)
     folds[np.lexsort(keys)] = np.arange(units.count) % count
     return folds
-
-
-def _is_discrete(problem: Problem) -> bool:
-    """Whether equal rows come about by chance, and so are no copies: every column takes few
-    values, or both the inputs and the target often repeat without the other.
-    """
-    numbers = (x for x, c in zip(problem.x.T, problem.columns, strict=True) if c.kind != "category")
-    targets = len(pd.unique(problem.y))
-    if targets <= FEW_VALUES and all(len(pd.unique(x)) <= FEW_VALUES for x in numbers):
-        return True
-    settings = _row_codes(problem.x)
-    distinct = _row_codes(np.column_stack([settings, problem.y])).max() + 1
-    return max(settings.max() + 1, targets) < 0.8 * distinct
-
-
-def _row_codes(table: np.ndarray) -> np.ndarray:
-    """A number from 0 for each distinct row."""
-    hashes = pd.util.hash_pandas_object(pd.DataFrame(table, copy=False), index=False)
-    return pd.factorize(hashes)[0]
 
 
 def _join(first: np.ndarray, second: np.ndarray) -> np.ndarray:

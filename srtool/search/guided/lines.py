@@ -203,6 +203,9 @@ class Line:
                 break
             if self.learns_noise and judge.front and not idle:
                 judge.learn_noise(judge.best, beam)
+            if beam[0].error < LOSS_FLOOR:
+                # A simpler form that was passed over beside a rough parent may now be exact too.
+                judge.forget()
             record = judge.best.score if judge.front else np.inf
             proposals = [child for one in beam for child in self._children(one, one is beam[0])]
             if control.stop_reason:

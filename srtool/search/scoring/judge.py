@@ -105,6 +105,10 @@ class Judge:
             candidates.append(Candidate(workspace, batch[k], *own, sibling_sets[siblings].parents))
         return self._run(candidates, batch, schedule, None if schedule.precise else near)
 
+    def forget(self) -> None:
+        """Let children that were proposed before be proposed again."""
+        self._seen[:] = 0
+
     def polish(self, candidates: Sequence[Candidate], schedule: Schedule) -> list[Candidate]:
         """Fit further, with the ridge scaled to each candidate's own noise. Best first."""
         batch = Batch.of([candidate.nodes.tobytes() for candidate in candidates])
