@@ -13,6 +13,7 @@ from srtool.columns import Column, own_names
 from srtool.formula.printing.text import formula_text, guard_lines, name_text, note_lines
 from srtool.formula.printing.units import unit_lines
 from srtool.formula.unit_equations import unit_in
+from srtool.likelihoods.ordinal import Ordinal
 from srtool.model.model import Model
 from srtool.model.plain_data import to_plain
 from srtool.model.records import Scores
@@ -89,7 +90,8 @@ def result_object(model: Model, folder: Path, report: Path | None) -> dict[str, 
         "target": model.target,
         "family": model.family.name,
         "link": model.family.link,
-        "classes": model.classes,
+        "classes": model.labels,
+        "cut_points": model.family.cuts if isinstance(model.family, Ordinal) else None,
         "denominator": model.denominator,
         "inputs": own_names(model.columns),
         "used_inputs": model.used_inputs,

@@ -183,9 +183,10 @@ class SymbolicEstimator(BaseEstimator):
             raise ValueError(f"{name} requires y to be passed, but the target y is None")
         inputs = self._inputs(X, reset=True)
         names = self._names = list(inputs.columns)
-        labels = isinstance(self, ClassifierMixin)
-        table, roles = table_of_arrays(inputs, y, weights, sigma, groups, labels)
         given = self.get_params() | fixed
+        is_ordinal = given.get("family") == "ordinal" or given.get("order") is not None
+        labels = is_ordinal or isinstance(self, ClassifierMixin)
+        table, roles = table_of_arrays(inputs, y, weights, sigma, groups, labels)
         earlier = getattr(self, "model_", None) if given.pop("warm_start") else None
         task = prepare_task(table, roles, _options(given, names), earlier)
         if not labels and len(task.target.classes) > 2:

@@ -1,7 +1,8 @@
 """A formula for the probability of each class."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, Literal, Self
 
 import numpy as np
 import pandas as pd
@@ -10,6 +11,7 @@ from sklearn.base import ClassifierMixin
 from sklearn.utils import column_or_1d
 from sklearn.utils.multiclass import check_classification_targets
 
+from srtool.errors import SrtoolError
 from srtool.estimators.base import SymbolicEstimator, with_parameters
 from srtool.frames import as_pandas
 from srtool.model.classes import class_codes
@@ -36,6 +38,9 @@ class SymbolicClassifier(ClassifierMixin, SymbolicEstimator):
     >>> classifier.predict([[1], [8]]).tolist()
     ['no', 'yes']
     """
+
+    family: Literal["auto", "classes", "ordinal"] = "auto"
+    order: Sequence[Any] | None = None
 
     def fit(
         self,
@@ -66,12 +71,16 @@ class SymbolicClassifier(ClassifierMixin, SymbolicEstimator):
             labels = np.array(cells.tolist())
             check_classification_targets(labels)
             self.classes_ = np.unique(labels)
-        return self._fit(X, y, sample_weight, None, groups, family="classes")
+        if self.family not in ("auto", "classes", "ordinal"):
+            raise SrtoolError(f"family must be auto, classes or ordinal, not {self.family!r}")
+        is_ordered = self.order is not None or getattr(getattr(y, "dtype", 0), "ordered", False)
+        family = self.family if self.family != "auto" or is_ordered else "classes"
+        return self._fit(X, y, sample_weight, None, groups, family=family)
 
     def predict_proba(self, X: ArrayLike | pd.DataFrame) -> np.ndarray:
         """Rows by `classes_`. A class whose rows all had no weight gets 0."""
         chances = self._model.predict_proba(self._checked_rows(X))
-        positions = class_codes(pd.Series(self.classes_), self.model_.classes)
+        positions = class_codes(pd.Series(self.classes_), self.model_.labels)
         return chances @ (np.arange(chances.shape[1])[:, None] == positions)
 
     def predict(self, X: ArrayLike | pd.DataFrame) -> np.ndarray:

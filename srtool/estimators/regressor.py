@@ -1,12 +1,14 @@
 """A formula for the mean of a numeric target."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 from sklearn.base import RegressorMixin
+from sklearn.utils.metaestimators import available_if
 
 from srtool.estimators.base import ColumnName, SymbolicEstimator, with_parameters
 
@@ -39,6 +41,7 @@ class SymbolicRegressor(RegressorMixin, SymbolicEstimator):
     """
 
     family: str = "auto"
+    order: Sequence[Any] | None = None
     exposure: ColumnName | None = None
     trials: ColumnName | None = None
     spread: bool = False
@@ -74,5 +77,10 @@ class SymbolicRegressor(RegressorMixin, SymbolicEstimator):
         return self._fit(X, y, sample_weight, sigma, groups)
 
     def predict(self, X: ArrayLike | pd.DataFrame) -> np.ndarray:
-        """Each row's mean."""
+        """Each row's mean, or the likeliest of ordered levels."""
         return self._model.predict(self._checked_rows(X))
+
+    @available_if(lambda self: self.model_.levels)
+    def predict_proba(self, X: ArrayLike | pd.DataFrame) -> np.ndarray:
+        """Rows by ordered levels, from the lowest up."""
+        return self._model.predict_proba(self._checked_rows(X))

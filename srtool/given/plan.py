@@ -95,7 +95,7 @@ def read_candidates(
     found: list[tuple[Candidate, NamedModel | None]] = []
     for text in known.models:
         model, form = call_model(text, columns, steady, {*left_out, target or ""})
-        form = with_intercept(form) if family.has_events else form
+        form = with_intercept(form) if family.needs_intercept else form
         plain = family.with_link("identity")
         found.append(
             (Candidate(text, form, Bounds.none(form.size), plain, title=model.title), model)
@@ -112,7 +112,7 @@ def read_candidates(
         )
         if equation.left is not None and not family.is_quadratic:
             raise SrtoolError(f"a function of the target cannot be fitted as {family.meaning}")
-        form = with_intercept(equation.right) if family.has_events else equation.right
+        form = with_intercept(equation.right) if family.needs_intercept else equation.right
         typed = Candidate(
             text, form, Bounds.none(form.size), left=equation.left, back=equation.back
         )
@@ -135,7 +135,7 @@ def read_candidates(
 
 
 def with_intercept(form: Formula) -> Formula:
-    """A risk's intercept is the level of the baseline, which a Cox model leaves unwritten."""
+    """The level of a baseline or of cut points, which a textbook leaves unwritten."""
     if any(isinstance(t, ByLevel) or (constants_of(t) and not inputs_of(t)) for t in form.terms):
         return form
     constants = (*form.constants, Constant(0.0, "intercept"))

@@ -88,6 +88,8 @@ class Likelihood(ABC):
     has_classes: ClassVar[bool] = False
     # Whether the target is the time to an event, and the formula a risk.
     has_events: ClassVar[bool] = False
+    # Whether the formula's intercept stands in for one of the shape's parameters.
+    needs_intercept: ClassVar[bool] = False
     # Whether the deviance is a squared error, so that one least-squares fit is the whole fit.
     is_quadratic: ClassVar[bool] = False
     # Whether a formula's value estimates the target. If not, it has no prediction interval from

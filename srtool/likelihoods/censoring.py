@@ -7,18 +7,17 @@ tail's chance. A row that entered late is divided by its chance of lasting until
 
 from abc import abstractmethod
 from collections.abc import Callable
-from dataclasses import dataclass, replace
-from math import inf, log, tau
-from typing import Any, ClassVar, NamedTuple, Self
+from dataclasses import dataclass
+from math import log, tau
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 from scipy.special import expit, log_ndtr, logit, ndtri
 
-from srtool.likelihoods.base import Array, Likelihood, Outcome, Predictors, Working
+from srtool.likelihoods.base import Array, Outcome, Predictors, Working
+from srtool.likelihoods.shaped import Shaped
 
 _LOG_ROOT_TAU = log(tau) / 2
-# Newton's method stops when a step promises less than this, in mean deviance.
-_TOLERANCE, _MOST_STEPS, _HALVINGS = 1e-7, 40, 12
 # Of the information about the first predictor, as a share of its mean over the rows.
 _LEAST_INFORMATION = 1e-6
 
@@ -73,13 +72,10 @@ def sides(outcome: Outcome) -> Array:
 
 
 @dataclass(frozen=True)
-class Censorable(Likelihood):
-    """A subclass gives z and its slopes. The information leaves out the terms that sum to a score,
-    so it is positive everywhere, and is the observed information at the optimum.
-    """
+class Censorable(Shaped):
+    """A subclass gives z and its slopes."""
 
     law: ClassVar[Law]
-    estimates_target = False
 
     @abstractmethod
     def _z(self, y: Array, eta: Predictors) -> Array: ...
@@ -124,14 +120,6 @@ class Censorable(Likelihood):
         """The median stands in for it, as the mean depends on a tail that no row has shown."""
         return self.quantile(0.5, eta)
 
-    def score(self, outcome: Outcome, eta: Predictors) -> Array:
-        return self._derivatives(outcome, eta)[0]
-
-    def information(self, outcome: Outcome, eta: Predictors) -> Array:
-        score, factors = self._derivatives(outcome, eta)
-        total = sum(weight * slopes * slopes[:, None] for slopes, weight in factors)
-        return total + np.eye(len(eta))[:, :, None] * _at_a_floor(score)
-
     @np.errstate(all="ignore")
     def working(self, outcome: Outcome, linked: Array) -> Working:
         eta = linked, *self.shape
@@ -143,71 +131,8 @@ class Censorable(Likelihood):
         factor, weights = self._z_slope(eta), np.fmax(weights, _LEAST_INFORMATION)
         return Working(linked + slope / (weights * factor), weights * factor**2)
 
-    def with_best_shape(
-        self, outcome: Outcome, weights: Array, linked: Any = None
-    ) -> tuple[Self, float]:
-        """The shape suits the likeliest multiple of `linked`. Where a formula explains much, its
-        size and the shape would otherwise take many turns to agree.
-        """
-        ones = np.ones((1, len(outcome.y)))
-        if linked is None or not self.shape:
-            family = self._laid_out(outcome, weights)
-            level, *shape = family.start(outcome, weights)
-            family, (level,) = replace(family, shape=tuple(shape)).regress(
-                outcome, weights, ones, [level]
-            )
-            if linked is None:
-                return family, float(level)
-            return family.with_best_shape(outcome, weights, linked)
-        centre = float(np.average(linked, weights=weights))
-        design = np.vstack([ones, (linked - centre) * (np.ptp(linked) > 0)])
-        family, (level, _) = self.regress(outcome, weights, design, [centre, 1.0])
-        return family, float(level - centre)
-
-    @np.errstate(all="ignore")
-    def regress(
-        self, outcome: Outcome, weights: Array, design: Array, start: Any
-    ) -> tuple[Self, Array]:
-        """The likeliest shape, and coefficients of the `design`'s rows, by Newton's method."""
-        size, shares = len(design), weights / weights.sum()
-
-        def eta_of(values: Array) -> Predictors:
-            return values[:size] @ design, *values[size:]
-
-        def widened(slopes: Array) -> Array:
-            return np.vstack([design * slopes[0], slopes[1:]])
-
-        values = np.array([*start, *self.shape], dtype=float)
-        loss = self.deviance(outcome, eta_of(values)) @ shares
-        for _ in range(_MOST_STEPS if loss < inf else 0):
-            score, factors = self._derivatives(outcome, eta_of(values))
-            gram = np.diag(np.append(np.zeros(size), _at_a_floor(score * shares)[1:].sum(axis=1)))
-            for slopes, weight in factors:
-                gram += ((wide := widened(slopes)) * (weight * shares)) @ wide.T
-            pull = widened(score) @ shares
-            if not np.isfinite(gram.sum() + pull.sum()):
-                break
-            sizes = np.sqrt(np.abs(np.diag(gram))) + 1e-100
-            step = np.linalg.pinv(gram / np.outer(sizes, sizes), 1e-12) @ (pull / sizes) / sizes
-            step *= np.sign(step @ pull)
-            if not step @ pull > _TOLERANCE:
-                break
-            # The shape is on a log scale, where a long step is far from linear.
-            step /= max(np.abs(step[size:]).max() / 2, 1.0)
-            trials = (values + step / 2**halving for halving in range(_HALVINGS))
-            losses = ((self.deviance(outcome, eta_of(trial)) @ shares, trial) for trial in trials)
-            if (better := next((pair for pair in losses if pair[0] < loss), None)) is None:
-                break
-            loss, values = better
-        return replace(self, shape=tuple(values[size:].tolist())), values[:size]
-
-    def _laid_out(self, outcome: Outcome, weights: Array) -> Self:
-        """With whatever the rows decide that is no parameter."""
-        return self
-
     @np.errstate(all="ignore")
     def _derivatives(self, outcome: Outcome, eta: Predictors) -> tuple[Array, list[Any]]:
-        """The score, and the slopes and weights whose outer products sum to the information."""
         side, zeros = sides(outcome), np.zeros(len(outcome.y))
         stretch = np.vstack([zeros, self._stretch_slopes(outcome.y, eta)])
         score, factors = (side == 0) * stretch, [(stretch, side == 0)]
@@ -226,15 +151,6 @@ def _entries(outcome: Outcome) -> Array:
     """A row that was there from the start gets its own time, which has a logarithm."""
     assert outcome.entry is not None
     return np.where(outcome.entry > 0, outcome.entry, outcome.y)
-
-
-def _at_a_floor(score: Array) -> Array:
-    """The information that a parameter on a log scale gets from a score that sends it to minus
-    infinity. Without it, the steps there would be endless.
-    """
-    is_falling = score.sum(axis=-1, keepdims=True) < 0
-    is_falling[0] = False
-    return -score * is_falling
 
 
 @dataclass(frozen=True)

@@ -32,7 +32,7 @@ _EVIDENCE_TO_ACCELERATE = 6.0
 @dataclass(frozen=True)
 class Survival(Censorable):
     support, demand = (0, inf), "above 0"
-    has_events = True
+    has_events = needs_intercept = True
     # The name of `exp(ratio_sign · difference in risk)`.
     ratio_name: ClassVar[str]
     ratio_sign: ClassVar[int]

@@ -19,6 +19,7 @@ from srtool.formula.expression import Input, Number, Product, Sum
 from srtool.formula.formula import Formula
 from srtool.frames import as_frame
 from srtool.likelihoods import LINKS, NORMAL, family_named
+from srtool.likelihoods.ordinal import Ordinal
 from srtool.likelihoods.survival import Survival
 from srtool.model import checks
 from srtool.model.bands import check_level, curve_band, is_new_group, row_band
@@ -29,6 +30,7 @@ from srtool.model.effect import Effect
 from srtool.model.estimates import Estimates
 from srtool.model.events import RISK, Events
 from srtool.model.intervals import prediction_interval, supports
+from srtool.model.levels import level_chances
 from srtool.model.plain_data import Family, MalformedError, to_plain
 from srtool.model.quantiles import Distribution, distribution_of
 from srtool.model.records import Entry, Scores, Stability, Visit
@@ -53,6 +55,7 @@ class Model:
     more a softmax over one score for each. `target_columns` say how to read a numeric target and
     its denominator. `features` names an array's columns, for a model from an estimator.
     With `events` the target is a time, the formula gives a risk, and `predict` the median time.
+    With ordered `levels` it gives a score, and `predict` the likeliest level.
 
     Examples
     --------
@@ -91,6 +94,7 @@ class Model:
     estimates: Estimates | None = None
     events: Events | None = None
     effects: tuple[Effect, ...] = ()
+    levels: tuple[Label, ...] = ()
 
     def __post_init__(self) -> None:
         if 0 <= self.chosen < len(self.front) and self.entry.family is not None:
@@ -108,6 +112,11 @@ class Model:
     def new_groups(self) -> Scores | None:
         """The scores with whole groups held out, if the user or the formula has groups."""
         return self.entry.new_groups
+
+    @property
+    def labels(self) -> tuple[Label, ...]:
+        """The `classes` or the `levels`, in the order of the columns of `predict_proba`."""
+        return self.classes or self.levels
 
     @property
     def effect(self) -> Effect | None:
@@ -174,6 +183,10 @@ class Model:
     def spelled_out(self) -> "Model":
         """A model whose formula alone gives `predict`, or the probabilities of text classes."""
         expression, columns = self.formula.expression, self.columns
+        if isinstance(self.family, Ordinal):
+            entry = Entry(level_chances(self.formula, self.family), self.entry.train_r2)
+            plain = replace(self, front=(entry,), chosen=0, family=family_named("classes"))
+            return replace(plain, classes=self.levels, levels=())
         if self.denominator is not None:
             names = [column.name for column in columns]
             if self.denominator not in names:
@@ -221,7 +234,9 @@ class Model:
         return np.clip(values, 1e-300, 1 - 1e-16) if self.classes else values
 
     def predict_proba(self, rows: Rows) -> np.ndarray:
-        """Rows by `classes`."""
+        """Rows by `labels`."""
+        if isinstance(self.family, Ordinal):
+            return self.family.chances(self.expected(rows))
         if not self.classes:
             raise SrtoolError(f"the target {self.target!r} has no classes to give probabilities of")
         chance = self.expected(rows)
@@ -233,13 +248,13 @@ class Model:
 
     def outputs(self, rows: Rows) -> dict[str, np.ndarray]:
         """The columns that `srtool predict` adds."""
-        if self.classes:
+        if self.labels:
             chances = self.predict_proba(rows)
             results = {"prediction": self._likeliest(chances)}
             if self._numeric_pair:
                 mean = self._as_target(chances[:, 1])
                 results = {"prediction": mean, "class": results["prediction"]}
-            names = (f"probability_{level_name(label)}" for label in self.classes)
+            names = (f"probability_{level_name(label)}" for label in self.labels)
             return results | dict(zip(names, chances.T, strict=True))
         mean = self.expected(rows)
         if self.events is not None:
@@ -273,8 +288,8 @@ class Model:
     def observed(self, rows: pd.DataFrame) -> np.ndarray:
         """The rows' target on the formula's scale: NaN for a gap or an unknown class."""
         cells = self._frame(rows)[self.target]
-        if self.classes:
-            return class_codes(cells, self.classes)
+        if self.labels:
+            return class_codes(cells, self.labels)
         sizes = self.denominators(rows)
         return self._target_column(self.target).encode(cells) / np.where(sizes > 0, sizes, np.nan)
 
@@ -320,7 +335,7 @@ class Model:
         with np.errstate(all="ignore"):
             values = np.array([distribution.quantile(level) * sizes for level in wanted])
         values = values.reshape(len(wanted), len(sizes)).T
-        if self.classes:
+        if self.labels:
             return self._labels(values)
         is_whole = self.family.is_whole or (self.denominator and self.family.support[1] == 1)
         return values.round() if is_whole else values
@@ -348,6 +363,8 @@ class Model:
 
     def solve(self, rows: Rows, name: str, level: float | None = None) -> pd.DataFrame:
         """The input `name` that gives each row's target, its limits, and a `note`."""
+        if self.levels:
+            raise SrtoolError("a level is too coarse to solve for an input")
         index, frame = unknown_input(self.formula, self.columns, name), self._frame(rows)
         if self.target not in frame.columns:
             raise SrtoolError(
@@ -443,6 +460,9 @@ class Model:
         checks.demand(0 <= self.chosen < len(self.front), "the chosen formula is not on the front")
         checks.demand(self.order in (None, *range(len(self.columns))), "the order names no column")
         checks.demand(len(self.classes) != 1, "there is only one class")
+        for each in (self.family, *filter(None, (entry.family for entry in self.front))):
+            counts = {each.levels, len(each.shape) + 2} if isinstance(each, Ordinal) else {0}
+            checks.demand(counts == {len(self.levels)}, "the cut points do not match the levels")
         for column in self.columns:
             checks.check_column(column)
         for entry in self.front:
@@ -494,8 +514,8 @@ class Model:
         return self._labels(np.where(np.isnan(chances[:, 0]), np.nan, chances.argmax(axis=1)))
 
     def _labels(self, codes: np.ndarray) -> np.ndarray:
-        is_text = isinstance(self.classes[0], str)
-        labels = np.array([*self.classes, None], dtype=object if is_text else float)
+        is_text = isinstance(self.labels[0], str)
+        labels = np.array([*self.labels, None], dtype=object if is_text else float)
         return labels[np.nan_to_num(codes, nan=-1).astype(int)]
 
     def _distribution(self, rows: Rows) -> Distribution:

@@ -10,9 +10,11 @@ from srtool.formula.printing.rounding import printed_values
 from srtool.formula.printing.text import formula_lines, name_text, offset_lines, printable
 from srtool.formula.printing.units import unit_lines
 from srtool.formula.unit_equations import unit_in
+from srtool.likelihoods.ordinal import Ordinal
 from srtool.model.effect import effect_lines
 from srtool.model.estimate_lines import estimate_lines
 from srtool.model.events import RISK
+from srtool.model.levels import SCORE, cut_lines
 from srtool.model.model import Model
 from srtool.model.records import EXPLAINED, Scores
 
@@ -28,13 +30,15 @@ def formula_block(model: Model, brief: bool = False) -> list[str]:
     lines = formula_lines(
         model.formula,
         model.columns,
-        RISK if model.events else model.target,
+        RISK if model.events else SCORE if model.levels else model.target,
         classes=model.classes,
         denominator=model.denominator,
         definitions=parse_definitions(model.settings.get("define") or ()),
         brief=brief,
     )
     lines += unit_lines(model.formula, model.columns, model.target_unit or unit_in(model.target))
+    if isinstance(model.family, Ordinal):
+        lines += ["", *cut_lines(model.target, model.levels, model.family)]
     form = [f"Form: {printable(model.entry.name)}"] if model.entry.name else []
     return [*lines, "", *form, family_line(model)]
 
@@ -68,7 +72,7 @@ def family_line(model: Model) -> str:
     link = "" if family.link == "identity" else f", with a {family.link} link"
     is_open = model.is_searched and model.settings.get("family") == "auto"
     is_open = is_open and not model.settings.get("spread")
-    other = "; chosen from the rows" * (is_open and not model.classes and not model.denominator)
+    other = "; chosen from the rows" * (is_open and not model.labels and not model.denominator)
     return f"Family: {family.name} ({family.meaning}){link}{other}"
 
 

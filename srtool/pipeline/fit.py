@@ -155,6 +155,7 @@ def _first_model(
         device=device,
         family=found.family,
         classes=task.target.classes,
+        levels=task.target.levels,
         denominator=task.target.denominator,
         target_columns=task.target.columns,
         events=task.target.events,

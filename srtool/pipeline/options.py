@@ -83,8 +83,11 @@ class Options:
         "auto",
         _TARGET,
         "NAME",
-        "How the target scatters: auto, normal, relative, count, amount, binary, proportion "
-        "or classes. With --event: hazards, weibull, lognormal or loglogistic.",
+        "How the target scatters: auto, normal, relative, count, amount, binary, proportion, "
+        "classes or ordinal. With --event: hazards, weibull, lognormal or loglogistic.",
+    )
+    order: Texts = option(
+        (), _TARGET, "A,B,...", "The target's levels from the lowest up, such as none,mild,severe."
     )
     exposure: str | None = option(
         None, _TARGET, "COLUMN", "The time or size over which each count was made."
@@ -228,6 +231,9 @@ def checked_options(**given: Any) -> Options:
         raise BadOptionError("n_jobs", "must be a whole number other than 0")
     if options.exposure is not None and options.trials is not None:
         raise BadOptionError("trials", "cannot be given with an exposure")
+    if options.order and family not in ("auto", "ordinal"):
+        raise BadOptionError("order", f"is for the family ordinal, not {family}")
+    family = "ordinal" if options.order else family
     if options.spread and (family not in ("auto", "normal") or options.denominator):
         raise BadOptionError("spread", "fits a distribution of its own, so it takes no family")
     for name in ("start", "extend"):

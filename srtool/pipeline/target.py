@@ -11,9 +11,11 @@ from srtool.censored import censoring
 from srtool.columns import Column, describe_columns, sorted_levels
 from srtool.errors import SrtoolError
 from srtool.likelihoods import NORMAL, Likelihood, family_named
+from srtool.likelihoods.ordinal import Ordinal
 from srtool.model.classes import Label, class_codes
 from srtool.model.events import Events
 from srtool.pipeline.events import Censored, read_events, read_limits
+from srtool.pipeline.levels import ordered_levels
 from srtool.pipeline.options import Options, Roles
 from srtool.table.names import listed
 
@@ -38,6 +40,7 @@ class Target:
     entry: np.ndarray | None = None
     events: Events | None = None
     notices: Sequence[str] = ()
+    levels: tuple[Label, ...] = ()
 
 
 def read_target(rows: pd.DataFrame, name: str, options: Options, roles: Roles) -> Target:
@@ -50,7 +53,7 @@ def read_target(rows: pd.DataFrame, name: str, options: Options, roles: Roles) -
         target = _censored(read_limits(rows[name], options, has_sigma), options)
     else:
         target = _read(rows, name, options, has_sigma)
-    numbers = [] if target.classes else [name, *filter(None, [target.denominator])]
+    numbers = [] if target.classes or target.levels else [name, *filter(None, [target.denominator])]
     return replace(target, columns=describe_columns(rows, numbers, units=options.units))
 
 
@@ -71,6 +74,8 @@ def _read(rows: pd.DataFrame, name: str, options: Options, has_sigma: bool) -> T
     if options.spread and (is_labelled or has_sigma or cells.nunique() < 3):
         given = "error bars" if has_sigma else "classes, or fewer than three values"
         raise SrtoolError(f"a target with {given} takes no formula for its spread")
+    if asked == "ordinal" or (asked == "auto" and getattr(cells.dtype, "ordered", False)):
+        return _levels(cells, options, has_sigma)
     is_open = asked == "auto" and not (options.is_typed or options.spread)
     is_pair = is_open and not has_sigma and cells.nunique() == 2
     if is_labelled or is_pair or asked in ("binary", "classes"):
@@ -115,6 +120,17 @@ def _classes(rows: pd.DataFrame, name: str, options: Options) -> Target:
             )
     family = family_named("binary" if len(classes) == 2 else "classes")
     return Target(class_codes(cells, classes), family, classes=classes)
+
+
+def _levels(cells: pd.Series, options: Options, has_sigma: bool) -> Target:
+    """With two, proportional odds is logistic regression."""
+    if has_sigma:
+        raise SrtoolError("a target with ordered levels takes no error bars")
+    levels, notices = ordered_levels(cells, options.order)
+    y = class_codes(cells, levels)
+    if len(levels) == 2:
+        return Target(y, family_named("binary"), classes=levels, notices=notices)
+    return Target(y, Ordinal(levels=len(levels)), notices=notices, levels=levels)
 
 
 def _suitable(name: str, y: np.ndarray, what: str) -> Likelihood:

@@ -119,7 +119,7 @@ def prepare_task(
     units = {**table.attrs.get("units", {}), **options.units}
     # A rate's unit is not its count's, and a probability has none.
     unit = units.get(selection.target) or unit_in(selection.target)
-    unit = None if target.denominator or target.classes else unit
+    unit = None if target.denominator or target.classes or target.levels else unit
     problem = Problem(columns, x, target.y, counts, sigma, groups, target.family, unit=unit)
     problem = replace(problem, censored=target.censored, entry=target.entry)
     problem = with_row_order(problem) if options.by is None and not target.events else problem

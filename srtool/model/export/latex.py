@@ -11,6 +11,8 @@ from srtool.formula.printing.latex import guard_latex, named_values
 from srtool.formula.printing.latex_lines import NarrowPrinter, width, wrapped
 from srtool.formula.printing.latex_names import for_pdflatex, name_latex, text_latex
 from srtool.formula.printing.notes import functions, meanings
+from srtool.likelihoods.ordinal import Ordinal
+from srtool.model.levels import SCORE
 from srtool.model.model import Model
 
 # In points: the text of LaTeX's article class on A4 paper, which few journals' pages undercut.
@@ -67,7 +69,13 @@ def _equations(model: Model, printer: NarrowPrinter) -> Iterator[tuple[str, str]
         for label, score in zip(labels, whole.scores, strict=True):
             yield from _term_rows(f"s_{{{label}}}", printer.terms(score))
         return
-    if labels:
+    if isinstance(model.family, Ordinal):
+        for level, cut in zip(model.levels[1:], model.family.cuts.tolist(), strict=True):
+            shift = f" - {printer.literal(cut)}" * bool(cut)
+            chance = rf"P\left({left} \geq {text_latex(level_name(level))}\right)"
+            yield chance, f"= {printer.call('logistic', name_latex(SCORE) + shift)}"
+        left = name_latex(SCORE)
+    elif labels:
         left = rf"P\left({left} = {labels[1]}\right)"
     elif model.denominator is not None:
         left = rf"\frac{{{left}}}{{{name_latex(model.denominator)}}}"

@@ -42,9 +42,10 @@ class Subject:
     @property
     def parts(self) -> list[tuple[Node, Node]]:
         """The sum of terms and the whole around it: once, or for each score of several classes."""
-        if isinstance(whole := self.formula.expression, Softmax):
+        if isinstance(whole := self.formula.expression, Softmax) and not self.model.levels:
             return [(Formula(score).body, score) for score in whole.scores]
-        return [(self.model.formula.body, whole)]
+        wholes = whole.scores if isinstance(whole, Softmax) else (whole,)
+        return [(self.model.formula.body, each) for each in wholes]
 
 
 def read_columns(columns: Sequence[Column], needed: Iterable[int]) -> dict[int, Column]:

@@ -41,7 +41,7 @@ class Judge:
         self.front: dict[int, Candidate] = {}
         self.kept: list[Candidate] = []
         self.work = 0
-        self._slack = TUNING.logit if workspace.family.link == "logit" else 1.0
+        self._slack = TUNING.logit if workspace.family.ratio == "odds ratio" else 1.0
         self._seen = np.zeros(_REMEMBERED, np.int64)
         wanted = workspace.settings.constraints
         self._is_free = not (wanted.required or wanted.periods or wanted.admits)
