@@ -9,6 +9,7 @@ from srtool.formula.expression import ByLevel, Node, Number, Ref, rewrite
 from srtool.formula.formula import Constant, Formula
 from srtool.given.plan import Candidate
 from srtool.inference import Fit
+from srtool.inference.dependence import estimate_noise
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -73,10 +74,13 @@ class CandidateFit(Fit):
         rows = self.rows
         if self.known_dispersion or not self.dispersion > 1e3 * rows.rounding:
             return 0.0
-        errors = self.residuals
-        pairs = np.delete(errors[1:] * errors[:-1], rows.starts[1:] - 1)
-        agreement = max(pairs.sum() / (errors @ errors), 0)
-        return float(np.fmax(-len(errors) * np.log1p(-(agreement**2)) - np.log(len(errors)), 0))
+        gaps = np.ones(len(self.residuals))
+        gaps[rows.starts - 1] = np.inf
+        return max(
+            estimate_noise(self.residuals / np.sqrt(self.dispersion), gaps).gain
+            - np.log(len(gaps)),
+            0.0,
+        )
 
     @property
     def aic(self) -> float:
