@@ -74,8 +74,9 @@ def measure(name: str) -> float:
             losses[k, test] = -np.log(chances[np.arange(len(test)), y[test]])
     gaps = losses[0] - losses[1]
     print(
-        f"{name:22}{len(y):5}  {losses[0].mean():.4f}  {losses[1].mean():.4f}  {gaps.mean():+.4f} ± "
-        f"{gaps.std() / np.sqrt(len(y)):.4f}  {np.median(sizes):4.0f}  {seconds / 3:7.1f}",
+        f"{name:22}{len(y):5}  {losses[0].mean():.4f}  {losses[1].mean():.4f}  "
+        f"{gaps.mean():+.4f} ± {gaps.std() / np.sqrt(len(y)):.4f}  "
+        f"{np.median(sizes):4.0f}  {seconds / 3:7.1f}",
         flush=True,
     )
     return float(gaps.mean())
