@@ -17,7 +17,7 @@ import pandas as pd
 from srtool import SrtoolWarning, SymbolicRegressor
 
 ROWS, FRESH_ROWS = 1000, 20_000
-LEVEL, CLOSE = 0.9, 0.05
+LEVEL, CLOSE = 0.9, 0.07
 SHAPES = (
     lambda u, v, k: u,
     lambda u, v, k: u * u,
