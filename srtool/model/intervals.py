@@ -140,8 +140,8 @@ def _limits(spread: Spread, level: float, mean: Node, scale: Node) -> list[Node]
         above = np.interp(rank, ranks, spread.quantiles)
         below = -above
     there, back = _SCALES[spread.family.even_scale]
-    reaches = min(float(below), 0.0), max(float(above), 0.0)
-    limits = [back(Sum((there(mean), Product((Number(reach), scale))))) for reach in reaches]
+    multiples = min(float(below), 0.0), max(float(above), 0.0)
+    limits = [back(Sum((there(mean), Product((Number(k), scale))))) for k in multiples]
     return limits if spread.floor is None else [Clamp(u, spread.floor, None) for u in limits]
 
 

@@ -85,7 +85,9 @@ class HeldOut:
             own, theirs = (
                 self._train.measures(each[position]) for each in (self._own, self._theirs)
             )
-            found = {name: own[name] - (theirs[name] - found[name]) for name in found}
+            corrected = {name: own[name] - (theirs[name] - found[name]) for name in found}
+            # On a few rows, far worse stand-ins can have such luck that no formula could score so.
+            found = found if corrected[R2] - optimism > 1 else corrected
         return found | {name: found[name] - optimism for name in (R2, EXPLAINED) if name in found}
 
 

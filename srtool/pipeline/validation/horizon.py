@@ -8,13 +8,14 @@ from srtool.fitting.problem import Problem
 from srtool.formula.expression import Call, Clamp, Input, Node, Number, Power, Product, Sum
 from srtool.formula.formula import Formula
 from srtool.model.records import Spread
-from srtool.pipeline.validation.folds import Fold
+from srtool.pipeline.validation.folds import FORECAST_SHARE, Fold
 from srtool.pipeline.validation.spread import evened_errors
 
 # Even a steady record's constants lose their grip: the variance grows this much over its length.
 LEAST_GROWTH = 0.1
-# One forecast's drift is a single draw, whose square has a median of about half its mean.
-MARGIN = 2.0
+# One forecast's drift is a single draw, whose square is usually under half its mean, and a trend
+# that bends strays faster than a random walk. Steady series seldom show any excess to multiply.
+MARGIN = 4.0
 
 
 def widened(
@@ -44,15 +45,21 @@ def widened(
 
 
 def forecast_growth(
-    spread: Spread, problem: Problem, order: int, fold: Fold, predicted: np.ndarray
+    spread: Spread, formula: Formula, problem: Problem, order: int, fold: Fold, ahead: np.ndarray
 ) -> float:
-    """The growth that accounts for the errors of a forecast of the fold's held-out rows."""
+    """The growth that accounts for the errors of a forecast `ahead` of the fold's training rows.
+
+    Errors come in runs, so only what exceeds the record's worst stretch of that length counts.
+    """
     place, scale = problem.x[:, order], spread.scale.evaluate(problem.x)
-    errors = evened_errors(problem.take(fold.test), predicted, spread.per_denominator)
+    fitted = evened_errors(problem, formula.evaluate(problem.x), spread.per_denominator) / scale
+    stretches = np.array_split(fitted[np.argsort(place)], round(1 / FORECAST_SHARE))
+    errors = evened_errors(problem.take(fold.test), ahead, spread.per_denominator)
     # At the origin, no larger scale had been seen.
     ratios = errors / np.minimum(scale[fold.test], scale[fold.train].max())
+    excess = _mean_square(ratios) - max(map(_mean_square, stretches))
     horizon = (place[fold.test].mean() - place[fold.train].max()) / np.ptp(place)
-    growth = (_mean_square(ratios) / _mean_square(np.array(spread.quantiles)) - 1) / horizon
+    growth = excess / _mean_square(np.array(spread.quantiles)) / horizon
     return MARGIN * float(growth) if np.isfinite(growth) else 0.0
 
 

@@ -30,8 +30,8 @@ MAIN, NEW_GROUPS, FORECAST = "validation", "new_groups", "forecast"
 # Choosing a form costs each constant about four rows' variance. With this many rows a constant,
 # that is under 2% of the loss, and not worth a search in every fold.
 PLENTY_OF_ROWS = 200
-# A typed formula's folds are cheap, and more of them leave each fit more of a small table's rows.
-SMALL_TABLE = 50
+# With fewer rows, a fit would miss a fifth of them too much, so there are twice the folds.
+SMALL_TABLE = 25
 # A share of the variance that only rounding leaves.
 EXACT = 1e-20
 
@@ -63,7 +63,7 @@ def _grouping_input(formula: Formula) -> int | None:
 
 
 def _cross_validation(options: Options, problem: Problem, found: Found, units: Units) -> Trial:
-    count = FOLDS if options.searches or len(problem.y) >= SMALL_TABLE else 2 * FOLDS
+    count = FOLDS if len(problem.y) >= SMALL_TABLE else 2 * FOLDS
     try:
         folds, description = plan_folds(units, np.random.default_rng(options.random_state), count)
     except SrtoolError as error:

@@ -115,7 +115,7 @@ def _spread(position: int, main: Result, forecast: Result | None) -> Spread | No
     growth = 0.0
     if order is not None and isinstance(forecast, HeldOut):
         ahead = pooled_values(forecast.predictions[position])
-        growth = forecast_growth(spread, problem, order, forecast.trial.folds[0], ahead)
+        growth = forecast_growth(spread, formula, problem, order, forecast.trial.folds[0], ahead)
     # With the user's own groups, the held-out rows were of new groups already.
     if problem.groups is None:
         spread = with_new_groups(spread, formula, problem)

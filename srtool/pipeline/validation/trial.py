@@ -61,6 +61,10 @@ class Trial:
             return f"with rows held out, {error}"
         others = [(entry.formula, entry.family or again.family) for entry in again.front]
         train = self.problem.take(self.sample(fold))
+        if others[0][0].evaluate(train.x[:1]).ndim == 1:
+            # A front may begin with a law, which would be no stand-in for a constant.
+            family, level = again.family.with_best_shape(train.outcome, train.weights)
+            others.append((Formula(Number(float(family.unlinked(level)))), family))
         gaps = np.abs(_deviances(self.shown, train)[:, None] - _deviances(others, train))
         return [others[k] for k in np.nan_to_num(gaps.sum(axis=2), nan=np.inf).argmin(axis=1)]
 

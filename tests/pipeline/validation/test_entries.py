@@ -86,6 +86,21 @@ def test_the_score_is_the_training_score_less_what_the_folds_lose():
     assert entry.validation_r2 == pytest.approx(entry.train_r2 - np.mean(gaps) / problem.y.var())
 
 
+def test_no_score_exceeds_one_when_the_folds_that_missed_a_law_were_lucky():
+    x = np.append(np.linspace(0, 1, 11), 30)[:, None]
+    problem = Problem(COLUMNS[:1], x, x[:, 0] + np.random.default_rng(0).normal(0, 0.01, 12))
+    found = front_of(["a + b*x0"], problem)
+    # Only the fold that holds out the far row finds the line.
+    (entry,) = validated(problem, found, lambda p: ["a" if p.x.max() > 1 else "a + b*x0"]).front
+    assert 0 < entry.validation_r2 < 1
+
+
+def test_a_constant_stands_in_for_a_constant_whatever_the_folds_find():
+    problem = line(20, 0.01)
+    (entry,) = validated(problem, front_of(["a"], problem), lambda _: ["a + b*x0"]).front
+    assert -0.3 < entry.validation_r2 < -0.05 and entry.spread.scale.evaluate(problem.x)[0] > 0.5
+
+
 def test_the_choice_is_announced_and_drops_what_only_luck_explains():
     problem, heard = line(80, inputs=40), []
 
