@@ -9,6 +9,7 @@ if TYPE_CHECKING:  # for editors
     from srtool.estimators.dynamics import SymbolicDynamics
     from srtool.estimators.forecaster import SymbolicForecaster
     from srtool.estimators.regressor import SymbolicRegressor
+    from srtool.estimators.survival import SymbolicSurvival
     from srtool.model.file import load
     from srtool.model.model import Model
     from srtool.model.system import System
@@ -24,6 +25,7 @@ _HOMES = {
     "SymbolicDynamics": "srtool.estimators.dynamics",
     "System": "srtool.model.system",
     "SymbolicRegressor": "srtool.estimators.regressor",
+    "SymbolicSurvival": "srtool.estimators.survival",
     "load": "srtool.model.file",
     "read_table": "srtool.table",
 }
@@ -35,6 +37,7 @@ __all__ = [
     "SymbolicDynamics",
     "SymbolicForecaster",
     "SymbolicRegressor",
+    "SymbolicSurvival",
     "System",
     "load",
     "read_table",

@@ -6,7 +6,7 @@ import sys
 
 import typer
 
-from srtool.cli import export, fit, forecast, predict, report, show, simulate, study
+from srtool.cli import evaluate, export, fit, forecast, predict, report, show, simulate, study
 from srtool.cli.help_panels import PanelledCommand
 from srtool.errors import SrtoolError
 
@@ -20,6 +20,7 @@ app = typer.Typer(
 app.command(cls=PanelledCommand)(fit.fit)
 app.command(cls=PanelledCommand)(predict.predict)
 app.command(cls=PanelledCommand)(forecast.forecast)
+app.command(cls=PanelledCommand)(evaluate.evaluate)
 app.command(cls=PanelledCommand)(report.report)
 app.command()(simulate.simulate)
 app.command()(show.show)

@@ -29,12 +29,15 @@ def export(
     rounded: Annotated[
         bool, typer.Option("--rounded", help="LaTeX with the digits that matter, for a paper.")
     ] = False,
+    survival: Annotated[
+        bool, typer.Option("--survival", help="The survival curve, in place of the risk.")
+    ] = False,
 ) -> None:
     """Print the formula for a paper, a program or a spreadsheet."""
     from srtool.model import export as exports
     from srtool.model.file import load
 
     format = format or (Format.latex if rounded else Format.sympy)
-    text = exports.export(load(model).with_size(size), format.value, rounded)
+    text = exports.export(load(model).with_size(size), format.value, rounded, survival)
     # Source files are UTF-8, whatever the terminal's encoding is.
     typer.echo(text.encode(), nl=False)

@@ -127,6 +127,11 @@ def result_object(model: Model, folder: Path, report: Path | None) -> dict[str, 
             }
             for entry in model.front
         ],
+        "events": model.events,
+        "hazard_ratios": [
+            {**vars(ratio), "input": model.columns[ratio.input].name}
+            for ratio in model.entry.ratios
+        ],
         "estimates": model.estimates,
         "effect": model.effect,
         "effects": model.effects,

@@ -130,7 +130,10 @@ class _Prediction:
 
         share = f"{self.unbounded:,} of {counted(self.cautions.rows, 'row')}"
         unbounded = [f"No interval for {share}: an input of its width is missing."]
-        return self.cautions.notices() + unbounded * bool(self.unbounded)
+        notices = self.cautions.notices() + unbounded * bool(self.unbounded)
+        if (events := self.model.events) and max(self.times, default=0) > events.last:
+            notices.append(f"No row was followed beyond {events.last:g}, so this extrapolates.")
+        return notices
 
 
 class _Solution:

@@ -177,7 +177,16 @@ class SymbolicEstimator(BaseEstimator):
         check_is_fitted(self)
         return self.model_
 
-    def _fit(self, X: Any, y: Any, weights: Any, sigma: Any, groups: Any, **fixed: Any) -> Self:
+    def _fit(
+        self,
+        X: Any,
+        y: Any,
+        weights: Any,
+        sigma: Any,
+        groups: Any,
+        events: Any = None,
+        **fixed: Any,
+    ) -> Self:
         if y is None:
             name = type(self).__name__
             raise ValueError(f"{name} requires y to be passed, but the target y is None")
@@ -186,7 +195,7 @@ class SymbolicEstimator(BaseEstimator):
         given = self.get_params() | fixed
         is_ordinal = given.get("family") == "ordinal" or given.get("order") is not None
         labels = is_ordinal or isinstance(self, ClassifierMixin)
-        table, roles = table_of_arrays(inputs, y, weights, sigma, groups, labels)
+        table, roles = table_of_arrays(inputs, y, weights, sigma, groups, labels, events)
         earlier = getattr(self, "model_", None) if given.pop("warm_start") else None
         task = prepare_task(table, roles, _options(given, names), earlier)
         if not labels and len(task.target.classes) > 2:

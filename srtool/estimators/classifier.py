@@ -41,6 +41,7 @@ class SymbolicClassifier(ClassifierMixin, SymbolicEstimator):
 
     family: Literal["auto", "classes", "ordinal"] = "auto"
     order: Sequence[Any] | None = None
+    threshold: float = 0.5
 
     def fit(
         self,

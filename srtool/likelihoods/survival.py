@@ -33,13 +33,10 @@ _EVIDENCE_TO_ACCELERATE = 6.0
 class Survival(Censorable):
     support, demand = (0, inf), "above 0"
     has_events = needs_intercept = True
-    # The name of `exp(ratio_sign · difference in risk)`.
-    ratio_name: ClassVar[str]
-    ratio_sign: ClassVar[int]
 
     @property
     def ratio(self) -> str:
-        return self.ratio_name
+        return "hazard ratio"
 
     def for_effects(self) -> Likelihood:
         return self if isinstance(self, Hazards) else Hazards()
@@ -91,7 +88,7 @@ class Hazards(Survival):
 
     name = "hazards"
     meaning = "proportional hazards over a smooth baseline"
-    law, ratio_name, ratio_sign = EXTREME_VALUE_LAW, "hazard ratio", 1
+    law = EXTREME_VALUE_LAW
     most_knots: ClassVar[int] = _MOST_KNOTS
 
     @property
@@ -196,7 +193,7 @@ class LogNormal(LocationScale, Survival):
     """The median time is `exp(-risk)`."""
 
     name, meaning = "lognormal", "accelerated time, with log-normal times"
-    law, ratio_name, ratio_sign = NORMAL_LAW, "time ratio", -1
+    law = NORMAL_LAW
     is_logarithmic = True
 
     def start(self, outcome: Outcome, weights: Array) -> Predictors:

@@ -19,6 +19,7 @@ from srtool.formula.expression import Input, Number, Product, Sum
 from srtool.formula.formula import Formula
 from srtool.frames import as_frame
 from srtool.likelihoods import LINKS, NORMAL, family_named
+from srtool.likelihoods.censoring import Censorable
 from srtool.likelihoods.ordinal import Ordinal
 from srtool.likelihoods.survival import Survival
 from srtool.model import checks
@@ -401,6 +402,8 @@ class Model:
         notes = np.full(len(frame), "", dtype=object)
         for (problem, name), marked in self.row_flags(frame).items():
             notes[marked] += f"; {problem}: {name}"
+        if self.events is not None:
+            notes[self.predict(frame) > self.events.last] += "; median beyond follow-up"
         return np.array([note[2:] for note in notes], dtype=object)
 
     def row_flags(self, rows: Rows) -> dict[tuple[str, str], np.ndarray]:
@@ -463,6 +466,8 @@ class Model:
         for each in (self.family, *filter(None, (entry.family for entry in self.front))):
             counts = {each.levels, len(each.shape) + 2} if isinstance(each, Ordinal) else {0}
             checks.demand(counts == {len(self.levels)}, "the cut points do not match the levels")
+            fits = not isinstance(each, Censorable) or len(each.parameters) == 1 + len(each.shape)
+            checks.demand(fits, "a family's shape does not match its parameters")
         for column in self.columns:
             checks.check_column(column)
         for entry in self.front:

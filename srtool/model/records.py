@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 
 from srtool.formula.formula import Formula
 from srtool.likelihoods import NORMAL
+from srtool.model.effect import Interval
 from srtool.model.plain_data import Family
 
 # The measure by which every family but the normal is compared, as that one is by R².
@@ -98,6 +99,55 @@ class ClassChecks:
 
 
 @dataclass(frozen=True)
+class Band:
+    """A Kaplan-Meier estimate of survival at each `x`, with its limits."""
+
+    x: tuple[float, ...]
+    y: tuple[float, ...]
+    lower: tuple[float, ...]
+    upper: tuple[float, ...]
+
+
+@dataclass(frozen=True)
+class RiskGroup:
+    """The `observed` and the mean `predicted` survival over time, and the rows `at_risk`."""
+
+    rows: int
+    events: int
+    observed: Band
+    predicted: tuple[float, ...]
+    at_risk: tuple[int, ...]
+
+
+@dataclass(frozen=True)
+class Clinical:
+    """Discrimination, calibration, and the errors of calling a risk from `threshold` up positive.
+
+    For a time to an event, a risk is the chance of the event by `time`. `calibration` has survival
+    until then against its prediction, and the `groups` rise in risk.
+    """
+
+    figures: dict[str, Interval]
+    threshold: float
+    time: float | None = None
+    calibration: Band | None = None
+    groups: tuple[RiskGroup, ...] = ()
+
+
+@dataclass(frozen=True)
+class Ratio:
+    """What a `change` of one `input` multiplies the hazard by. Under accelerated time that holds
+    only `at` one time, and `time` is what it multiplies the time to the event by.
+    """
+
+    input: int
+    change: str
+    hazard: Interval
+    time: Interval | None = None
+    at: float | None = None
+
+
+@dataclass(frozen=True)
 class Scores:
     """How well one formula predicts held-out rows, and the baselines the same rows.
 
@@ -116,6 +166,7 @@ class Scores:
     baseline_measures: dict[str, dict[str, float]] = field(default_factory=dict)
     without_wild: "Scores | None" = None
     checks: ClassChecks | None = None
+    clinical: Clinical | None = None
 
     @property
     def clearly_better(self) -> list[str]:
@@ -156,6 +207,7 @@ class Entry:
     name: str | None = None
     new_groups: Scores | None = None
     family: Family | None = None
+    ratios: tuple[Ratio, ...] = ()
     degrees_of_freedom: float | None = None
     centiles: Centiles | None = None
     dispersion: float | None = None

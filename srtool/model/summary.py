@@ -11,8 +11,9 @@ from srtool.formula.printing.text import formula_lines, name_text, offset_lines,
 from srtool.formula.printing.units import unit_lines
 from srtool.formula.unit_equations import unit_in
 from srtool.likelihoods.ordinal import Ordinal
+from srtool.model.clinical_lines import clinical_table, ratio_table, survival_lines
 from srtool.model.effect import effect_lines
-from srtool.model.estimate_lines import estimate_lines
+from srtool.model.estimate_lines import estimate_lines, table_lines
 from srtool.model.events import RISK
 from srtool.model.levels import SCORE, cut_lines
 from srtool.model.model import Model
@@ -39,6 +40,7 @@ def formula_block(model: Model, brief: bool = False) -> list[str]:
     lines += unit_lines(model.formula, model.columns, model.target_unit or unit_in(model.target))
     if isinstance(model.family, Ordinal):
         lines += ["", *cut_lines(model.target, model.levels, model.family)]
+    lines += ["", *curve] if (curve := survival_lines(model)) else []
     form = [f"Form: {printable(model.entry.name)}"] if model.entry.name else []
     return [*lines, "", *form, family_line(model)]
 
@@ -46,7 +48,9 @@ def formula_block(model: Model, brief: bool = False) -> list[str]:
 def result_blocks(model: Model) -> list[str]:
     constants = estimate_lines(model) or constant_lines(model)
     asked = centile_lines(model), effect_lines(model.effects)
-    return _spaced(constants, *asked, score_lines(model), stability_lines(model))
+    ratios = table_lines(ratio_table(model))
+    clinical = table_lines(clinical_table(model.validation.clinical if model.validation else None))
+    return _spaced(constants, ratios, *asked, score_lines(model), clinical, stability_lines(model))
 
 
 def centile_lines(model: Model) -> list[str]:

@@ -1,5 +1,6 @@
 """The estimator's arguments as one typed table, like the one that the reader makes of a file."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -41,11 +42,18 @@ def typed_inputs(frame: pd.DataFrame) -> pd.DataFrame:
 
 
 def table_of_arrays(
-    inputs: pd.DataFrame, y: Any, sample_weight: Any, sigma: Any, groups: Any, labels: bool = False
+    inputs: pd.DataFrame,
+    y: Any,
+    sample_weight: Any,
+    sigma: Any,
+    groups: Any,
+    labels: bool = False,
+    events: tuple[pd.Series, Any] | None = None,
 ) -> tuple[pd.DataFrame, Roles]:
     """Every column of numbers is kept as an input: the caller chose to pass it.
 
-    With `labels`, `y` keeps its type, which may be text.
+    With `labels`, `y` keeps its type, which may be text. `events` are the column of events, and
+    the times of entry or None.
     """
     y, sample_weight, sigma, groups = map(as_pandas, (y, sample_weight, sigma, groups))
     added: dict[str, Any] = {}
@@ -67,6 +75,10 @@ def table_of_arrays(
         sigma=None if sigma is None else add("sigma", _numbers(sigma)),
         group=None if groups is None else add("groups", np.asarray(groups)),
     )
+    if events is not None:
+        event, entry = events
+        entry = None if entry is None else add("entry", _numbers(as_pandas(entry)))
+        roles = replace(roles, event=add(str(event.name), event.to_numpy()), entry=entry)
     table = pd.concat([inputs, pd.DataFrame(added)], axis="columns")
     limits = {roles.target: target.attrs["limits"]} if target.attrs["limits"] else {}
     table.attrs = {**inputs.attrs, "censored": inputs.attrs.get("censored", {}) | limits}

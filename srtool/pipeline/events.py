@@ -12,6 +12,7 @@ from srtool.columns import level_key, level_name
 from srtool.errors import SrtoolError
 from srtool.likelihoods import Likelihood, Outcome, family_named
 from srtool.model.events import Events
+from srtool.pipeline.declaration import BadOptionError
 from srtool.pipeline.options import Options, Roles
 from srtool.table import find_column, match_column
 from srtool.table.names import counted, listed
@@ -73,6 +74,8 @@ def read_events(rows: pd.DataFrame, name: str, roles: Roles, options: Options) -
     values = _event_values(roles.event, sorted(cells.unique()), roles.event_values)
     if not (times > 0).any():
         raise SrtoolError(f"every time in {name!r} is 0")
+    if options.at is not None and options.at > times.max():
+        raise BadOptionError("at", f"must not lie beyond the last time, {times.max():g}")
     others = tuple(sorted(set(cells) - set(values)))
     least, last = float(times[times > 0].min()), float(times.max())
     events = Events(roles.event, values, others, roles.entry, least, last)

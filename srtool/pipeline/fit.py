@@ -18,6 +18,7 @@ from srtool.model.model import Model
 from srtool.pipeline.centiles import weighted_by_spread, with_centiles, with_dispersions
 from srtool.pipeline.effect import check_exposure, find_effects
 from srtool.pipeline.estimates import with_estimates, with_standard_errors
+from srtool.pipeline.hazard_ratios import with_ratios
 from srtool.pipeline.method import Method, with_own_ranges
 from srtool.pipeline.stopping import CutShort
 from srtool.pipeline.task import Task
@@ -103,6 +104,7 @@ def _fit_model(task: Task, backend: Backend, watcher: Watcher) -> Model:
         model = with_centiles(model, method, fitted)
     else:
         model = with_dispersions(model, fitted)
+    model = with_ratios(model, fitted)
     if options.stability:
         model = _with_stability(model, method, task.problem, found, watcher)
     return _with_digits(model, task.problem, [] if model.formula is printed else [model.chosen])

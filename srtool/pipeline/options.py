@@ -102,6 +102,13 @@ class Options:
         None, _COLUMNS, "COLUMN", "Estimate this input's effect, adjusted for the others."
     )
 
+    threshold: Share = option(
+        0.5, _TARGET, "RISK", "For sensitivity and specificity, call this risk or more positive."
+    )
+    at: Positive | None = option(
+        None, _TARGET, "TIME", "For a time to an event, judge the risks by this time."
+    )
+
     random_state: Seed = option(0, _SEARCH, "N", "One seed gives one model.", "--seed")
     effort: Literal["quick", "normal", "thorough"] = option(
         "normal", _SEARCH, "LEVEL", "The budget of work: quick, normal or thorough."

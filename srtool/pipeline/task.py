@@ -212,8 +212,8 @@ def _spelled_roles(roles: Roles, names: list[str], options: Options) -> Roles:
             raise SrtoolError(f"the event {event!r} is part of the outcome, and no input")
         if roles.target is None:
             raise SrtoolError("--event needs --target, to name the column of times")
-    elif roles.entry is not None:
-        raise SrtoolError("--entry needs --event")
+    elif roles.entry is not None or options.at is not None:
+        raise SrtoolError(f"--{'entry' if roles.entry else 'at'} needs --event")
     for role, name in _row_columns(roles, options).items():
         if name == roles.target:
             raise SrtoolError(f"{name!r} cannot be both the target and the {role}")

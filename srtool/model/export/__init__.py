@@ -13,6 +13,7 @@ from srtool.model.export.javascript import (
 )
 from srtool.model.export.latex import latex_equation
 from srtool.model.export.python import python_module
+from srtool.model.export.survival import risk_model, survival_model
 from srtool.model.export.system import export_system
 from srtool.model.forecasting.model import ForecastModel
 from srtool.model.model import Model
@@ -38,8 +39,17 @@ FORMATS: dict[str, Callable[[Model], str]] = {
 }
 
 
-def export(model: Model | System, format: str, rounded: bool = False) -> str:
-    """The text of one export, ending with a line break. LaTeX may be `rounded`, for a paper."""
+def export(
+    model: Model | System, format: str, rounded: bool = False, survival: bool = False
+) -> str:
+    """The text of one export, ending with a line break. LaTeX may be `rounded`, for a paper.
+
+    A time to an event gives its risk, or else its chance of `survival` until a time.
+    """
+    if isinstance(model, Model) and model.events is not None:
+        model = survival_model(model) if survival else risk_model(model)
+    elif survival:
+        raise SrtoolError("only a model of the time to an event has a survival curve")
     if isinstance(model, System):
         return export_system(model, format, rounded)
     if format not in FORMATS:

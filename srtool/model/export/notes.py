@@ -15,6 +15,8 @@ def target_note(model: Model) -> str:
         return f"Gives the probabilities that {quoted(model.target)} is {', '.join(classes)}."
     if classes:
         return f"Gives the probability that {quoted(model.target)} is {classes[1]}."
+    if model.events is not None:
+        return "Gives the risk: the higher, the sooner. `srtool export --survival` gives the curve."
     return f"Predicts {_titled(model.target, model.target_unit)}."
 
 

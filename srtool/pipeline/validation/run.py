@@ -14,6 +14,7 @@ from srtool.model.records import Scores, Spread
 from srtool.pipeline.method import Method
 from srtool.pipeline.stopping import CutShort
 from srtool.pipeline.validation.choice import choose
+from srtool.pipeline.validation.clinical import clinical_figures
 from srtool.pipeline.validation.folds import record_order, record_place
 from srtool.pipeline.validation.held_out import HeldOut
 from srtool.pipeline.validation.horizon import forecast_growth, widened
@@ -57,6 +58,10 @@ def validate(
     front = []
     for position, entry in enumerate(found.front):
         own: dict[str, Any] = {name: by_size[position] for name, by_size in scores.items()}
+        if isinstance(main, HeldOut):
+            asked = own[MAIN].measures, method.options.threshold, method.options.at
+            clinical = clinical_figures(main.scorer, main.predictions[position], *asked)
+            own[MAIN] = replace(own[MAIN], clinical=clinical)
         if problem.groups is not None:
             own[NEW_GROUPS] = own[MAIN]
         spread = _spread(position, main, results.get(FORECAST))

@@ -1,0 +1,76 @@
+"""A risk's survival curve, its ratios and its clinical figures, for the terminal and the report."""
+
+import numpy as np
+
+from srtool.formula.printing.digits import number_text, round_to
+from srtool.likelihoods.survival import Hazards, LogLogistic, LogNormal
+from srtool.model.effect import Interval
+from srtool.model.estimate_lines import Table
+from srtool.model.estimates import LEVEL
+from srtool.model.model import Model
+from srtool.model.records import Clinical
+
+_INTERVAL = f"{LEVEL:.0%} interval"
+
+
+def survival_lines(model: Model) -> list[str]:
+    """How to get from the risk to the chance of no event."""
+    family = model.family
+    if isinstance(family, LogNormal):
+        slope = _number(np.exp(family.shape[0]), 4)
+        function = "logistic" if isinstance(family, LogLogistic) else "normcdf"
+        return [f"survival(t) = {function}(-{slope}*(risk + log(t))), and the median is exp(-risk)"]
+    if not isinstance(family, Hazards) or model.events is None:
+        return []
+    ends = np.exp(family.knots[0]) / 2 ** (len(family.knots) == 1), model.events.last
+    times = np.unique(
+        [round_to(t, 1 + (ends[1] < 4 * ends[0])) for t in np.linspace(*ends, 6)[:-1]]
+    )
+    pairs = zip(times, -family.log_survival(times, (0.0, *family.shape)), strict=True)
+    values = ", ".join(f"H({number_text(t)}) = {_number(hazard, 3)}" for t, hazard in pairs)
+    return ["survival(t) = exp(-H(t)*exp(risk))", f"  {values}"]
+
+
+def ratio_table(model: Model) -> list[Table]:
+    if not (ratios := model.entry.ratios):
+        return []
+    time = ratios[0].at
+    header = ["", "", "hazard ratio", _INTERVAL]
+    notes = ["Each holds the other inputs at their typical values."]
+    if time is not None:
+        header += ["time ratio", _INTERVAL]
+        notes += [f"Under accelerated time, hazard ratios drift. These are at time {time:g}."]
+    if model.is_searched or model.settings.get("extend"):
+        notes += ["The intervals take the formula as given, and do not allow for the search."]
+    rows = (
+        (model.columns[r.input].name, r.change, *_ratio(r.hazard), *_ratio(r.time)) for r in ratios
+    )
+    return [Table("Hazard ratios", tuple(header), tuple(rows), tuple(notes))]
+
+
+def clinical_table(clinical: Clinical | None, rows: str = "held-out rows") -> list[Table]:
+    if clinical is None:
+        return []
+    until = "" if clinical.time is None else f" by time {clinical.time:g}"
+    remarks = {
+        "calibration slope": "1 is ideal; below it, risks are too extreme",
+        "calibration intercept": "0 is ideal; above it, risks are too low",
+        "sensitivity": f"calling a risk{until} of {clinical.threshold:g} or more positive",
+    }
+    cells = (
+        (name, f"{e.value:.3f}", f"{e.lower:.3f} to {e.upper:.3f}", remarks.get(name, ""))
+        for name, e in clinical.figures.items()
+    )
+    return [Table(f"Discrimination and calibration, on {rows}", ("", "", _INTERVAL, ""), (*cells,))]
+
+
+def _ratio(ratio: Interval | None) -> tuple[str, ...]:
+    if ratio is None:
+        return ()
+    digits = 3 + (0.99 < ratio.value < 1.1)
+    value, lower, upper = (_number(e, digits) for e in (ratio.value, ratio.lower, ratio.upper))
+    return value, f"{lower} to {upper}"
+
+
+def _number(value: float, digits: int) -> str:
+    return number_text(round_to(float(value), digits)) if np.isfinite(value) else "∞"

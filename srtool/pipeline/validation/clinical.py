@@ -1,0 +1,204 @@
+"""What a paper on a risk model must report: discrimination, calibration, and a threshold's errors.
+
+A yes or no is treated as an event at time 1 or at time 2, so that one estimate serves both kinds.
+"""
+
+from collections.abc import Sequence
+from math import floor, log10
+
+import numpy as np
+from scipy.special import expit, logit, ndtri
+
+from srtool.fitting.problem import Problem
+from srtool.formula.formula import Constant
+from srtool.inference import Linear, Spec, fit
+from srtool.likelihoods import Outcome, Prediction
+from srtool.likelihoods.censoring import Censorable, sides
+from srtool.likelihoods.concordance import concordance
+from srtool.likelihoods.risk_sets import RiskSets, cox_regression, kaplan_meier
+from srtool.model.effect import Interval
+from srtool.model.estimates import LEVEL
+from srtool.model.records import Band, Clinical, RiskGroup
+from srtool.pipeline.validation.measures import Scorer, pooled_values
+
+Array = np.ndarray
+
+_Z = float(ndtri((1 + LEVEL) / 2))
+_RISK_GROUPS, _CURVE_POINTS = 3, 50
+# A Kaplan-Meier curve ends where fewer rows than these are left.
+_FEWEST_AT_RISK = 5
+_EVENTS_A_BIN, _MOST_BINS = 20, 10
+
+
+@np.errstate(all="ignore")
+def clinical_figures(
+    scorer: Scorer,
+    predictions: Sequence[Prediction],
+    measures: dict[str, float],
+    threshold: float,
+    time: float | None,
+) -> Clinical | None:
+    """Of the pooled rows, each with its own fold's prediction. The `measures` give the centre of
+    the interval of discrimination. Without a `time`, a round one near the median is taken.
+    """
+    rows = scorer.pooled
+    counts = np.ones(len(rows.y)) if rows.counts is None else rows.counts
+    has_inputs = any(len(p.values) and np.ptp(p.values) for p in predictions)
+    if rows.family.has_events and "concordance" in measures:
+        name, outcome = "concordance", rows.outcome
+        time = time or usual_time(outcome)
+        hazards = _hazards(scorer, predictions, np.full(len(counts), time))
+        chances, horizon = -np.expm1(-hazards), time
+        calibration = _of_hazards(scorer, predictions, hazards, counts, time)
+    elif rows.family.support == (0, 1) and "AUC" in measures:
+        name, outcome, time, horizon = "AUC", Outcome(2 - rows.y), None, 1.0
+        chances = pooled_values(predictions)
+        calibration = _of_chances(rows, chances)
+    else:
+        return None
+    value, error = measures[name], concordance(outcome, chances, counts)[1]
+    ends = expit(logit(value) + np.array([-_Z, _Z]) * error / (value * (1 - value)))
+    figures = {name: Interval(value, *np.nan_to_num(ends, nan=value).tolist())}
+    figures["calibration slope"], figures["calibration intercept"] = calibration
+    if not has_inputs:
+        del figures["calibration slope"]
+    figures |= _at_threshold(outcome, counts, chances >= threshold, horizon)
+    figures = {key: each for key, each in figures.items() if np.isfinite(each.value)}
+    if time is None:
+        return Clinical(figures, threshold)
+    order = chances if has_inputs else np.zeros(len(chances))
+    groups = _risk_groups(scorer, predictions, _bins(order, counts, _RISK_GROUPS), counts)
+    return Clinical(figures, threshold, time, _calibration(outcome, chances, counts, time), groups)
+
+
+def usual_time(outcome: Outcome) -> float:
+    median = float(np.median(outcome.y))
+    return round(median, (outcome.entry is not None) - floor(log10(median)))
+
+
+def _wald(value: float, error: float) -> Interval:
+    return Interval(float(value), float(value - _Z * error), float(value + _Z * error))
+
+
+def _wilson(share: float, rows: float) -> Interval:
+    middle = (share + _Z**2 / (2 * rows)) / (1 + _Z**2 / rows)
+    margin = _Z * np.sqrt(share * (1 - share) * rows + _Z**2 / 4) / (rows + _Z**2)
+    return Interval(float(share), max(float(middle - margin), 0), min(float(middle + margin), 1))
+
+
+def _of_chances(rows: Problem, chances: Array) -> tuple[Interval, Interval]:
+    """The slope in the log odds, and the intercept when that slope is held at 1."""
+    odds = logit(chances.clip(1e-12, 1 - 1e-12))
+    plain = Problem((), np.empty((len(odds), 0)), rows.y, rows.counts, family=rows.family)
+    design, family = np.column_stack([np.ones(len(odds)), odds]), rows.family.with_link("logit")
+    found = []
+    for position, is_held in ((1, False), (0, True)):
+        line = Linear(design, (Constant(0.0), Constant(1.0, frozen=is_held)))
+        fitted = fit(Spec(line, family), plain, 30, 1e-8)
+        found.append(_wald(fitted.constants[position], fitted.standard_errors[position]))
+    return found[0], found[1]
+
+
+def _hazards(scorer: Scorer, predictions: Sequence[Prediction], times: Array) -> Array:
+    """Each pooled row's cumulative hazard. The last axis of `times` has one for each."""
+    parts, ends = [], np.cumsum([len(part.y) for part in scorer.parts])
+    for (family, risk), own in zip(predictions, np.split(times, ends[:-1], -1), strict=True):
+        assert isinstance(family, Censorable)
+        parts.append(-family.log_survival(own, family.predictors(risk)))
+    return np.concatenate(parts, axis=-1)
+
+
+def _of_hazards(
+    scorer: Scorer, predictions: Sequence[Prediction], hazards: Array, counts: Array, time: float
+) -> tuple[Interval, Interval]:
+    """Until the `time`: Cox's slope in the logarithm of the `hazards` then, and the logarithm of
+    the observed over the expected events.
+    """
+    whole = scorer.pooled.outcome
+    exits, censored = np.minimum(whole.y, time), np.maximum(sides(whole), whole.y > time)
+    entries = None if whole.entry is None else np.minimum(whole.entry, time)
+    expected = _hazards(scorer, predictions, exits)
+    expected -= 0.0 if entries is None else _hazards(scorer, predictions, entries)
+    if not (events := counts @ (censored == 0)):
+        return _wald(np.nan, np.nan), _wald(np.nan, np.nan)
+    outcome, logs = Outcome(exits, 1.0, censored, entries), np.log(hazards.clip(1e-12, 1e12))
+    unit = logs.std() or 1.0
+    x = ((logs - logs.mean()) / unit)[:, None]
+    slope = cox_regression(x, outcome, counts)
+    error = RiskSets(outcome, counts).partial(x, x @ slope)[1][0, 0] ** -0.5
+    intercept = _wald(np.log(events / (counts @ expected)), events**-0.5)
+    return _wald(slope[0] / unit, error / unit), intercept
+
+
+def _only(outcome: Outcome, rows: Array) -> Outcome:
+    entry = None if outcome.entry is None else outcome.entry[rows]
+    return Outcome(outcome.y[rows], 1.0, sides(outcome)[rows], entry)
+
+
+def _at_threshold(
+    outcome: Outcome, counts: Array, is_positive: Array, time: float
+) -> dict[str, Interval]:
+    """By Bayes' rule, from the Kaplan-Meier estimate on each side (Heagerty and others, 2000)."""
+    both = is_positive, ~is_positive
+    sizes = np.array([counts[rows].sum() for rows in both])
+    found = [kaplan_meier(_only(outcome, rows), counts[rows], np.array(time)) for rows in both]
+    survival, errors = np.array(found).T
+    figures = {}
+    for name, shares, side in (("sensitivity", 1 - survival, 0), ("specificity", survival, 1)):
+        total = sizes @ shares
+        value = sizes[side] * shares[side] / total
+        # Censoring makes the rows worth fewer than they are.
+        worth = 1 / (value * (1 - value) * np.sum(1 / sizes + (errors / shares) ** 2))
+        figures[name] = _wilson(value, np.fmin(worth, total))
+    return figures
+
+
+def _bins(values: Array, counts: Array, number: int) -> list[Array]:
+    """The rows in about equal parts, by rising value. Equal values stay together."""
+    levels = np.arange(1, number) / number
+    edges = np.quantile(values, levels, weights=counts, method="inverted_cdf")
+    places = np.searchsorted(edges, values)
+    return [np.flatnonzero(places == place) for place in np.unique(places)]
+
+
+def _band(x: Array, survival: Array, error: Array) -> Band:
+    """With limits on the scale of the log cumulative hazard, which keeps them inside 0 and 1."""
+    power = np.exp(np.nan_to_num(_Z * error / np.abs(survival * np.log(survival))).clip(max=50))
+    parts = survival, survival**power, survival ** (1 / power)
+    return Band(tuple(float(f"{each:.4g}") for each in x), *map(_rounded, parts))
+
+
+def _rounded(shares: Array) -> tuple[float, ...]:
+    return tuple(shares.round(3).tolist())
+
+
+def _calibration(outcome: Outcome, chances: Array, counts: Array, time: float) -> Band:
+    events = counts @ ((sides(outcome) == 0) & (outcome.y <= time))
+    bins = _bins(-chances, counts, int(np.clip(events // _EVENTS_A_BIN, 2, _MOST_BINS)))
+    found = [kaplan_meier(_only(outcome, rows), counts[rows], np.array(time)) for rows in bins]
+    predicted = [1 - np.average(chances[rows], weights=counts[rows]) for rows in bins]
+    return _band(np.array(predicted), *np.array(found).T)
+
+
+def _risk_groups(
+    scorer: Scorer, predictions: Sequence[Prediction], bins: list[Array], counts: Array
+) -> tuple[RiskGroup, ...]:
+    outcome = scorer.pooled.outcome
+    start = 0.0 if outcome.entry is None else np.quantile(outcome.entry, 0.05)
+    times = np.linspace(start, outcome.y.max(), _CURVE_POINTS)
+    # Everything is given survival until the first time, as few rows may have entered by then.
+    entries = np.maximum(start, np.zeros(len(counts)) if outcome.entry is None else outcome.entry)
+    late = Outcome(outcome.y, 1.0, np.maximum(sides(outcome), outcome.y <= start), entries)
+    late = late._replace(y=np.maximum(late.y, entries))
+    hazards = _hazards(scorer, predictions, times[:, None] + np.zeros(len(counts)))
+    groups = []
+    for rows in bins:
+        own, weights = _only(late, rows), counts[rows]
+        at_risk = ((entries[rows] <= times[:, None]) & (own.y >= times[:, None])) @ weights
+        shown = slice(np.flatnonzero(at_risk >= min(_FEWEST_AT_RISK, at_risk.max()))[-1] + 1)
+        observed = _band(times[shown], *kaplan_meier(own, weights, times[shown]))
+        predicted = np.exp(hazards[0, rows] - hazards[shown][:, rows]) @ weights / weights.sum()
+        events = round(weights @ (sides(own) == 0))
+        left = tuple(map(round, at_risk.tolist()))
+        groups.append(RiskGroup(round(weights.sum()), events, observed, _rounded(predicted), left))
+    return tuple(groups)

@@ -1,0 +1,95 @@
+import io
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy.special import expit, logit
+from sklearn import metrics
+from sklearn.linear_model import LogisticRegression
+
+
+def cohort(path, rows, seed, slope=1.0, shift=0.0):
+    random = np.random.default_rng(seed)
+    x = random.normal(size=rows)
+    risk = slope * x + shift
+    time, end = random.exponential(np.exp(-risk)), random.uniform(0.2, 3, rows)
+    table = pd.DataFrame({"x": x, "time": np.minimum(time, end), "status": 2 * (time <= end)})
+    table["ill"] = np.where(random.random(rows) < expit(risk), "yes", "no")
+    table.to_csv(path, index=False)
+    return table, time
+
+
+def succeeded(command, words):
+    status, output, errors = command(*words.split())
+    assert not status, errors
+    return output
+
+
+def fitted(command, words):
+    cohort("old.csv", 3000, 0)
+    return json.loads(
+        succeeded(command, f"fit old.csv {words} --out m --json --no-report --jobs 1")
+    )
+
+
+def test_a_time_to_an_event_is_predicted_and_scored_on_new_cohorts(command):
+    result = fitted(command, "--target time --event status=2 --formula b*x --at 1 --threshold 0.6")
+    (ratio,) = result["hazard_ratios"]
+    assert ratio["input"] == "x" and ratio["hazard"]["lower"] < np.e < ratio["hazard"]["upper"]
+    assert "Cox regression" in result["validation"]["baseline_measures"]
+
+    table, time = cohort("same.csv", 3000, 1)
+    rows = pd.read_csv(io.StringIO(succeeded(command, "predict m same.csv --at 1")))
+    assert np.abs(rows["survival"] - np.exp(-np.exp(table["x"]))).max() < 0.03
+    assert np.median(rows["prediction"] * np.exp(table["x"])) == pytest.approx(np.log(2), 0.06)
+
+    same = json.loads(succeeded(command, "evaluate m same.csv --json"))["clinical"]["figures"]
+    assert same.keys() == result["validation"]["clinical"]["figures"].keys()
+    # The uncensored times tell what the estimates should be.
+    is_positive = rows["survival"] <= 0.4
+    truths = {"sensitivity": is_positive[time <= 1].mean(), "calibration slope": 1}
+    truths |= {"specificity": 1 - is_positive[time > 1].mean(), "calibration intercept": 0}
+    assert {name: same[name]["value"] for name in truths} == pytest.approx(truths, abs=0.06)
+
+    for name, change, truth in (("slope", 0.5, 0.5), ("shift", 0.7, 0.7)):
+        cohort("other.csv", 3000, 2, **{name: change})
+        other = json.loads(succeeded(command, "evaluate m other.csv --json"))["clinical"]["figures"]
+        key = "calibration slope" if name == "slope" else "calibration intercept"
+        assert other[key]["value"] == pytest.approx(truth, abs=0.08)
+
+    assert "rows of the fit" in succeeded(command, "evaluate m old.csv")
+    table.assign(status=table["status"] // 2).to_csv("recoded.csv", index=False)
+    assert "but the fit knew" in command("evaluate", "m", "recoded.csv")[0]
+    table.drop(columns="status").to_csv("short.csv", index=False)
+    assert "scoring needs 'status'" in command("evaluate", "m", "short.csv")[0]
+
+
+def test_the_figures_for_yes_or_no_are_scikit_learns(command):
+    fitted(command, "--target ill --formula a+b*x")
+    truth = cohort("new.csv", 500, 1, slope=0.6)[0]["ill"] == "yes"
+    chance = pd.read_csv(io.StringIO(succeeded(command, "predict m new.csv")))["probability_yes"]
+    found = json.loads(succeeded(command, "evaluate m new.csv --threshold 0.3 --json"))
+    line = LogisticRegression(C=1e9, tol=1e-8).fit(logit(chance).to_frame(), truth)
+    expected = {
+        "AUC": metrics.roc_auc_score(truth, chance),
+        "calibration slope": line.coef_[0, 0],
+        "sensitivity": metrics.recall_score(truth, chance >= 0.3),
+        "specificity": metrics.recall_score(~truth, chance < 0.3),
+    }
+    figures = found["clinical"]["figures"]
+    assert {name: figures[name]["value"] for name in expected} == pytest.approx(expected, 1e-3)
+    shifted = expit(logit(chance) + figures["calibration intercept"]["value"])
+    assert shifted.mean() == pytest.approx(truth.mean(), 1e-3)
+    assert all(each["lower"] < each["value"] < each["upper"] for each in figures.values())
+
+
+def test_any_other_model_gets_the_usual_scores(command):
+    fitted(command, "--target time --formula a+b*x")
+    truth = cohort("new.csv", 200, 1)[0]["time"]
+    mean = pd.read_csv(io.StringIO(succeeded(command, "predict m new.csv")))["prediction"]
+    found = json.loads(succeeded(command, "evaluate m new.csv --json"))
+    assert found["r2"] == pytest.approx(metrics.r2_score(truth, mean))
+    error = found["measures"]["mean absolute error"]
+    assert error == pytest.approx(metrics.mean_absolute_error(truth, mean))
+    assert "a threshold is for" in command("evaluate", "m", "new.csv", "--threshold", "0.2")[0]

@@ -1,0 +1,206 @@
+"""Times to an event and detection limits, from the table to the exports."""
+
+import pickle
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.base import clone
+
+import srtool
+from srtool import SrtoolError, SymbolicRegressor, SymbolicSurvival
+from srtool.likelihoods import Outcome
+from srtool.likelihoods.risk_sets import (
+    cox_regression,
+    integrated_brier_score,
+    kaplan_meier,
+    trends_in_time,
+)
+from srtool.pipeline.options import Options, Roles
+from srtool.pipeline.task import prepare_task
+
+pytestmark = pytest.mark.filterwarnings("ignore::srtool.SrtoolWarning")
+INPUTS, OUTCOME, LINE = ["age", "treated"], ["died", "time"], "a*age + b*treated"
+
+
+def cohort(rows=400, seed=0, late=False):
+    random = np.random.default_rng(seed)
+    age, treated = random.uniform(40, 80, rows), random.integers(0, 2, rows)
+    time = 8 * random.weibull(1.5, rows) * np.exp(-(0.05 * (age - 60) - 0.7 * treated) / 1.5)
+    end, entry = random.uniform(2, 20, rows), random.uniform(0, 3, rows) * late
+    table = pd.DataFrame({"age": age, "treated": treated, "entry": entry})
+    table = table.assign(time=np.minimum(time, end), died=time <= end)
+    return table[table["time"] > table["entry"]].reset_index(drop=True)
+
+
+def censored_at(time, end):
+    return pd.DataFrame({"died": time <= end, "time": np.minimum(time, end)})
+
+
+# From lifelines 0.30, on the scale of the risk. Its Cox model has no smooth baseline.
+@pytest.mark.parametrize(
+    ("family", "late", "values", "errors", "tolerance"),
+    [
+        ("weibull", False, [0.046976, -0.607701], [0.005837, 0.132556], 1e-3),
+        ("weibull", True, [0.046342, -0.720249], [0.006199, 0.141936], 1e-3),
+        ("lognormal", False, [0.03331, -0.389592], [0.005189, 0.118651], 1e-3),
+        ("lognormal", True, [0.030767, -0.580345], [0.004959, 0.110882], 1e-3),
+        ("loglogistic", False, [0.03253, -0.421544], [0.004484, 0.101529], 1e-3),
+        ("loglogistic", True, [0.029616, -0.51202], [0.004507, 0.100896], 1e-3),
+        ("auto", False, [0.04848, -0.624309], [0.005987, 0.133591], 1e-2),
+        ("auto", True, [0.047043, -0.726615], [0.006331, 0.142743], 1e-2),
+    ],
+)
+def test_typed_constants_and_errors_are_those_of_lifelines(family, late, values, errors, tolerance):
+    table = cohort(late=late)
+    estimator = SymbolicSurvival(formula=LINE, family=family)
+    model = estimator.fit(table[INPUTS], table[OUTCOME], entry=table["entry"]).model_
+    found = model.constant_table().set_index("name").loc[["a", "b"]]
+    assert found["value"].tolist() == pytest.approx(values, tolerance)
+    assert found["standard_error"].tolist() == pytest.approx(errors, tolerance)
+    ratio = model.entry.ratios[1]
+    expected = np.exp(values[1] + np.array([0, -1.96, 1.96]) * errors[1])
+    expected = expected if ratio.time is None else 1 / expected[[0, 2, 1]]
+    assert list(vars(ratio.time or ratio.hazard).values()) == pytest.approx(expected, tolerance)
+
+
+def test_estimates_from_risk_sets_are_those_of_lifelines_and_scikit_survival():
+    table = cohort(late=True)
+    outcome = Outcome(table["time"].values, 1.0, 1 - table["died"].values, table["entry"].values)
+    counts, x = np.ones(len(table)), table[INPUTS].to_numpy()
+    slopes = cox_regression((x - x.mean(axis=0)) / x.std(axis=0), outcome, counts) / x.std(axis=0)
+    assert slopes == pytest.approx([0.047043, -0.726615], 1e-3)
+    survival = kaplan_meier(outcome, counts, np.array([4.0, 8.0]))[0]
+    assert survival == pytest.approx([0.71994418, 0.47434075])
+
+    table = cohort()
+    table.loc[table["time"].idxmin(), "time"] = 0.01
+    outcome, counts = Outcome(table["time"].values, 1.0, 1 - table["died"].values), np.ones(400)
+    brier = integrated_brier_score(
+        outcome, lambda t: np.exp(-t * table["age"].values / 500), counts
+    )
+    assert brier == pytest.approx(0.17739519)
+    # lifelines takes every event's information as the average one.
+    chances = trends_in_time(table[INPUTS].to_numpy(), outcome, counts)[1]
+    assert chances == pytest.approx([0.251, 0.831], abs=0.03)
+
+
+def test_a_strong_curved_risk_is_found_at_its_true_size():
+    random = np.random.default_rng(0)
+    x = pd.DataFrame(random.uniform(-2, 2, (1000, 5)), columns=list("abcde"))
+    risk = 1.5 * x["a"] ** 2 - 2 * x["b"]
+    y = censored_at((random.exponential(size=1000) * np.exp(-risk)) ** 0.5, 3)
+    estimator = SymbolicSurvival().fit(x, y.to_records(index=False))
+    assert estimator.model_.used_inputs == ["a", "b"] and estimator.model_.family.name == "hazards"
+    truth = np.exp(-np.outer(np.exp(risk), np.array([0.1, 0.5, 1]) ** 2))
+    assert np.abs(estimator.predict_survival(x, [0.1, 0.5, 1]) - truth).mean() < 0.02
+    copy = pickle.loads(pickle.dumps(estimator))
+    assert copy.score(x, y[["time", "died"]]) == estimator.score(x, y) > 0.85
+    assert clone(estimator).get_params() == estimator.get_params()
+
+
+def test_accelerated_time_is_chosen_where_it_holds():
+    random = np.random.default_rng(0)
+    x = random.normal(size=(800, 2))
+    y = censored_at(np.exp(x[:, 0] + 0.4 * random.normal(size=800)), 4)
+    estimator = SymbolicSurvival().fit(x, y)
+    assert estimator.model_.family.name == "lognormal"
+    assert estimator.predict_median([[0, 0], [1, 0]]) == pytest.approx([1, np.e], 0.06)
+
+
+def test_only_an_effect_that_fades_is_said_to():
+    random = np.random.default_rng(0)
+    x = pd.DataFrame({"steady": random.normal(size=600), "early": random.integers(0, 2, 600)})
+    spent, factor = random.exponential(size=600) * np.exp(-0.5 * x["steady"]), 4.0 ** x["early"]
+    time = np.where(spent < 0.3 * factor, spent / factor, 0.3 + spent - 0.3 * factor)
+    model = SymbolicSurvival(formula="a*steady + b*early").fit(x, censored_at(time, 3)).model_
+    (notice,) = (notice for notice in model.notices if "changes with time" in notice)
+    assert "'early'" in notice and "fades" in notice
+
+
+@pytest.mark.parametrize("family", ["hazards", "lognormal", "loglogistic"])
+def test_files_and_exports_give_the_same_curves(family, tmp_path):
+    table = cohort()
+    estimator = SymbolicSurvival(family=family, effort="quick").fit(table[INPUTS], table[OUTCOME])
+    estimator.save(tmp_path / "model.json")
+    for entry in estimator.model_.front:
+        own, loaded = (
+            model.with_size(entry.formula.size).predict_survival(table, [0, 1, 9, 50])
+            for model in (estimator.model_, srtool.load(tmp_path / "model.json"))
+        )
+        np.testing.assert_array_equal(own, loaded)
+        # Each size has the baseline that suits it.
+        assert own[:, 2].mean() == pytest.approx(0.43, abs=0.04)
+    rows = table.head(5).assign(time=[0, 0.1, 3, 9, 50])
+    expected = np.diag(estimator.predict_survival(rows[INPUTS], rows["time"]))
+    for survival, values in ((False, estimator.predict(rows[INPUTS])), (True, expected)):
+        exec(estimator.export("python", survival=survival), module := {})
+        assert module["predict"](rows) == pytest.approx(values, abs=1e-9)
+
+
+@pytest.mark.parametrize(
+    ("cells", "event", "count"),
+    [
+        ([0, 1, 1], "status", 20),
+        ([True, False, False], "status", 10),
+        (["Dead", "Alive", "Alive"], "status", 10),
+        (["relapse", "censored", "relapse"], "status", 20),
+        ([0, 1, 2], "status=2", 10),
+        ([0.0, 1.0, 2.0], "STATUS=1,2", 20),
+        ([1, 1, None], "status", 20),
+    ],
+)
+def test_the_event_is_read_and_is_no_input(cells, event, count):
+    table = cohort(30)[["age", "time"]].assign(status=cells * 10)
+    task = prepare_task(table, Roles(target="time", event=event), Options())
+    assert np.sum(task.problem.censored == 0) == count
+    assert task.selection.inputs == ["age"]
+
+
+@pytest.mark.parametrize(
+    ("changes", "roles", "options", "message"),
+    [
+        ({"time": -1.0}, {}, {}, "cannot be negative; row 1"),
+        ({"entry": 99.0}, {"entry": "entry"}, {}, "cannot enter after its exit; row 1"),
+        ({"died": 0}, {}, {}, "there are no events"),
+        ({}, {"event": "died=7"}, {}, "there are no events with 'died' = '7'"),
+        ({"died": [0, 1, 2] * 10}, {}, {}, "--event died=2"),
+        ({"died": [1, 2] * 15}, {}, {}, "name the one that is the event"),
+        ({}, {"inputs": ("died",)}, {}, "no input"),
+        ({}, {}, {"formula": ("a*died",)}, "no input"),
+        ({}, {}, {"family": "count"}, "must be hazards"),
+        ({}, {}, {"at": 1000.0}, "beyond the last time"),
+        ({}, {"event": None}, {"family": "weibull"}, "needs a column of events"),
+        ({}, {"event": None, "entry": "entry"}, {}, "--entry needs --event"),
+    ],
+)
+def test_bad_input_is_named(changes, roles, options, message):
+    roles = Roles(**{"target": "time", "event": "died", **roles})
+    with pytest.raises(SrtoolError, match=message):
+        prepare_task(cohort(30).assign(**changes), roles, Options(**options))
+
+
+def written(y, low, high=np.inf):
+    return np.select([y < low, y > high], [f"<{low}", f">{high}"], y.astype(str)).astype(object)
+
+
+@pytest.mark.parametrize("options", [{}, {"formula": "a + b*x0"}])
+@pytest.mark.parametrize("unit", [1e-3, 1e3])
+def test_a_line_goes_on_beyond_its_detection_limits(options, unit):
+    random = np.random.default_rng(0)
+    x = random.uniform(0, 10, (400, 2))
+    y = unit * (2 * x[:, 0] - 4 + random.normal(size=400))
+    model = SymbolicRegressor(**options).fit(x, written(y, 2 * unit, 13 * unit)).model_
+    assert model.rows_used == 400 and model.used_inputs == ["x0"]
+    assert model.predict(np.array([[1, 5], [9.5, 5]])) / unit == pytest.approx([-2, 15], abs=0.3)
+    lower, upper = model.predict_interval(x, 0.9)
+    assert np.mean((lower < y) & (y < upper)) == pytest.approx(0.9, abs=0.04)
+
+
+@pytest.mark.parametrize("options", [{}, {"formula": "a*exp(-k*x0)", "family": "relative"}])
+def test_a_decay_goes_on_below_its_detection_limit(options):
+    random = np.random.default_rng(0)
+    x = random.uniform(0, 10, (300, 1))
+    y = 5 * np.exp(-0.7 * x[:, 0] + 0.3 * random.normal(size=300))
+    estimator = SymbolicRegressor(**options).fit(x, written(y, 0.05))
+    assert estimator.predict([[1], [9]]) == pytest.approx(5 * np.exp([-0.7, -6.3]), 0.15)
