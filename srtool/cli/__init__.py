@@ -3,6 +3,7 @@
 import gc
 import io
 import sys
+import warnings
 
 import typer
 
@@ -34,6 +35,8 @@ def main() -> None:
         sys.stdout.reconfigure(errors="backslashreplace")
     # Importing the libraries makes many objects and hardly any garbage.
     gc.set_threshold(100_000)
+    # NumPy warns of overflows that the code goes on to handle, in words that help no user.
+    warnings.simplefilter("ignore", RuntimeWarning)
     try:
         app()
     except SrtoolError as error:
