@@ -1,6 +1,7 @@
 """Every likelihood can be searched, typed, extended and fitted by group."""
 
 import warnings
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -32,7 +33,8 @@ def table_for(family):
         eta = [0 * linked, linked, 2 * linked - 1]
     else:
         rough = Outcome(np.ceil(3 * level) - 1 if family.has_classes else level)
-        eta = [linked, *family.start(rough, np.ones(ROWS))[1:]]
+        family = replace(family, shape=tuple(family.start(rough, np.ones(ROWS))[1:]))
+        eta = [linked, *family.shape]
     y = family.quantile(level, eta, 0.1 if family.has_dispersion else 1.0)
     return pd.DataFrame({"x": x, "z": z, "site": np.array(list("pqr"))[site], "y": y})
 
