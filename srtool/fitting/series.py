@@ -47,6 +47,8 @@ def time_input(problem: Problem) -> int | None:
 def _drifts(problem: Problem) -> bool:
     """Whether an input and the errors both wander from row to row, in a table not merely sorted."""
     head = problem.take(np.arange(min(len(problem.y), SAMPLE_ROWS)))
+    # A row that is written out several times stands for a weight, and is no run.
+    head = head.take(np.append(True, np.diff(head.x, axis=0).any(axis=1) | (np.diff(head.y) != 0)))
     y, x = head.y, _numbers(head)
     if (
         len(y) < 2 * FEWEST_ROWS
