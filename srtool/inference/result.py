@@ -12,14 +12,13 @@ from srtool.inference.arrow import Arrow, Objective
 from srtool.inference.covariance import Covariance, covariance_of, root_of
 from srtool.inference.mixed import Mixed
 from srtool.inference.rows import GroupRows
+from srtool.inference.wald import Wald, delta_errors
 from srtool.likelihoods import Likelihood
 
 Array = np.ndarray
 
 # Counts keep the dispersion of 1 that theory gives them, unless theirs would be this unlikely.
 _OVERDISPERSED = 0.001
-# The share of a standard error over which a statistic is taken to be straight.
-_STEP = 0.01
 
 
 @dataclass(frozen=True, eq=False)
@@ -187,11 +186,12 @@ class Fit:
     def delta(self, statistic: Callable[[Array], Array]) -> tuple[Array, Array]:
         """A smooth function of the `constants`, and its standard errors by the delta method."""
         value = np.asarray(statistic(self.constants), dtype=float)
-        variance = np.zeros_like(value)
-        for step in _STEP * self.root.T[self.root.any(axis=0)]:
-            rise = statistic(self.constants + step) - statistic(self.constants - step)
-            variance += (rise / (2 * _STEP)) ** 2
-        return value, np.sqrt(variance)
+        return value, delta_errors(statistic, self.constants, self.root)
+
+    def wald(self, formula: Formula) -> Wald:
+        """For the formula whose constants come first."""
+        size = formula.size
+        return Wald(formula.with_values(self.constants[:size]), self.root[:size], self.df)
 
     @cached_property
     def log_likelihood(self) -> float:

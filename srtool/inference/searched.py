@@ -5,11 +5,22 @@ from dataclasses import replace
 import numpy as np
 
 from srtool.fitting.problem import Problem
-from srtool.formula.expression import Node, Ref, rewrite, without_guards
+from srtool.formula.expression import (
+    Call,
+    Clamp,
+    Node,
+    Power,
+    Ref,
+    Softmax,
+    rewrite,
+    walk,
+    without_guards,
+)
 from srtool.formula.formula import Constant, Formula
 from srtool.inference.estimation import fit
 from srtool.inference.result import Fit
 from srtool.inference.spec import Prior, Spec
+from srtool.model.terms import inner_sum
 
 
 def settled_fit(formula: Formula, problem: Problem, order: int | None = None) -> Fit | None:
@@ -23,6 +34,22 @@ def settled_fit(formula: Formula, problem: Problem, order: int | None = None) ->
     spec = _with_random_intercept(Spec(bare, order=order), bare, problem)
     found = fit(spec, problem, steps=0)
     return found if found.loss < np.inf and found.errors.df > 0 else None
+
+
+def unshrunk(formula: Formula, problem: Problem, steps: int) -> Formula:
+    """With the ordinary estimates of its coefficients. The constants inside a term's functions were
+    not shrunk, and stay: a hinge that is set free can wander off to a few rows.
+    """
+    bare = replace(formula, expression=without_guards(formula.expression))
+    sums = bare.body.scores if isinstance(bare.body, Softmax) else [inner_sum(bare)]
+    shapes = (n for own in sums for n in walk(own) if isinstance(n, Call | Power | Clamp))
+    held = {node.index for shape in shapes for node in walk(shape) if isinstance(node, Ref)}
+    if held.issuperset(formula.free):
+        return formula
+    constants = (replace(c, frozen=c.frozen or k in held) for k, c in enumerate(bare.constants))
+    bare = replace(bare, constants=tuple(constants))
+    found = fit(_with_random_intercept(Spec(bare), bare, problem), problem, steps, tolerance=1e-8)
+    return formula.with_values(found.constants[: formula.size])
 
 
 def _with_random_intercept(spec: Spec, formula: Formula, problem: Problem) -> Spec:

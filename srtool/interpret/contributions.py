@@ -14,12 +14,13 @@ from srtool.formula.expression import inputs_of
 from srtool.formula.formula import Formula
 from srtool.formula.printing.text import node_text
 from srtool.interpret.sample import Sample, deviation
+from srtool.model.terms import inner_sum, is_inside
 
 LEVELS = (0.5, 0.8, 0.95)
 FIGURES = ("effect", "share", "mean", "percent")
 # A percentage of the mean prediction needs a mean of at least this many standard deviations.
 LEAST_MEAN = 0.5
-ROWS_FOR_ERRORS, ROWS_FOR_SPREADS = 5000, 200_000
+ROWS_FOR_ERRORS, ROWS_FOR_SPREADS = 2000, 200_000
 
 
 def contributions(sample: Sample) -> pd.DataFrame:
@@ -33,12 +34,12 @@ def contributions(sample: Sample) -> pd.DataFrame:
     formula, columns = sample.model.formula, sample.model.columns
     figures = _figures(formula, sample)
     errors = np.full_like(figures, np.nan)
-    if sample.uncertainty:
+    if sample.wald and len(figures):
         some = sample.at_most(ROWS_FOR_ERRORS)
-        errors = sample.errors_of(lambda changed: _figures(changed, some))
+        errors = sample.wald.errors(lambda changed: _figures(changed, some))
     if not has_percentages(sample):
         figures[:, -1] = errors[:, -1] = np.nan
-    parts = sample.constituents
+    parts = sample.constituents.values()
     return pd.DataFrame(
         {
             "text": [node_text(formula, part, columns) for part in parts],
@@ -51,7 +52,7 @@ def contributions(sample: Sample) -> pd.DataFrame:
 
 
 def has_percentages(sample: Sample) -> bool:
-    if sample.model.formula.link or sample.has_softmax:
+    if (formula := sample.model.formula).link or sample.has_softmax or is_inside(formula):
         return False
     mean = np.average(sample.prediction, weights=sample.counts)
     return bool(abs(mean) > LEAST_MEAN * deviation(sample.prediction, sample.counts))
@@ -69,7 +70,7 @@ def spreads(sample: Sample, levels: Sequence[float] = LEVELS) -> pd.DataFrame:
     if has_percentages(sample):
         percent = 100 / np.average(sample.prediction, weights=sample.counts)
     tails = [((1 - level) / 2, (1 + level) / 2) for level in levels]
-    for number, part in enumerate(sample.constituents, 1):
+    for number, part in sample.constituents.items():
         output = formula.evaluate(sample.x, part)
         ends = np.quantile(output, tails, weights=sample.counts, method="inverted_cdf")
         for level, pair in zip(levels, ends, strict=True):
@@ -82,10 +83,8 @@ def confidence_intervals(
     sample: Sample, table: pd.DataFrame, levels: Sequence[float] = LEVELS
 ) -> pd.DataFrame:
     """The uncertainty of each figure in a `contributions` table, at each confidence level."""
-    rows, uncertainty = [], sample.uncertainty
-    for level, reach in {
-        level: uncertainty.critical_value(level) for level in levels if uncertainty
-    }.items():
+    rows = []
+    for level, reach in [(n, sample.wald.critical_value(n)) for n in levels] if sample.wald else []:
         for number, row in table.iterrows():
             for name in FIGURES:
                 width = reach * row[f"{name}_error"]
@@ -97,11 +96,14 @@ def _figures(formula: Formula, sample: Sample) -> np.ndarray:
     figures = np.empty((len(sample.constituents), len(FIGURES)))
     if not len(figures):
         return figures
-    total, weights = formula.evaluate(sample.x, formula.body), sample.counts / sample.counts.sum()
+    total, weights = (
+        formula.evaluate(sample.x, inner_sum(formula)),
+        sample.counts / sample.counts.sum(),
+    )
     centre, spread = weights @ total, deviation(total, weights)
     with np.errstate(all="ignore"):
         standard = (total - centre) / spread
-        for row, part in zip(figures, formula.constituents, strict=True):
+        for row, part in zip(figures, sample.constituents.values(), strict=True):
             output = formula.evaluate(sample.x, part)
             mean = weights @ output
             share = weights @ ((output - mean) * standard) / spread

@@ -15,7 +15,7 @@ from srtool.interpret.sample import Sample
 from srtool.model.bands import curve_band
 
 CONFIDENCE, PREDICTION = 0.95, 0.9
-MOST_LINES, FEW_VALUES = 12, 6
+MOST_LINES, FEW_VALUES = 24, 6
 QUANTILES = (0.1, 0.5, 0.9)
 
 
@@ -28,6 +28,14 @@ def typical_value(sample: Sample, index: int) -> float:
     if column.kind == "category":
         return float(np.bincount(values.astype(int)).argmax())
     return float(np.quantile(values, 0.5, method="lower"))
+
+
+def group_of(sample: Sample) -> int | None:
+    """The input whose groups have curves of their own: by their constants, or by an offset."""
+    if sample.fitted_by is not None:
+        return sample.fitted_by
+    offsets = sample.model.formula.offsets
+    return max(offsets, key=lambda offset: float(np.std(offset.values))).index if offsets else None
 
 
 def cells(column: Column, values: Any) -> Any:
@@ -57,9 +65,17 @@ def curve(sample: Sample, frame: pd.DataFrame, along: int, second: int | None) -
         {"line": lines.repeat(len(positions)), "position": np.tile(positions, len(lines))}
     )
     moved = {along: table["position"].to_numpy(), second: table["line"].to_numpy()}
+    # A group keeps its own values of the other inputs, such as a subject's weight.
+    is_group = second is not None and second == group_of(sample)
+    own = [sample.take(sample.x[:, second] == line) if is_group else sample for line in lines]
+
+    def typical(index: int) -> np.ndarray:
+        values = {rows: typical_value(rows, index) for rows in set(own)}
+        return np.repeat([values[rows] for rows in own], len(positions))
+
     rows = pd.DataFrame(
         {
-            column.name: cells(column, moved.get(index, typical_value(sample, index)))
+            column.name: cells(column, moved[index] if index in moved else typical(index))
             for index, column in enumerate(model.columns)
             if column.source is None
         }
@@ -74,8 +90,8 @@ def curve(sample: Sample, frame: pd.DataFrame, along: int, second: int | None) -
 
 def _lines(sample: Sample, index: int) -> np.ndarray:
     """The commonest levels, all of a few values, or a low, a middle and a high one."""
-    values, counts = np.unique(sample.x[:, index], return_counts=True)
-    if sample.model.columns[index].kind == "category":
+    values, counts = np.unique(sample.x[np.isfinite(sample.x[:, index]), index], return_counts=True)
+    if sample.model.columns[index].kind == "category" or index == group_of(sample):
         return np.sort(values[np.argsort(-counts * (values >= 0), kind="stable")[:MOST_LINES]])
     if len(values) <= FEW_VALUES:
         return values
@@ -88,12 +104,9 @@ def _confidence(sample: Sample, rows: pd.DataFrame) -> tuple[Any, Any]:
     x = encode(rows, model.columns, formula.inputs)
     if model.estimates and model.estimates.scatter:
         return curve_band(model.estimates, x, CONFIDENCE)
-    if sample.uncertainty is None:
+    if sample.wald is None:
         return np.nan, np.nan
-    errors = sample.errors_of(lambda changed: changed.evaluate(x, changed.body))
-    reach, body = (
-        sample.uncertainty.critical_value(CONFIDENCE) * errors,
-        formula.evaluate(x, formula.body),
-    )
+    margin = sample.wald.margins(lambda changed: changed.evaluate(x, changed.body), CONFIDENCE)
+    body = formula.evaluate(x, formula.body)
     mean = Formula(formula.wrap(Input(0)), formula.constants)
-    return mean.evaluate((body - reach)[:, None]), mean.evaluate((body + reach)[:, None])
+    return mean.evaluate((body - margin)[:, None]), mean.evaluate((body + margin)[:, None])

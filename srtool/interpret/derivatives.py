@@ -10,12 +10,13 @@ from srtool.formula.expression import Input, Node, Number, inputs_of, rewrite, w
 from srtool.formula.formula import Formula
 from srtool.formula.printing.digits import round_to
 from srtool.formula.printing.text import node_text
-from srtool.formula.slopes import slope
+from srtool.formula.slopes import slope, slopes
 from srtool.interpret.frequencies import series_inputs
 from srtool.interpret.responses import is_logarithmic
 from srtool.interpret.sample import Sample
 from srtool.interpret.smoother import Coordinate, Smoother
 from srtool.interpret.symbolic_slope import symbolic_slope
+from srtool.model.terms import inner_sum, is_inside
 from srtool.spectrum import Periodogram
 
 ROWS, COMPARED_ROWS, MEAN_ROWS = 5000, 400, 100_000
@@ -24,7 +25,7 @@ COLLINEAR_R2 = 0.99
 # Limits on the typical difference between two slopes, as a share of the typical slope.
 GOOD_GAP, FAIR_GAP = 0.25, 0.5
 FAIR_R2 = 0.5
-MEANS = ["mean_formula", "mean_data", "mean_data_error"]
+MEANS = ["mean_formula", "mean_data"]
 AGREEMENT = [*MEANS, "r2", "correlation", "gap", "verdict", "reason"]
 
 
@@ -51,7 +52,7 @@ def compare_slopes(sample: Sample) -> list[Comparison]:
     """For each numeric input of the formula, at observed rows, so that no other input moves."""
     model, some = sample.model, sample.at_most(ROWS)
     formula = model.formula
-    numbers = [index for index in formula.inputs if _has_slope(sample, index)]
+    numbers = [index for index in formula.term_inputs if _has_slope(sample, index)]
     reasons = {index: _obstacle(some, index) for index in numbers}
     coordinates: list[Coordinate] = []
     if some.y is not None and None in reasons.values():
@@ -77,12 +78,12 @@ def compare_slopes(sample: Sample) -> list[Comparison]:
                 reason = "a smooth surface through these rows cannot follow a slope this sharp"
             else:
                 data, error = estimate, deviation
-        parts = {n: p for n, p in enumerate(formula.constituents, 1) if index in inputs_of(p)}
+        parts = {n: p for n, p in sample.constituents.items() if index in inputs_of(p)}
         means = {n: _mean_slope(many, index, part) for n, part in [(None, None), *parts.items()]}
-        slopes = {number: _slope(formula, x, index, part) for number, part in parts.items()}
+        by_part = {number: _slope(formula, x, index, part) for number, part in parts.items()}
         periods = [c.scale for c in coordinates if c.index == index and c.kind == "cycle"]
         period = periods[0] if periods else None
-        found.append(Comparison(index, x, own, data, error, reason, period, slopes, means))
+        found.append(Comparison(index, x, own, data, error, reason, period, by_part, means))
     return found
 
 
@@ -93,19 +94,18 @@ def _has_slope(sample: Sample, index: int) -> bool:
 
 def _slope(formula: Formula, x: np.ndarray, index: int, part: Node | None) -> np.ndarray:
     """The prediction's slope, or as much of it as comes through one constituent."""
-    if part is None or not formula.link:
+    if part is None or not (formula.link or is_inside(formula)):
         return slope(formula, x, Input(index), part)
-    return slope(formula, x, formula.body) * slope(formula, x, Input(index), part)
+    return slope(formula, x, inner_sum(formula)) * slope(formula, x, Input(index), part)
 
 
 def _mean_slope(rows: Sample, index: int, part: Node | None) -> float:
     """A cycle's slopes nearly cancel, so a few hundred rows cannot give their mean."""
-    slopes = _slope(rows.model.formula, rows.x, index, part)
-    known = np.isfinite(slopes)
-    return float(np.average(slopes[known], weights=rows.counts[known])) if known.any() else np.nan
+    known = np.isfinite(found := _slope(rows.model.formula, rows.x, index, part))
+    return float(np.average(found[known], weights=rows.counts[known])) if known.any() else np.nan
 
 
-def printed_slope(sample: Sample, index: int) -> Node:
+def printed_slope(sample: Sample, index: int, node: Node | None = None) -> Node:
     """The symbolic derivative, with the numbers that differentiation made cut to four digits."""
     formula = sample.model.formula
     own = set(walk(formula.expression))
@@ -114,7 +114,7 @@ def printed_slope(sample: Sample, index: int) -> Node:
         is_new = isinstance(node, Number) and node not in own
         return Number(round_to(node.value, 4)) if is_new and isinstance(node, Number) else node
 
-    return rewrite(symbolic_slope(formula, index), shorten)
+    return rewrite(symbolic_slope(formula, index, node), shorten)
 
 
 def agreement_by_input(sample: Sample, comparisons: list[Comparison]) -> pd.DataFrame:
@@ -122,9 +122,16 @@ def agreement_by_input(sample: Sample, comparisons: list[Comparison]) -> pd.Data
 
     `gap` is the root-mean-square difference of the two slopes over that of the data's slope. `r2`
     and `correlation` compare their shapes, so they are NaN where a slope is the same everywhere.
-    The `verdict` comes from `gap` and `r2`, and `reason` says why there is none.
+    The `verdict` comes from `gap` and `r2`, and `reason` says why there is none. The formula's
+    mean slope has a 95% confidence interval from `mean_low` to `mean_high`.
     """
-    model = sample.model
+    model, some = sample.model, sample.at_most(ROWS)
+
+    def means(formula: Formula) -> np.ndarray:
+        found = slopes(formula, some.x, [Input(c.index) for c in comparisons])
+        return np.average(np.nan_to_num(found, posinf=0, neginf=0), axis=0, weights=some.counts)
+
+    margins = sample.wald.margins(means) if sample.wald and comparisons else np.nan
     rows = [
         {
             "input": model.columns[c.index].name,
@@ -133,7 +140,10 @@ def agreement_by_input(sample: Sample, comparisons: list[Comparison]) -> pd.Data
         }
         for c in comparisons
     ]
-    return pd.DataFrame(rows, columns=["input", "derivative", *AGREEMENT]).set_index("input")
+    table = pd.DataFrame(rows, columns=["input", "derivative", *AGREEMENT]).set_index("input")
+    return table.assign(
+        mean_low=table.mean_formula - margins, mean_high=table.mean_formula + margins
+    )
 
 
 def agreement_by_constituent(sample: Sample, comparisons: list[Comparison]) -> pd.DataFrame:
@@ -176,9 +186,7 @@ def _agreement(
     is_fair = gap < FAIR_GAP or found["r2"] > FAIR_R2 or difference < 1.5 * _typical(error)
     verdict = "good" if gap < GOOD_GAP else "fair" if is_fair else "poor"
     # The compared rows tell only how far the data's mean slope is from the formula's.
-    excess = data - own
-    found["mean_data"] = mean + excess.mean()
-    found["mean_data_error"] = _typical(excess - excess.mean()) / np.sqrt(len(excess))
+    found["mean_data"] = mean + (data - own).mean()
     return found | {"gap": gap, "verdict": verdict}
 
 

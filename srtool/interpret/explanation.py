@@ -1,6 +1,7 @@
 """Every analysis of one model on one table, each computed once, when first asked for."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
@@ -8,8 +9,9 @@ import pandas as pd
 
 from srtool.columns import Column
 from srtool.errors import SrtoolError
+from srtool.inference.searched import with_errors
 from srtool.interpret import (
-    constants,
+    changes,
     contributions,
     curves,
     derivatives,
@@ -56,6 +58,13 @@ class Explanation:
         """How wide the intervals are at a few levels, and the share of these rows inside."""
         return intervals.coverage(self.sample, self.frame)
 
+    def typical_errors(self, size: int) -> pd.DataFrame:
+        """The intervals that hold half and nine tenths of new rows, for any size on the front."""
+        if size == self.model.n_constants:
+            return self.prediction_intervals[self.prediction_intervals["level"].isin([0.5, 0.9])]
+        rows = replace(self.sample.at_most(1000), model=self.model.with_size(size))
+        return intervals.coverage(rows, self.frame, (0.5, 0.9))
+
     def limits(self, rows: Sample, level: float) -> tuple[np.ndarray, np.ndarray] | None:
         """The prediction interval on some of the sample's rows, if there is one."""
         return intervals.limits(self.model, self.frame.iloc[rows.rows], level)
@@ -87,7 +96,7 @@ class Explanation:
     @cached_property
     def changes(self) -> pd.DataFrame:
         """What each level, or a rise in each input, does. Its `scale` says how to read it."""
-        return influence.changes(self.sample)
+        return changes.changes(self.sample)
 
     @cached_property
     def contributions(self) -> pd.DataFrame:
@@ -99,12 +108,20 @@ class Explanation:
         return contributions.spreads(self.sample, levels)
 
     def confidence_intervals(self, levels: Sequence[float] = LEVELS) -> pd.DataFrame:
-        """The uncertainty of each figure in `contributions`; empty on rows other than the fit's."""
+        """The uncertainty of each figure in `contributions`, if the fit is known."""
         return contributions.confidence_intervals(self.sample, self.contributions, levels)
 
     @cached_property
     def constants(self) -> pd.DataFrame:
-        return constants.constants(self.sample)
+        """The model's `constant_table`. The rows of a search give errors to a size without any."""
+        model, sample = self.model, self.sample
+        has_errors = any(constant.standard_error for constant in model.formula.constants)
+        # A fit that saw only the hour of a timestamp could not tell which errors follow each other.
+        if model.estimates is None and (sample.hours or not has_errors) and sample.fit:
+            formula = with_errors(model.formula, sample.fit)
+            entry = replace(model.entry, formula=formula, degrees_of_freedom=sample.fit.df)
+            model = replace(model, front=(entry,), chosen=0)
+        return model.constant_table()
 
     @cached_property
     def comparisons(self) -> list[Comparison]:
@@ -151,7 +168,12 @@ class Explanation:
         names = [self.model.columns[i].name for i in frequencies.series_inputs(self.sample)]
         return list(dict.fromkeys([*names, *self.missed_peaks["input"]]))
 
-    @property
+    @cached_property
+    def origins(self) -> pd.DataFrame:
+        """When each constituent arose, how often it recurs, and what accuracy it adds."""
+        return history.origins(self.sample, self.contributions)
+
+    @cached_property
     def lineage(self) -> pd.DataFrame:
         return history.lineage(self.model)
 

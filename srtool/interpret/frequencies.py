@@ -12,12 +12,16 @@ from srtool.formula.cycles import Cycle, steady_slope, true_cycles
 from srtool.formula.expression import walk
 from srtool.formula.formula import Formula
 from srtool.formula.printing.text import period_text, printable
-from srtool.formula.slopes import slope
+from srtool.formula.slopes import slopes
 from srtool.interpret.sample import Sample, deviation
 from srtool.model.model import Model
 from srtool.spectrum import FALSE_ALARMS, LEAST_REPEATS, Peak, Periodogram
 
-ROWS = 20_000
+ROWS, ROWS_FOR_ERRORS = 20_000, 1000
+# Waves that drift apart by less than this share of a turn over the record have one period.
+SAME_PERIOD = 0.1
+# A cycle has one time of peak if this much of its swing is left when the rows' are averaged.
+STEADY = 0.8
 # Where the rows are no series, so many inputs are scanned for cycles, on so many rows.
 MOST_SCANNED, SCANNED_ROWS = 6, 10_000
 LEAST_POSITIONS = 16
@@ -40,36 +44,51 @@ def repeats(model: Model, cycle: Cycle) -> float:
 
 
 def fitted_cycles(sample: Sample) -> pd.DataFrame:
-    """One row a cycle. `period` and `peak` are in the input's encoded unit.
+    """One row a cycle, which is the sum of all the formula's waves of one period in one input.
 
-    `amplitude` is how far the cycle moves the prediction to each side, on average over the rows;
-    it is `modulated` if other factors scale it. `peak` is a position of its maximum, or NaN if
-    that is not the same on all rows, and `peak_text` gives it in the file's own clock.
+    `amplitude` is how far it moves the prediction to each side, on average over the rows; it is
+    `modulated` if other inputs change that. `peak` is a position of its maximum, or NaN if that
+    differs much between rows, and `peak_text` gives it in the file's own clock. `period` and `peak`
+    are in the input's encoded unit.
     """
-    formula, some, rows = sample.model.formula, sample.at_most(ROWS), []
-    for cycle in [] if sample.has_softmax else true_cycles(formula, sample.model.columns):
-        column = sample.model.columns[cycle.input]
-        gain = slope(formula, some.x, cycle.node)
-        _, phases = _phases(formula, cycle, some)
-        is_steady = abs(np.sign(gain).mean()) > 0.8 and np.ptp(phases) < 1
-        describe = partial(_describe, cycle=cycle, sample=some, turns=0)
+    model, formula, rows = sample.model, sample.model.formula, []
+    some, few = sample.at_most(ROWS), sample.at_most(ROWS_FOR_ERRORS)
+    for waves in [] if sample.has_softmax else _by_period(model):
+        cycle, column = waves[0], model.columns[waves[0].input]
+        swings = _swings(formula, waves, some)[1]
+        is_steady = abs(swings.mean()) > STEADY * np.abs(swings).mean()
         # The peak nearest the middle of the record depends least on an error in the period.
-        turns = round((some.x[:, cycle.input].mean() - describe(formula)[2]) / cycle.period)
-        describe = partial(describe, turns=turns)
-        figures = describe(formula)
-        errors = sample.errors_of(describe) if sample.uncertainty else figures * np.nan
+        middle = some.x[:, cycle.input].mean()
+        peak = _describe(formula, waves, some, is_steady, middle)[2]
+        figures = _describe(formula, waves, some, is_steady, peak)
+        describe = partial(_describe, waves=waves, sample=few, is_steady=is_steady, near=peak)
+        errors = sample.wald.errors(describe) if sample.wald else figures * np.nan
         if not is_steady:
             figures[2] = errors[2] = np.nan
-        place = next(
-            n for n, part in enumerate(formula.constituents, 1) if cycle.node in walk(part)
-        )
+        nodes = {wave.node for wave in waves}
+        places = [n for n, part in sample.constituents.items() if nodes.intersection(walk(part))]
         texts = period_text(cycle.period, column), _peak_text(figures[2], cycle.period, column)
-        is_modulated = np.ptp(gain) > 0.02 * figures[1]
-        seen = repeats(sample.model, cycle)
-        rows.append((column.name, place, *figures, *errors, seen, is_modulated, *texts))
-    names = ["input", "constituent", *FIGURES, *(f"{name}_error" for name in FIGURES), "repeats"]
+        is_modulated = np.abs(swings - swings.mean()).max() > 0.01 * figures[1]
+        seen = repeats(model, cycle)
+        rows.append((column.name, places, *figures, *errors, seen, is_modulated, *texts))
+    names = ["input", "constituents", *FIGURES, *(f"{name}_error" for name in FIGURES), "repeats"]
     table = pd.DataFrame(rows, columns=[*names, "modulated", "period_text", "peak_text"])
     return table.sort_values("amplitude", ascending=False, kind="stable", ignore_index=True)
+
+
+def _by_period(model: Model) -> list[list[Cycle]]:
+    found: list[list[Cycle]] = []
+    for cycle in true_cycles(model.formula, model.columns):
+        for waves in found:
+            drift = abs(repeats(model, cycle) - repeats(model, waves[0]))
+            if cycle.input == waves[0].input and drift < SAME_PERIOD * min(
+                repeats(model, cycle), 1
+            ):
+                waves.append(cycle)
+                break
+        else:
+            found.append([cycle])
+    return found
 
 
 def series_inputs(sample: Sample) -> list[int]:
@@ -167,21 +186,24 @@ def _other_inputs(sample: Sample) -> list[int]:
     return [index for index in list(ranked)[:MOST_SCANNED] if is_series(sample, index)]
 
 
-def _phases(formula: Formula, cycle: Cycle, sample: Sample) -> tuple[float, np.ndarray]:
-    """The cycle as `sin(rate·input + phase)`: its rate, and its phase on each row."""
-    rate = steady_slope(formula, cycle.node.argument, cycle.input) or np.nan
-    angle = formula.evaluate(sample.x, cycle.node.argument)
-    if cycle.node.function == "cos":
-        angle = angle + pi / 2
-    return rate, angle - rate * sample.x[:, cycle.input]
+def _swings(formula: Formula, waves: list[Cycle], sample: Sample) -> tuple[float, np.ndarray]:
+    """The waves' sum as the real part of `z·exp(i·rate·input)`: the rate, and z on each row."""
+    index, nodes = waves[0].input, [wave.node for wave in waves]
+    rates = [steady_slope(formula, node.argument, index) or np.nan for node in nodes]
+    swings = np.zeros(len(sample), dtype=complex)
+    for node, rate, gain in zip(nodes, rates, slopes(formula, sample.x, nodes).T, strict=True):
+        angle = formula.evaluate(sample.x, node.argument) - pi / 2 * (node.function == "sin")
+        swings += gain * np.exp(1j * (np.sign(rate) * angle - abs(rates[0]) * sample.x[:, index]))
+    return abs(rates[0]), swings
 
 
-def _describe(formula: Formula, cycle: Cycle, sample: Sample, turns: int) -> np.ndarray:
-    gain = slope(formula, sample.x, cycle.node)
-    rate, phases = _phases(formula, cycle, sample)
-    period = tau / abs(rate)
-    peak = (np.copysign(pi / 2, gain.mean()) - phases.mean()) / rate + turns * period
-    return np.array([period, np.average(np.abs(gain), weights=sample.counts), peak])
+def _describe(
+    formula: Formula, waves: list[Cycle], sample: Sample, is_steady: bool, near: float
+) -> np.ndarray:
+    rate, swings = _swings(formula, waves, sample)
+    mean = np.average(swings if is_steady else np.abs(swings), weights=sample.counts)
+    peak = near - np.angle(mean * np.exp(1j * rate * near)) / rate
+    return np.array([tau / rate, abs(mean), peak])
 
 
 def _peak_text(peak: float, period: float, column: Column) -> str | None:

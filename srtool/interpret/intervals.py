@@ -1,5 +1,7 @@
 """The model's prediction intervals on a sample's rows."""
 
+from collections.abc import Sequence
+
 import numpy as np
 import pandas as pd
 
@@ -26,12 +28,12 @@ def limits(model: Model, rows: pd.DataFrame, level: float) -> tuple[np.ndarray, 
     return lower / sizes, upper / sizes
 
 
-def coverage(sample: Sample, frame: pd.DataFrame) -> pd.DataFrame:
+def coverage(sample: Sample, frame: pd.DataFrame, levels: Sequence[float] = LEVELS) -> pd.DataFrame:
     """The median half width, those that 5% and 95% of the rows stay below, the median reach
     `below` and `above` the prediction, and the share of the rows inside.
     """
     sample, rows = sample.at_most(ROWS), []
-    for level in LEVELS:
+    for level in levels:
         if (found := limits(sample.model, frame.iloc[sample.rows], level)) is None:
             continue
         known = np.isfinite(found[1])

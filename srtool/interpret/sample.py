@@ -1,7 +1,6 @@
 """A model together with the rows of a table that it can be explained on."""
 
 import math
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -15,13 +14,17 @@ from srtool.fitting.series import with_row_order
 from srtool.formula.expression import Node
 from srtool.formula.formula import Formula
 from srtool.inference import Fit, settled_fit
+from srtool.inference.searched import unshrunk
+from srtool.inference.wald import Wald
 from srtool.interpret.fingerprint import fitted_rows
 from srtool.likelihoods import Outcome, r_squared
 from srtool.model.model import Model
+from srtool.model.terms import constituents
 
 # Propagating errors evaluates the formula twice for each constant.
 MOST_UNCERTAIN_CONSTANTS = 120
-MOST_LABELS = 5
+# On many rows a refit starts so near its optimum, and each step costs so much, that it takes two.
+REFIT_STEPS, MANY_ROWS = 25, 50_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,7 +35,6 @@ class Sample:
     `rows` are their positions in the table. `counts` say how many rows each stands for, and
     `weights` also hold `sigma`, which comes from the error bars or the denominators.
     `hours` has the full timestamps of the inputs that the formula sees only as a time of day.
-    `labels` has codes for the table's other columns that may name subjects or sites.
     `is_training` if these are the very rows that the formula was fitted to.
     """
 
@@ -45,7 +47,6 @@ class Sample:
     weights: np.ndarray
     groups: np.ndarray | None
     hours: dict[int, np.ndarray]
-    labels: dict[str, np.ndarray]
     is_training: bool = False
 
     def __len__(self) -> int:
@@ -56,9 +57,14 @@ class Sample:
         return len(self.model.classes) > 2
 
     @property
-    def constituents(self) -> tuple[Node, ...]:
-        """Several classes have no one sum to take apart."""
-        return () if self.has_softmax else self.model.formula.constituents
+    def constituents(self) -> dict[int, Node]:
+        return constituents(self.model.formula)
+
+    @property
+    def fitted_by(self) -> int | None:
+        """The input whose groups have constants of their own."""
+        estimates = self.model.estimates
+        return estimates.groups.column if estimates and estimates.groups else None
 
     @cached_property
     def prediction(self) -> np.ndarray:
@@ -87,13 +93,34 @@ class Sample:
         return self.model.family.explained(Outcome(self.y), self.prediction, self.weights)
 
     @cached_property
-    def uncertainty(self) -> Fit | None:
-        """Only the rows of the fit can say how well they determined the constants."""
+    def fit(self) -> Fit | None:
+        """Of a searched formula, as it stands."""
+        return self._fit(self.model.formula)
+
+    @cached_property
+    def wald(self) -> Wald | None:
+        """What the fit knew of the formula's constants. A typed formula has it saved."""
         formula, estimates = self.model.formula, self.model.estimates
-        # Least squares on the target would not give the errors of such a fit.
-        if estimates and (estimates.groups or estimates.back):
+        if estimates is None:
+            return self.fit.wald(formula) if self.fit else None
+        root = np.array(estimates.common.root)
+        is_known = estimates.scatter and root.shape[:1] == (formula.size,) and not estimates.groups
+        return Wald(formula, root, estimates.freedom) if is_known else None
+
+    @cached_property
+    def unshrunk(self) -> Wald | None:
+        """The same after an ordinary fit of the formula's form, which is how a typed one comes."""
+        if self.model.estimates is not None:
+            return self.wald
+        if self.fit is None:
             return None
-        if not self.is_training or self.has_softmax or len(formula.free) > MOST_UNCERTAIN_CONSTANTS:
+        steps = REFIT_STEPS if len(self) < MANY_ROWS else 2
+        formula = unshrunk(self.model.formula, self.problem(self.y), steps)
+        return found.wald(formula) if (found := self._fit(formula)) else None
+
+    def _fit(self, formula: Formula) -> Fit | None:
+        """Only the rows of the fit can say how well they determined the constants."""
+        if not self.is_training or len(formula.free) > MOST_UNCERTAIN_CONSTANTS:
             return None
         along = next(iter(self.hours), self.model.order)
         rows = self if along is None else self.take(np.isfinite(self.axis(along)[1]))
@@ -106,13 +133,8 @@ class Sample:
         x = np.column_stack([rows.x, rows.axis(along)[1]])
         return settled_fit(formula, replace(problem, x=x), rows.x.shape[1])
 
-    def errors_of(self, statistic: Callable[[Formula], np.ndarray]) -> np.ndarray:
-        """The standard errors of a smooth function of the formula's constants."""
-        formula, fit = self.model.formula, self.uncertainty
-        assert fit is not None
-        return fit.delta(lambda values: statistic(formula.with_values(values[: formula.size])))[1]
-
-    def problem(self, y: np.ndarray) -> Problem:
+    def problem(self, y: np.ndarray | None) -> Problem:
+        assert y is not None
         x, model = np.nan_to_num(self.x), self.model
         return Problem(model.columns, x, y, self.counts, self.sigma, self.groups, model.family)
 
@@ -142,8 +164,7 @@ class Sample:
             return self
         arrays = ("rows", "y", "counts", "sigma", "weights", "groups")
         taken = {name: a[rows] for name in arrays if (a := getattr(self, name)) is not None}
-        for name in ("hours", "labels"):
-            taken[name] = {key: values[rows] for key, values in getattr(self, name).items()}
+        taken["hours"] = {index: values[rows] for index, values in self.hours.items()}
         return replace(self, x=take_rows(self.x, rows), **taken)
 
     def at_most(self, rows: int) -> "Sample":
@@ -186,10 +207,7 @@ def observe(model: Model, frame: pd.DataFrame) -> Sample:
         for index, column in enumerate(model.columns)
         if column.kind == "time_of_day" and index in present
     }
-    known = {model.target, *(column.name for column in model.columns)}
-    others = [name for name in frame.columns if name not in known and model.order is None]
-    labels = {name: pd.factorize(frame[name])[0] for name in others[:MOST_LABELS]}
-    sample = Sample(model, np.arange(len(x)), x, y, counts, sigma, weights, groups, hours, labels)
+    sample = Sample(model, np.arange(len(x)), x, y, counts, sigma, weights, groups, hours)
     usable = np.isfinite(np.c_[sample.prediction, weights]).all(axis=1) & (weights > 0)
     if y is not None:
         usable &= np.isfinite(y)

@@ -25,8 +25,8 @@ from srtool.formula.primitives import value_and_slope
 ZERO, ONE, MINUS = Number(0.0), Number(1.0), Number(-1.0)
 
 
-def symbolic_slope(formula: Formula, index: int) -> Node:
-    """The derivative along one input, over the formula's table of constants."""
+def symbolic_slope(formula: Formula, index: int, node: Node | None = None) -> Node:
+    """The derivative of the formula, or of one `node`, along one input."""
 
     def derive(node: Node) -> Node:
         if index not in inputs_of(node):
@@ -72,7 +72,7 @@ def symbolic_slope(formula: Formula, index: int) -> Node:
         kept = (b if n == 1 else Power(b, Number(n)) for b, n in powers.items() if n != 0)
         return multiply(Number(coefficient), *kept)
 
-    return derive(without_guards(formula.expression))
+    return derive(without_guards(node or formula.expression))
 
 
 def _sum(*terms: Node) -> Node:

@@ -95,6 +95,8 @@ class Likelihood(ABC):
     # Whether a formula's value estimates the target. If not, it has no prediction interval from
     # held-out errors, and the share that it has `explained` stands in for its R².
     estimates_target: ClassVar[bool] = True
+    # If not, and it has a `ratio`, that is the exponential of this times a change in the value.
+    ratio_sign: ClassVar[int] = 1
     # The scale of `model.intervals` on which errors are of even size, and whether they are whole.
     even_scale: ClassVar[str] = "identity"
     is_whole: ClassVar[bool] = False

@@ -8,26 +8,34 @@ import pandas as pd
 from srtool.columns import Column
 from srtool.formula.expression import (
     ByLevel,
-    Clamp,
+    Call,
     Level,
     Node,
+    Power,
     Product,
     Ref,
     Softmax,
+    Sum,
+    children,
     multiply,
-    walk,
 )
 from srtool.formula.formula import Formula
+from srtool.formula.functions import FUNCTIONS
 from srtool.model.estimates import LEVEL, Estimate, Estimates
+from srtool.model.terms import terms
 
 
 def constant_table(
-    formula: Formula, columns: Sequence[Column], estimates: Estimates | None, df: float
+    formula: Formula,
+    columns: Sequence[Column],
+    estimates: Estimates | None,
+    df: float,
+    classes: Sequence[str] = (),
 ) -> pd.DataFrame:
     """One row for each constant and derived value. The common ones have no `group`."""
     found: list[tuple[str | None, Estimate]]
     if estimates is None:
-        found = [(None, estimate) for estimate in _searched(formula, columns, df)]
+        found = [(None, estimate) for estimate in _searched(formula, columns, df, classes)]
     else:
         curves = estimates.common, *(estimates.groups.curves if estimates.groups else ())
         found = [(c.level, e) for c in curves for e in (*c.constants, *c.derived)]
@@ -35,11 +43,17 @@ def constant_table(
     return pd.DataFrame([{"group": group, **asdict(e)} for group, e in found], columns=names)
 
 
-def _searched(formula: Formula, columns: Sequence[Column], df: float) -> Iterator[Estimate]:
+def _searched(
+    formula: Formula, columns: Sequence[Column], df: float, classes: Sequence[str]
+) -> Iterator[Estimate]:
     from scipy.special import stdtrit
 
     quantile = float(stdtrit(df, (1 + LEVEL) / 2))
-    names = dict(reversed(list(_names(formula, formula.expression, columns))))
+    sums = {"": formula.expression}
+    if isinstance(formula.expression, Softmax):
+        sums = {f"{n}: ": s for n, s in zip(classes, formula.expression.scores, strict=True)}
+    pairs = [(k, own + n) for own, node in sums.items() for k, n in _names(formula, node, columns)]
+    names = dict(reversed(pairs))
     for index, constant in enumerate(formula.constants):
         name, value, error = constant.name or names[index], constant.value, constant.standard_error
         if error is None:
@@ -52,14 +66,7 @@ def _names(formula: Formula, whole: Node, columns: Sequence[Column]) -> Iterator
     """A coefficient has the name of what it multiplies, as in a regression's table."""
     from srtool.formula.printing.text import node_text
 
-    if isinstance(whole, Softmax):
-        for number, score in enumerate(whole.scores, 1):
-            yield from ((k, f"class {number}: {n}") for k, n in _names(formula, score, columns))
-        return
-    if isinstance(body := Formula(whole).body, Clamp):
-        yield from _names(formula, body.argument, columns)
-        return
-    for term in Formula(whole).terms:
+    for term in terms(Formula(whole)):
         first, *rest = term.factors if isinstance(term, Product) else (term,)
         if isinstance(first, Ref):
             term = multiply(*rest)
@@ -68,6 +75,22 @@ def _names(formula: Formula, whole: Node, columns: Sequence[Column]) -> Iterator
             for code, value in enumerate(term.values):
                 if isinstance(value, Ref):
                     yield value.index, node_text(formula, Level(term.index, code), columns)
-        inner = [node.index for node in walk(term) if isinstance(node, Ref)]
-        for number, index in enumerate(inner, 1):
-            yield index, f"constant {number} in {node_text(formula, term, columns)}"
+        for index, role in _roles(term):
+            yield index, f"{role} in {node_text(formula, term, columns)}"
+    for index, role in _roles(whole):
+        yield index, f"{role} around the sum"
+
+
+def _roles(node: Node, is_wave: bool = False) -> Iterator[tuple[int, str]]:
+    is_wave = FUNCTIONS[node.function].periodic if isinstance(node, Call) else is_wave
+    for part in children(node):
+        if not isinstance(part, Ref):
+            yield from _roles(part, is_wave)
+        elif isinstance(node, Power) and node.exponent == part:
+            yield part.index, "exponent"
+        elif isinstance(node, Power):
+            yield part.index, "period" if is_wave else "scale"
+        elif isinstance(node, Sum):
+            yield part.index, "phase" if is_wave else "shift"
+        else:
+            yield part.index, "weight"

@@ -388,7 +388,8 @@ class Model:
         A searched constant is named after its term. Its interval takes the formula's form as given.
         """
         df = self.entry.degrees_of_freedom or max(self.rows_used - self.n_constants, 1)
-        return constant_table(self.formula, self.columns, self.estimates, df)
+        labels = list(map(level_name, self.classes))
+        return constant_table(self.formula, self.columns, self.estimates, df, labels)
 
     def outside_range(self, rows: Rows) -> np.ndarray:
         """Which rows have an input of the formula outside its training range."""

@@ -16,7 +16,7 @@ class Step:
     """One step of a lineage. `parents` are positions of earlier steps: two for a crossover.
 
     `change` names what the move added or removed, and `gain` is its rise in training R² over the
-    first parent.
+    first parent. `terms` has the shapes of the constituents that this parent lacked.
     """
 
     move: str
@@ -25,6 +25,7 @@ class Step:
     size: int
     train_r2: float
     gain: float
+    terms: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ from srtool.formula.printing.text import printable
 from srtool.interpret.explanation import Explanation
 from srtool.model.summary import baseline_warnings
 from srtool.report.names import Names
-from srtool.report.scores import explained, held_out_scores
+from srtool.report.scores import explained, held_out_scores, measure
 from srtool.report.wording import joined, percent, score
 from srtool.spectrum import LEAST_REPEATS
 from srtool.table.names import counted
@@ -44,11 +44,10 @@ def undercovers(explanation: Explanation) -> float | None:
 def _other_table(explanation: Explanation, names: Names) -> Iterator[str]:
     model, sample = explanation.model, explanation.sample
     if falls_short_here(explanation):
-        measure = "R²" if model.family.name == "normal" else "deviance explained"
         worse = "no better than their own mean" if (sample.explained or 0) <= 0 else "poorly"
         yield (
             f"It predicts the {counted(len(sample), 'row')} of this table {worse}: "
-            f"its {measure} on them is {score(sample.explained)}."
+            f"its {measure(model)} on them is {score(sample.explained)}."
         )
     if covered := undercovers(explanation):
         yield f"Only {percent(round(covered, 6))} of these rows are inside their 90% intervals."
@@ -76,24 +75,24 @@ def _weak_scores(explanation: Explanation, names: Names) -> Iterator[str]:
     model = explanation.model
     scores = held_out_scores(model)
     validation, forecast = scores.get("validation"), scores.get("forecast")
-    measure = "deviance explained" if validation and validation.measures else "R²"
+    name = measure(model)
     if validation is None or (share := explained(validation)) is None:
         yield "The formula was not validated, and its training score flatters it."
         return
     ahead = explained(forecast) if forecast else None
     if share < WEAK:
-        yield f"The formula explains little or nothing of held-out rows: {measure} {score(share)}."
+        yield f"The formula explains little or nothing of held-out rows: {name} {score(share)}."
     if forecast and ahead is not None and ahead < max(share - DROP, min(share, WEAK)):
         yield (
             f"It fills gaps better than it forecasts: on {printable(forecast.method)}, "
-            f"{measure} is {score(ahead)}."
+            f"{name} is {score(ahead)}."
         )
     if forecast is None and any(entry.forecast for entry in model.front):
         yield "Its score is for filling gaps. How well it forecasts was not measured."
     if validation.without_wild is not None:
         yield (
-            "The fit set a few wild rows aside, and does not predict them. Without them, "
-            f"{measure} on held-out rows is {score(explained(validation.without_wild))}."
+            "The fit set a few outliers aside, and does not predict them. Without them, "
+            f"{name} on held-out rows is {score(explained(validation.without_wild))}."
         )
     yield from baseline_warnings(model)
 
@@ -114,6 +113,6 @@ def _disagreements(explanation: Explanation, names: Names) -> Iterator[str]:
                 f"{percent(peaks['share'].sum())} of the residual's variance."
             )
     if explanation.model.estimates and explanation.model.estimates.rivals:
-        yield "Other values of the constants fit equally well: see the estimates."
+        yield "Other values of the constants fit equally well: see Data and assumptions."
     if poor := list(explanation.derivatives.query("verdict == 'poor'").index):
         yield f"The data disagrees with the formula's slope along {joined(map(names.label, poor))}."

@@ -3,13 +3,16 @@
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
-from srtool.interpret.curves import FEW_VALUES
+from srtool.interpret.curves import FEW_VALUES, group_of
 from srtool.interpret.explanation import Explanation
 from srtool.interpret.frequencies import is_series
 from srtool.interpret.responses import turns_along
 from srtool.model.estimate_lines import estimate_tables
+from srtool.model.terms import terms
 from srtool.report.names import Names
+from srtool.report.plots.canvas import COLOURS
 
 # These bound the page's size and the time to draw it. The tables are not cut.
 MOST_PLOTTED_INPUTS, MOST_SERIES, MOST_FOLDED = 6, 2, 3
@@ -22,7 +25,8 @@ def choose(explanation: Explanation) -> dict[str, Any]:
     strongest = list(explanation.influence.index[:MOST_PLOTTED_INPUTS])
     series = explanation.series[:MOST_SERIES]
     curve, caption = _curve(explanation)
-    shaped = [name for name in strongest if not _has_many_turns(explanation, name)]
+    in_terms = [name for name in strongest if name in model.required_inputs]
+    shaped = [name for name in in_terms if not _has_many_turns(explanation, name)]
     if len(model.formula.inputs) == 1 and curve:
         shaped = []
     estimates = estimate_tables(model)
@@ -31,12 +35,11 @@ def choose(explanation: Explanation) -> dict[str, Any]:
     sections = {
         "fit": ("Fit", sample.y is not None or curve or series),
         "ask": ("Try it", True),
-        "estimates": ("Estimates", estimates),
+        "responses": ("Effects", shaped or len(explanation.changes)),
+        "constants": ("Constants", model.n_constants),
+        "contributions": ("Contributions", sample.constituents and len(terms(model.formula)) > 1),
         "front": ("Other sizes", len(model.front) > 1),
         "data": ("Data and assumptions", True),
-        "responses": ("Effects", shaped or (model.formula.link and model.formula.inputs)),
-        "contributions": ("Contributions", sample.constituents and len(model.formula.terms) > 1),
-        "constants": ("Constants", model.n_constants and not estimates),
         "derivatives": ("Derivatives", explanation.comparisons),
         "frequencies": ("Frequencies", has_cycles or has_time),
         "lineage": ("Lineage", model.is_searched and model.entry.lineage),
@@ -49,6 +52,7 @@ def choose(explanation: Explanation) -> dict[str, Any]:
         "shaped": shaped,
         "curve": curve,
         "curve_caption": caption,
+        "by_group": _by_group(explanation),
         "folded": _folded_cycles(explanation),
         "estimates": estimates,
     }
@@ -59,6 +63,7 @@ def _curve(explanation: Explanation) -> tuple[list[str], str]:
     model, sample, names = explanation.model, explanation.sample, Names(explanation.model)
     ranked = list(dict.fromkeys(explanation.column(n).reads for n in explanation.influence.index))
     numbers = [name for name in ranked if explanation.column(name).kind != "category"]
+    numbers = [name for name in numbers if name in model.required_inputs]
     if len(ranked) > 2 or not numbers or sample.has_softmax:
         return [], ""
 
@@ -70,7 +75,7 @@ def _curve(explanation: Explanation) -> tuple[list[str], str]:
     if len(model.used_inputs) == 1:
         return [along], f"{caption}."
     second = next(name for name in ranked if name != along)
-    if _has_many_turns(explanation, along):
+    if _has_many_turns(explanation, along) or len(_levels(explanation, second)) > len(COLOURS):
         return [along], f"{caption}, at a typical {names.label(second)}."
     if second not in numbers or has_few_values(second):
         return [along, second], f"{caption}, by {names.label(second)}."
@@ -78,6 +83,27 @@ def _curve(explanation: Explanation) -> tuple[list[str], str]:
         f"{caption} at a low, a middle and a high {names.label(second)}. "
         "Each row has the colour of the nearest."
     )
+
+
+def _levels(explanation: Explanation, name: str) -> np.ndarray:
+    """None, for a number that names no groups."""
+    sample, index = explanation.sample, explanation.index_of(name)
+    has_levels = explanation.column(name).kind == "category" or index == group_of(sample)
+    return np.unique(sample.x[:, index]) if has_levels else np.empty(0)
+
+
+def _by_group(explanation: Explanation) -> tuple[str, str] | None:
+    """The strongest number that moves within the groups, and the input that names those."""
+    sample, group = explanation.sample, group_of(explanation.sample)
+    if group is None or sample.has_softmax:
+        return None
+    for name in explanation.influence.index:
+        column, values = explanation.column(name), sample.x[:, explanation.index_of(name)]
+        is_number = column.kind != "category" and not column.source
+        moves = pd.Series(values).groupby(sample.x[:, group]).nunique().median() > 2
+        if is_number and moves and not _has_many_turns(explanation, name):
+            return name, explanation.model.columns[group].name
+    return None
 
 
 def _has_many_turns(explanation: Explanation, name: str) -> bool:

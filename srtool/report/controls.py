@@ -18,10 +18,11 @@ from srtool.interpret.responses import is_logarithmic
 from srtool.model.export import javascript_encoder, javascript_function
 from srtool.model.intervals import interval_formulas, supports
 from srtool.model.model import Model
+from srtool.model.terms import numbered_terms, terms
 from srtool.report.names import Names
 from srtool.report.reaches import reach_table
 
-SCRIPTS = ("inputs", "curves", "copy", "ask")
+SCRIPTS = ("inputs", "curves", "ask")
 
 
 @dataclass(frozen=True)
@@ -42,10 +43,9 @@ def entries(model: Model) -> list[Model]:
 
 def term_inputs(model: Model) -> list[tuple[int | None, list[str]]]:
     """For each term of the sum, its number if it is a constituent, and the inputs that it reads."""
-    numbers = {part: number for number, part in enumerate(model.formula.constituents, 1)}
     return [
-        (numbers.get(term), [model.columns[index].name for index in sorted(inputs_of(term))])
-        for term in model.formula.terms
+        (number, [model.columns[index].name for index in sorted(inputs_of(term))])
+        for number, term in numbered_terms(model.formula)
     ]
 
 
@@ -88,7 +88,7 @@ def script(explanation: Explanation, found: list[Control]) -> str:
     tables = ",\n".join(javascript_function(Formula(o), _columns(model)) for o in offsets)
     formulas = ",\n".join(_entry(entry, found, known) for entry in entries(model))
     return (
-        f'"use strict";\nconst settings = {_json(settings)};\n'
+        f"const settings = {_json(settings)};\n"
         f"const encode = {javascript_encoder(_columns(model), _needed(model))};\n"
         f"const offsets = [{tables}];\n"
         f"const formulas = [\n{formulas}];\n"
@@ -135,19 +135,18 @@ def _entry(model: Model, found: list[Control], known: dict[Node, str]) -> str:
         "inputs": own_names(columns, value.inputs),
         "intervalInputs": own_names(columns, {index for end in limits for index in end.inputs}),
         "periods": [(columns[cycle.input].name, cycle.period) for cycle in cycles(formula)],
-        "counts": bool(spread and (spread.per_denominator or spread.family.name == "count")),
+        "counts": bool(spread and (spread.per_denominator or spread.family.is_whole)),
     }
     if model.estimates and (model.estimates.groups or not limits):
         read = [
             c.column for c in found if c.column.name in facts["inputs"] + facts["intervalInputs"]
         ]
         facts["table"], limits = reach_table(model, read), ()
-    terms = () if len(model.classes) > 2 else formula.terms
     return (
         f"{{...{_json(facts)},\n value: {code(value)},\n"
         f" unguarded: {code(value, without_guards(value.expression))},\n"
         f" limits: [{', '.join(map(code, limits))}],\n"
-        f" parts: [{', '.join(code(formula, term) for term in terms)}]}}"
+        f" parts: [{', '.join(code(formula, term) for term in terms(formula))}]}}"
     )
 
 

@@ -18,7 +18,7 @@ from srtool.model.forecasting.model import ForecastModel
 from srtool.model.forecasting.rows import observed_ends, on_every_step
 from srtool.model.plain_data import to_plain
 from srtool.model.summary import constant_lines
-from srtool.report.page import environment
+from srtool.report.page import render
 from srtool.report.plots.canvas import COLOURS, DATA, FORMULA, INK, Plot, extent
 
 _MOST_SERIES = 3
@@ -42,8 +42,7 @@ def forecast_report(
         figures.append((label, *_plots(model, rows, label, has_future)))
     if any(fan is None for _, fan, _ in figures):
         cautions.append("There is no fan, since the table lacks the known inputs' future.")
-    page = environment().get_template("report/templates/forecast.html.jinja")
-    context = {
+    context: dict[str, Any] = {
         "model": model,
         "scope": scope_line(model),
         "equation": [*equation_lines(model), *constant_lines(model)],
@@ -55,7 +54,9 @@ def forecast_report(
     }
     numbers = forecast_record(model) | {"findings": [verdict(model)], "cautions": cautions}
     numbers |= {"guards": [], "assumptions": []}
-    return page.render(context), to_plain(numbers, lambda _: None)
+    return render("report/templates/forecast.html.jinja", **context), to_plain(
+        numbers, lambda _: None
+    )
 
 
 def _plots(

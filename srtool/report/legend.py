@@ -1,9 +1,6 @@
 """What stands under a formula: what its symbols mean, its tables of values and its guards."""
 
 from collections.abc import Iterator, Sequence
-from typing import Any
-
-import pandas as pd
 
 from srtool.columns import own_names
 from srtool.formula.printing.notes import functions, meanings, tables
@@ -31,11 +28,15 @@ class _WordPrinter(TextPrinter):
 def conditions(model: Model) -> Iterator[str]:
     yield from notation([model])
     yield from level_values(model)
+
+
+def guards(model: Model) -> Iterator[str]:
+    """And the units of the formula's numbers."""
     target_unit = model.target_unit or unit_in(model.target)
     if units := unit_lines(model.formula, Names(model).columns, target_unit):
         yield f"Numbers with their {' '.join(map(str.strip, units))}."
-    if guards := guard_lines(model.formula, Names(model).columns, model.classes):
-        yield f"{GUARDS} Here {'; '.join(guards)}."
+    if limits := guard_lines(model.formula, Names(model).columns, model.classes):
+        yield f"{GUARDS} Here {'; '.join(limits)}."
 
 
 def symbols(models: Sequence[Model]) -> Iterator[tuple[str, str]]:
@@ -70,15 +71,6 @@ def level_values(model: Model) -> Iterator[str]:
                 alike.setdefault(value.replace("-", "−"), []).append(level or "any other")
             cells = (f"{value} for {joined(own, len(own))}" for value, own in alike.items())
             yield f"{name} is {'; '.join(cells)}."
-
-
-def role(names: Names, constant: Any) -> str:
-    """What a row of `constants` does, and to which input."""
-    inputs = names.several(constant.inputs)
-    text = f"{constant.role} of {inputs}" if inputs else constant.role
-    if not pd.isna(constant.level):
-        text = f"value where {inputs} is {names.level(constant.inputs[0], constant.level)}"
-    return text if pd.isna(constant.name) else f"{constant.name}, {text}"
 
 
 def _printer(model: Model) -> TextPrinter:

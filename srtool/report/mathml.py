@@ -13,10 +13,12 @@ from srtool.formula.printing.digits import number_text
 from srtool.formula.printing.printer import ATOM, POWER, PRODUCT, Piece, Printer
 from srtool.formula.printing.text import printable
 from srtool.model.model import Model
+from srtool.model.terms import inner_sum, is_inside, numbered_terms
 from srtool.report.line_breaks import breakable, is_wide
 from srtool.report.names import Names
 
 PLUS, MINUS, TIMES, OVER, EQUALS = (f'<mo form="infix">{sign}</mo>' for sign in "+−·/=")
+SUM = '<mi mathvariant="normal">Σ</mi>'
 THIN_SPACE = '<mspace width="0.2em"></mspace>'
 FUNCTION_NAMES = {"log": "ln", "atan": "arctan", "asinh": "arsinh", "asin": "arcsin"}
 
@@ -39,12 +41,15 @@ def equations(model: Model) -> list[tuple[Markup, bool, Lines]]:
             left = breakable(printer.call("score", _words(label)) + EQUALS)
             found.append((left, False, _lines(printer, {score: None})))
         return found
+    lines = _lines(printer, {term: number for number, term in numbered_terms(formula)})
     # A guard that is not stated apart stands around the whole sum.
-    if not all(isinstance(w, Call) or w in printer.view.lifted for w in formula.wrappers):
-        return [(left_side(model), False, _lines(printer, {formula.expression: None}))]
-    numbers = {part: number for number, part in enumerate(formula.constituents, 1)}
-    lines = _lines(printer, {term: numbers.get(term) for term in formula.terms})
-    return [(left_side(model, formula.link), formula.link is not None, lines)]
+    is_plain = all(isinstance(w, Call) or w in printer.view.lifted for w in formula.wrappers)
+    if is_plain and not is_inside(formula):
+        return [(left_side(model, formula.link), formula.link is not None, lines)]
+    if len(lines) > 1:
+        printer.set_apart = printer.view.of(inner_sum(formula), printer.named)
+    whole = (left_side(model), False, _lines(printer, {formula.expression: None}))
+    return [whole, (breakable(SUM + EQUALS), False, lines)] if len(lines) > 1 else [whole]
 
 
 def named_math(model: Model) -> Markup | None:
@@ -58,8 +63,11 @@ def left_side(model: Model, link: str | None = None) -> Markup:
 
 
 def derivative_math(model: Model, index: int) -> Markup:
+    """On the scale of the link, if there is one."""
     symbol = _name(Names(model).columns[index].name)
     above = "<mi>P</mi>" if model.classes else _outcome(model)
+    if link := model.formula.link:
+        above = f"<mi>{'ln' if link == 'exp' else 'logit'}</mi>{THIN_SPACE}{above}"
     above, below = (
         f'<mrow><mi mathvariant="normal">∂</mi>{THIN_SPACE}{part}</mrow>'
         for part in (above, symbol)
@@ -68,6 +76,13 @@ def derivative_math(model: Model, index: int) -> Markup:
 
 
 class MathPrinter(Printer):
+    """A node that is `set_apart` prints as a symbol, for the next equation to define."""
+
+    set_apart: Node | None = None
+
+    def _piece(self, node: Node) -> Piece:
+        return Piece(SUM) if node == self.set_apart else super()._piece(node)
+
     def continued(self, piece: Piece) -> str:
         """A term that follows another."""
         return MINUS + self.bound(piece, PRODUCT) if piece.negative else PLUS + piece.text

@@ -11,7 +11,9 @@ from srtool.columns import Column, level_name
 from srtool.formula.parse import parse_definitions
 from srtool.formula.printing.printer import Printer
 from srtool.formula.printing.text import printable
+from srtool.interpret.changes import has_logged_value
 from srtool.model.model import Model
+from srtool.model.terms import is_inside
 from srtool.table import are_units
 
 AnyPrinter = TypeVar("AnyPrinter", bound=Printer)
@@ -55,8 +57,13 @@ class Names:
     def label(self, name: str) -> str:
         return self._names[name].label if name in self._names else printable(name)
 
+    def column(self, name: str) -> Column:
+        return next(column for column in self.model.columns if column.name == name)
+
     def level(self, name: str, level: str) -> str:
-        column = next(column for column in self.model.columns if column.name == name)
+        """Of a number, `level` is a value as text."""
+        if (column := self.column(name)).kind != "category":
+            return " ".join(filter(None, [level, self[name].unit]))
         return dict(zip(column.levels, self[name].levels, strict=True)).get(level, printable(level))
 
     def title(self, column: Column) -> str:
@@ -64,8 +71,7 @@ class Names:
         return f"{name.label} (hour of day)" if column.kind == "time_of_day" else name.titled
 
     def slope_unit(self, name: str) -> str | None:
-        is_time = any(column.origin for column in self.model.columns if column.name == name)
-        per = "hour" if is_time else self[name].unit
+        per = "hour" if self.column(name).origin else self[name].unit
         return per and f"{self.unit or ''} per {per}".strip()
 
     def within(self, text: str) -> str:
@@ -117,8 +123,26 @@ class Names:
         if self.model.classes:
             return "probability"
         if self.model.denominator:
-            return f"{self.target.label} / {self.label(self.model.denominator)}"
+            return f"rate of {self.target.label} per {self.label(self.model.denominator)}"
         return self.target.titled
+
+    @property
+    def subject(self) -> str:
+        """What an effect is on, with its verb."""
+        if has_logged_value(self.model):
+            word = self.ratio.removesuffix(" ratio")
+            return "the odds of a higher level are" if word == "odds" else f"the {word} is"
+        if self.model.formula.link == "logistic":
+            return f"the odds of {self.event} are" if self.model.classes else "the odds are"
+        is_plain = not (self.model.classes or self.model.denominator)
+        return f"predicted {self.target.label} is" if is_plain else f"the {self.outcome} is"
+
+    @property
+    def ratio(self) -> str:
+        """What an effect is called if it is a ratio."""
+        if self.model.formula.link == "logistic" or self.model.classes:
+            return "odds ratio"
+        return self.model.family.ratio or "ratio"
 
     @property
     def event(self) -> str:
@@ -129,6 +153,8 @@ class Names:
     def sum_unit(self) -> str | None:
         """That of the sum of terms."""
         link = self.model.formula.link
+        if is_inside(self.model.formula):
+            return "inside the formula"
         return self.unit if link is None else "log odds" if link == "logistic" else "log scale"
 
 

@@ -4,6 +4,7 @@ from base64 import b64encode
 from functools import cache
 from hashlib import sha256
 from importlib.metadata import version
+from importlib.resources import files
 from typing import Any
 
 import pandas as pd
@@ -15,13 +16,23 @@ from srtool.formula.printing.text import TIME_UNITS, printable
 from srtool.interpret.contributions import has_percentages
 from srtool.interpret.derivatives import printed_slope
 from srtool.interpret.explanation import Explanation
-from srtool.report import assumptions, contents, controls, legend, mathml, plots, scores, wording
-from srtool.report.cautions import cautions
-from srtool.report.copies import copies
+from srtool.model.terms import is_inside
+from srtool.report import (
+    assumptions,
+    contents,
+    controls,
+    copies,
+    legend,
+    mathml,
+    plots,
+    scores,
+    wording,
+)
+from srtool.report.cautions import cautions, undercovers
+from srtool.report.effects import effects, provenance
 from srtool.report.findings import findings
 from srtool.report.names import Names
 from srtool.report.plots.canvas import COLOURS, MOST_DOTS
-from srtool.report.ratios import ratio_rows
 from srtool.table.names import counted
 
 
@@ -31,28 +42,37 @@ def render_page(
     """`template` is a path inside the package: the page, or one that extends it."""
     model, entries = explanation.model, controls.entries(explanation.model)
     inputs = controls.controls(explanation)
-    script = controls.script(explanation, inputs)
     context = {
         "explanation": explanation,
         "model": model,
         "sample": explanation.sample,
         "names": Names(model),
-        "scores": scores.held_out_scores(model),
         "findings": findings(explanation),
         "cautions": cautions(explanation),
         "given": list(assumptions.given(model)),
         "assumed": list(assumptions.assumed(explanation)),
         "has_percentages": has_percentages(explanation.sample),
-        "ratios": ratio_rows(explanation),
+        "effects": effects(explanation),
+        "provenance": provenance(explanation),
+        "undercovers": undercovers(explanation),
+        "is_inside": is_inside(model.formula),
         "entries": entries,
-        "copies": {entry.n_constants: copies(entry) for entry in entries},
+        "formulas": [copies.copies(entry) for entry in entries],
+        "equations": [mathml.equations(entry) for entry in entries],
         "controls": inputs,
-        "script": Markup(script),
-        "script_hash": b64encode(sha256(script.encode()).digest()).decode(),
         "notices": (),
         **contents.choose(explanation),
     }
-    return environment().get_template(template).render(context | extra)
+    return render(template, controls.script(explanation, inputs), **context | extra)
+
+
+def render(template: str, script: str = "", /, **context: Any) -> str:
+    """A page that extends `base.html.jinja`. Its own `script` follows that of the buttons."""
+    buttons = (files("srtool.report") / "templates" / "take.js").read_text(encoding="utf-8")
+    script = buttons + script
+    digest = b64encode(sha256(script.encode()).digest()).decode()
+    page = environment().get_template(template)
+    return page.render(context, script=Markup(script), script_hash=digest)
 
 
 def _range_text(column: Column) -> str:
@@ -86,11 +106,20 @@ def environment() -> Environment:
         lstrip_blocks=True,
     )
     filters = (wording.number, wording.estimate, wording.percent, wording.score, wording.joined)
-    for function in (*filters, wording.with_unit, counted, printable):
+    for function in (
+        *filters,
+        wording.with_unit,
+        wording.interval,
+        wording.rough,
+        legend.guards,
+        counted,
+        printable,
+    ):
         made.filters[function.__name__] = function
     made.filters.update(range_text=_range_text, length_text=_length_text)
     made.tests["missing"] = pd.isna
     made.globals.update(
+        copies=copies,
         legend=legend,
         mathml=mathml,
         plots=plots,

@@ -16,15 +16,9 @@ from srtool.report.findings import findings
 from srtool.report.scores import held_out_scores
 
 TABLES = (
-    *(
-        "influence",
-        "changes",
-        "contributions",
-        "constants",
-        "derivatives",
-        "constituent_derivatives",
-    ),
-    *("cycles", "missed_peaks", "prediction_intervals", "front", "lineage", "history"),
+    *("influence", "changes", "contributions", "origins", "constants", "cycles", "missed_peaks"),
+    *("derivatives", "constituent_derivatives", "prediction_intervals", "front", "lineage"),
+    "history",
 )
 
 
@@ -41,6 +35,7 @@ def report_record(explanation: Explanation, notices: Sequence[str] = ()) -> dict
             "size": model.n_constants,
             "train_r2": model.entry.train_r2,
             "validation": scores.get("validation"),
+            "new_groups": scores.get("new groups"),
             "forecast": scores.get("forecast"),
             "data": {"rows": len(sample), "r2": sample.r2, "is_training": sample.is_training},
             "findings": findings(explanation),

@@ -7,14 +7,25 @@ from srtool.pipeline import validation
 
 
 def held_out_scores(model: Model) -> dict[str, Scores]:
-    """Under "validation" and "forecast"."""
+    """Under "validation", "new groups" and "forecast"."""
     entry = model.entry
-    found = {"validation": model.validation, "forecast": model.forecast}
+    # With --group, the validation is itself of new groups.
+    groups = None if model.new_groups == model.validation else model.new_groups
+    found = {"validation": model.validation, "new groups": groups, "forecast": model.forecast}
     if model.validation is None and entry.validation_r2 is not None:
         # The first release scored each size, whatever its formula in each fold.
         r2 = min(entry.validation_r2, entry.train_r2)
         found["validation"] = Scores("held-out rows, for formulas of this size", r2)
     return {kind: scores for kind, scores in found.items() if scores is not None}
+
+
+def measure(model: Model) -> str:
+    return "R²" if model.family.is_quadratic else EXPLAINED
+
+
+def scatter(model: Model) -> str:
+    """What the `measure` is a share of."""
+    return "variance" if model.family.is_quadratic else "deviance"
 
 
 def explained(scores: Scores) -> float | None:

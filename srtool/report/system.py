@@ -7,14 +7,15 @@ import pandas as pd
 from markupsafe import Markup
 
 from srtool.dynamics.explanation import SystemExplanation
-from srtool.formula.printing.text import TextPrinter
+from srtool.formula.printing.text import TextPrinter, printable
 from srtool.model.export.system import export_system
 from srtool.model.plain_data import to_plain
 from srtool.model.system import System
 from srtool.model.system_lines import heading_lines, score_lines, system_object, system_tables
+from srtool.report.copies import Copy
 from srtool.report.line_breaks import breakable
 from srtool.report.mathml import EQUALS, THIN_SPACE, MathPrinter
-from srtool.report.page import environment
+from srtool.report.page import render
 from srtool.report.plots.canvas import COLOURS, DATA, INK, MOST_DOTS, Plot
 
 _ARROWS = 13
@@ -25,27 +26,27 @@ def system_report(system: System, frame: pd.DataFrame, notices: Any) -> tuple[st
         explanation = SystemExplanation(system, frame)
         printers = system.printers(MathPrinter)
         rates = list(zip(system.states, printers, explanation.shares, strict=True))
-        page = (
-            environment()
-            .get_template("report/templates/system.html.jinja")
-            .render(
-                system=system,
-                explanation=explanation,
-                heading=heading_lines(system),
-                scores=score_lines(system),
-                notices=[*notices, *system.notices],
-                estimates=[table for table in system_tables(system) if table.rows],
-                equations=[
-                    (_left(p, state, system.time.name), breakable(p.print()))
-                    for state, p, _ in rates
-                ],
-                shares=[
-                    (state, [(breakable(p.print(t)), s) for t, s in own]) for state, p, own in rates
-                ],
-                trajectories=[trajectory(explanation, state) for state in range(len(rates))],
-                portrait=phase_portrait(explanation),
-                exports={name: export_system(system, name.lower()) for name in ("Python", "LaTeX")},
-            )
+        page = render(
+            "report/templates/system.html.jinja",
+            system=system,
+            explanation=explanation,
+            heading=heading_lines(system),
+            scores=score_lines(system),
+            notices=[*notices, *system.notices],
+            estimates=[table for table in system_tables(system) if table.rows],
+            equations=[
+                (_left(p, state, system.time.name), breakable(p.print())) for state, p, _ in rates
+            ],
+            shares=[
+                (state, [(breakable(p.print(t)), s) for t, s in own]) for state, p, own in rates
+            ],
+            trajectories=[trajectory(explanation, state) for state in range(len(rates))],
+            portrait=phase_portrait(explanation),
+            exports=[
+                Copy("text", ";\n".join(map(printable, system.equations))),
+                Copy("LaTeX", export_system(system, "latex", True)),
+                Copy("Python", export_system(system, "python")),
+            ],
         )
     texts = zip(system.states, system.printers(TextPrinter), explanation.shares, strict=True)
     numbers = {

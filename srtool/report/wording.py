@@ -17,10 +17,10 @@ def number(value: float | None, digits: int = 3, unit: str | None = None) -> str
     return f"{text} {printable(unit)}" if unit else text
 
 
-def estimate(value: float, error: float) -> str:
+def estimate(value: float, error: float | None) -> str:
     """A value with its standard error, both to the second digit of the error."""
-    if not math.isfinite(error) or not math.isfinite(value):
-        return number(value)
+    if error is None or not math.isfinite(error) or not math.isfinite(value):
+        return number(value, 4)
     if error <= 1e-9 * abs(value):
         return number(value, 6)
     places = 1 - math.floor(math.log10(error))
@@ -48,6 +48,15 @@ def ratio(logarithm: float, like: float | None = None) -> str:
     return number(math.exp(logarithm), max(digits, 2))
 
 
+def interval(low: float | None, high: float | None) -> str:
+    """With the digits that tell its ends apart."""
+    if low is None or high is None or not high > low:
+        return ABSENT
+    size = max(abs(low), abs(high)) / (high - low)
+    digits = min(math.ceil(math.log10(size)) + 2, 12) if size > 1 else 2
+    return f"{number(low, digits)} to {number(high, digits)}"
+
+
 def rough(value: float, unit: str | None = None) -> str:
     """Two digits, with zeros for the rest of a whole number."""
     return number(float(f"{value:.1e}"), 2, unit)
@@ -58,12 +67,12 @@ def score(r2: float | None) -> str:
     return ABSENT if text == "-" else text.replace("-", "−")
 
 
-def joined(items: Iterable[str], most: int = 6) -> str:
+def joined(items: Iterable[str], most: int = 6, word: str = "and") -> str:
     """As in "a, b and c"."""
     words = list(map(printable, items))
     if len(words) > most:
         words[most - 1 :] = [f"{len(words) - most + 1:,} more"]
-    return " and ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))
+    return f" {word} ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))
 
 
 def with_unit(name: str, unit: str | None) -> str:

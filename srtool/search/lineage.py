@@ -1,5 +1,6 @@
 """Tell how a candidate came about, in the user's names."""
 
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from functools import cache
 
@@ -35,7 +36,7 @@ class Genealogy:
 
     def __init__(self, judge: Judge) -> None:
         self.judge, self.workspace = judge, judge.workspace
-        self._r2 = cache(self._plain_r2)
+        self._r2, self._shapes = cache(self._plain_r2), cache(self._term_shapes)
 
     def steps(self, candidate: Candidate) -> tuple[Step, ...]:
         """The steps that led to the candidate, each after its parents, and its own last."""
@@ -46,7 +47,9 @@ class Genealogy:
             parents = tuple(map(ancestors.index, current.parents))
             gain = r2 - (steps[parents[0]].train_r2 if parents else 0.0)
             change = _listed([_describe(piece, columns) for piece in current.pieces], ", ")
-            steps.append(Step(current.move, change or "constant", parents, current.size, r2, gain))
+            before = self._shapes(current.parents[0]) if parents else Counter()
+            made, change = tuple((self._shapes(current) - before).elements()), change or "constant"
+            steps.append(Step(current.move, change, parents, current.size, r2, gain, made))
         return tuple(steps)
 
     def history(self) -> tuple[Visit, ...]:
@@ -60,6 +63,10 @@ class Genealogy:
                 share = float(outputs / whole)
                 visits.append(Visit(len(ends), candidate.size, self._r2(candidate), share))
         return tuple(visits)
+
+    def _term_shapes(self, candidate: Candidate) -> Counter[str]:
+        columns = self.workspace.problem.columns
+        return Counter(_describe(term, columns) for term in candidate.terms if term.factors)
 
     def _plain_r2(self, candidate: Candidate) -> float:
         problem = self.workspace.problem

@@ -15,7 +15,7 @@ import pytest
 
 import srtool
 from srtool.formula.parse import parse_formula
-from srtool.pipeline.validation.stability import Shapes
+from srtool.model.shapes import Shapes
 
 ROWS = 80
 

@@ -32,6 +32,10 @@ def page(awkward, tmp_path_factory):
     return write_report(*awkward, tmp_path_factory.mktemp("report"))
 
 
+# Opening the address that is already open would count as a reload.
+FORGET = "() => history.replaceState(null, '')"
+
+
 class Chromium:
     def __init__(self, browser):
         self.tab = browser.new_page(offline=True)
@@ -41,6 +45,7 @@ class Chromium:
         self.tab.on("request", lambda request: self.requests.append(request.url))
 
     def open(self, path, width=1100):
+        self.run(FORGET)
         self.tab.set_viewport_size({"width": width, "height": 800})
         self.tab.goto(path.as_uri())
 
@@ -74,6 +79,7 @@ class Firefox:
         return answer["result"]
 
     def open(self, path, width=1100):
+        self.run(FORGET)
         size = {"width": width, "height": 800}
         self.send("browsingContext.setViewport", context=self.tab, viewport=size)
         self.send("browsingContext.navigate", context=self.tab, url=path.as_uri(), wait="complete")

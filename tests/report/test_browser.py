@@ -253,21 +253,21 @@ def test_each_kind_of_model_can_be_asked(browser, others, kind):
 def test_the_buttons_copy_the_formula(browser, station):
     model, page = station
     browser.open(page)
-    text, latex, cell, python = (copied_by(browser, "#formula button", n) for n in range(4))
+    text, latex, cell, python = (
+        copied_by(browser, ".size:not([hidden]) .take button", n) for n in range(4)
+    )
     assert text.splitlines()[0] == formula_block(model)[0]
     assert latex == export(model, "latex", rounded=True)
     assert cell == export(model, "excel").splitlines()[0]
     assert python == export(model, "python")
 
-    browser.run(
-        "() => getSelection().selectAllChildren(document.querySelector('#formula .equation'))"
-    )
+    browser.run("() => getSelection().selectAllChildren(one('.size:not([hidden]) .equation'))")
     browser.run("() => document.activeElement.blur()")
     browser.press_with_control("c")
     assert pasted(browser) == text
 
     click(browser, "#front input", 0)
-    python = copied_by(browser, ".picked:not([hidden]) button", 3)
+    python = copied_by(browser, ".size:not([hidden]) .take button", 3)
     assert python == export(model.with_size(model.front[0].formula.size), "python")
 
 
@@ -301,7 +301,7 @@ def test_without_its_script_the_page_reads_and_has_no_dead_controls(browser, sta
     text = page.read_text(encoding="utf-8")
     (bare := tmp_path / "bare.html").write_text(text[: text.index("<script>")], encoding="utf-8")
     browser.open(bare)
-    assert browser.run(TEXTS, "button, input, select") == []
+    assert browser.run(TEXTS, "button, select, input:not(#raw)") == []
     assert len(browser.run(TEXTS, "#front .equation")) == len(model.front)
-    click(browser, "#formula summary")
+    click(browser, ".size:not([hidden]) summary")
     assert export(model, "python").strip() in browser.run(TEXTS, "pre")

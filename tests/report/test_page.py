@@ -12,9 +12,9 @@ from srtool.interpret import Explanation
 from srtool.report import plots, remove_report, write_report
 from srtool.report.cautions import cautions
 from srtool.report.contents import choose
+from srtool.report.effects import effects
 from srtool.report.findings import findings
 from srtool.report.names import Names
-from srtool.report.ratios import ratio_rows
 from srtool.report.wording import percent
 
 
@@ -32,8 +32,10 @@ def test_the_findings_state_the_truth(page):
     numbers = numbers_beside(page)
     said = " ".join(numbers["findings"])
     assert "matters most is <b>x</b>" in said
-    assert "falls with <b>x</b>, typically by 4 for each rise of 1" in said
-    assert re.search(r"A cycle of 5(\.0+)? in a_b\$c\$ swings by ±2", said)
+    assert re.search(
+        r"each rise of 1 in <b>x</b>, predicted 温度 is (4|3\.99\d?|4\.00\d) lower", said
+    )
+    assert re.search(r"A cycle of 5(\.0+)? in a_b\$c\$ swings by ±(2|1\.99)", said)
     assert numbers["validation"]["r2"] > 0.99
     assert numbers["cautions"] == []
 
@@ -52,14 +54,15 @@ def test_findings_speak_in_the_users_units_and_levels():
     )
     frame["Body Mass (g)"] = 19 * frame.iloc[:, 0] + 440 * (frame.Sex == "M") + rng.normal(size=80)
     said = findings(explained('a + b*"Flipper Length (mm)" + c*[Sex == "F"]', frame))
-    assert "The prediction rises with Flipper Length, typically by 19 g per mm." in said
-    assert "Where Sex is M, the prediction is 440 g higher than for F." in said
+    said = re.sub(r" \(.*?\)", "", " ".join(said))
+    assert "For each rise of 1 mm in Flipper Length, predicted Body Mass is 18.99 g higher." in said
+    assert "Against Sex = M, predicted Body Mass is 440 g lower for F." in said
 
 
 def test_a_power_law_is_stated_by_doublings():
     frame = pd.DataFrame({"x": np.geomspace(0.01, 1000, 40)}).assign(y=lambda f: 3 * f.x**0.75)
-    (said,) = findings(explained("a*x**b", frame))
-    assert said.endswith("each doubling typically multiplies it by 1.68.")
+    said = findings(explained("a*x**b", frame))[0]
+    assert said.startswith("For each doubling in x, predicted y is 1.68")
 
 
 def test_odds_ratios_are_those_of_the_constants():
@@ -69,11 +72,11 @@ def test_odds_ratios_are_those_of_the_constants():
     frame["ill"] = np.where(rng.random(400) < risk, "yes", "no")
     explanation = explained('logistic(c + b*age + t*[arm == "b"])', frame, SymbolicClassifier)
     constants = explanation.constants.set_index("name")
-    rows = {row["input"]: row for row in ratio_rows(explanation)}
-    assert rows["arm"]["change"] == "b, against a"
+    rows = {row.input: row for row in effects(explanation)}
+    assert rows["arm"].change == "b, against a"
     for name, constant in (("age", constants.loc["b"]), ("arm", constants.loc["t"])):
         wanted = constant.value + np.array([0, -1.96, 1.96]) * constant.standard_error
-        shown = [float(rows[name][key]) for key in ("ratio", "low", "high")]
+        shown = list(map(float, rows[name].texts()[:3]))
         assert shown == approx(np.exp(wanted), rel=0.03)
     assert explanation.contributions["share"].sum() == approx(1)
 
@@ -102,7 +105,6 @@ def test_another_table_is_scored_on_its_own_rows(awkward, tmp_path):
     assert covered == "Only 0% of these rows are inside their 90% intervals."
     assert outside == "Outside the training range: 100 of 100 rows."
     assert not re.search("in ten|of this table", " ".join(numbers["findings"]))
-    assert numbers["confidence_intervals"] == []
 
 
 def test_the_rows_of_the_fit_are_recognised_whatever_their_score():
@@ -190,4 +192,4 @@ def test_the_lineage_ends_in_the_chosen_formula(search, tmp_path):
     assert "&lt;i&gt;" in text
     # The search counts and scores otherwise than the front, so only the finished size is given.
     lineage = text[text.index('<section id="lineage"') : text.index("<footer>")]
-    assert re.findall(r"(\d+) constants", lineage) == [str(model.n_constants)]
+    assert re.findall(r"(\d+) constants?", lineage) == [str(model.n_constants)]

@@ -3,12 +3,13 @@
 from srtool.report.plots.classes import calibration, roc
 from srtool.report.plots.cycles import folded, spectrum
 from srtool.report.plots.effects import effects, response, slopes, spreads
-from srtool.report.plots.fit import curve, observed, record, record_detail, residuals
+from srtool.report.plots.fit import by_group, curve, observed, record, record_detail, residuals
 from srtool.report.plots.search import by_constituents, by_contribution, front, lineage
 
 __all__ = [
     "by_constituents",
     "by_contribution",
+    "by_group",
     "calibration",
     "curve",
     "effects",

@@ -64,10 +64,6 @@ class Plot:
         across, up = ([-np.inf, np.inf] if at is None else [at, at] for at in (x, y))
         self.line(across, up, style.pop("colour", INK), style.pop("size", 0.8), **style)
 
-    def note(self, x: float, y: float, text: str, colour: str = INK) -> None:
-        """Just above a point."""
-        self.marks.append(Mark("text", _floats(x), _floats(y), colour, text=text))
-
     def svg(self) -> Markup:
         subject = " against ".join(filter(None, (self.y.title, self.x.title)))
         return self._drawing().svg(printable(f"Plot of {subject}. {self.summary}"))
@@ -120,11 +116,9 @@ class Plot:
             around.append(_text((left + right) / 2, bottom + 4 + LINE * n, text))
         for n, text in enumerate(y_title):
             around.append(_text(FONT + 2 + LINE * n, (top + bottom) / 2, text, upright=True))
-        order = ("area", "dots", "line", "text")
+        order = ("area", "dots", "line")
         marks = sorted(map(placed, self.marks), key=lambda m: order.index(m.kind) + 9 * m.on_top)
-        notes = [replace(mark, y=mark.y - 14) for mark in marks if mark.kind == "text"]
-        inside = [*grid, *(mark for mark in marks if mark.kind != "text")]
-        return Drawing(self.width, self.height, (left, top, right, bottom), inside, around + notes)
+        return Drawing(self.width, self.height, (left, top, right, bottom), grid + marks, around)
 
     def _key(self) -> Iterator[Mark]:
         x, y = 20.0, FONT + 2.0

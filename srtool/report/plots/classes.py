@@ -8,7 +8,7 @@ from srtool.errors import SrtoolError
 from srtool.interpret.explanation import Explanation
 from srtool.model.records import ClassChecks, Curve
 from srtool.report.names import Names
-from srtool.report.plots.canvas import COLOURS, DATA, INK, Plot
+from srtool.report.plots.canvas import COLOURS, INK, Plot
 from srtool.report.scores import class_checks
 from srtool.report.wording import number
 
@@ -28,9 +28,6 @@ def calibration(explanation: Explanation) -> Plot:
     plot = _square(explanation, curves, "predicted probability", "observed share")
     for curve, colour in zip(curves, COLOURS, strict=False):
         plot.dots(curve.x, curve.y, colour)
-    for x, y, rows in zip(curves[0].x, curves[0].y, curves[0].rows, strict=False):
-        if len(curves) == 1:
-            plot.note(x, y, f"{rows:,}", DATA)
     worst = max(np.abs(np.subtract(curve.x, curve.y)).max(initial=0) for curve in curves)
     plot.summary = f"The two differ by {number(worst, 2)} at most."
     return plot

@@ -37,13 +37,16 @@ def curve(explanation: Explanation, name: str, second: str | None = None) -> Plo
     if second is not None:
         other = rows.x[:, explanation.index_of(second)]
         gaps = np.abs(other[:, None] - table["line"].unique())
-        are_levels = explanation.column(second).kind == "category" or len(set(other)) <= FEW_VALUES
+        are_levels = explanation.column(second).kind == "category" or len(set(other)) <= len(lines)
         nearest = np.where(are_levels & (gaps.min(axis=1) > 0), -1, gaps.argmin(axis=1))
     if rows.y is not None:
         if _spans_decades(rows):
             plot.y.suit(np.r_[rows.y, rows.prediction])
         for place in np.unique(nearest).astype(int):
-            own, colour = nearest == place, COLOURS[place] if second and place >= 0 else DATA
+            own, colour = (
+                nearest == place,
+                COLOURS[place] if second and 0 <= place < len(COLOURS) else DATA,
+            )
             label = None if second else "data"
             plot.dots(values[own], rows.y[own], colour, among=len(rows), label=label)
     for place, ((value, line), colour) in enumerate(zip(lines, COLOURS, strict=False)):
@@ -63,6 +66,27 @@ def curve(explanation: Explanation, name: str, second: str | None = None) -> Plo
             plot.band(x, line["lower"], line["upper"], colour, opacity=0.12, label=label)
     plot.summary = f"The fitted curve runs {extent(table['prediction'], names.unit)}."
     return plot
+
+
+def by_group(explanation: Explanation, name: str, group: str) -> list[Plot]:
+    """For each of the largest groups, its curve along one input over its rows, on common axes."""
+    names, column = Names(explanation.model), explanation.column(name)
+    table, rows = explanation.curve(name, group), _with_cell(explanation, name)
+    values, codes = (rows.x[:, explanation.index_of(own)] for own in (name, group))
+    heights = np.r_[table["prediction"], [] if rows.y is None else rows.y]
+    found = []
+    for code, line in table.groupby("line"):
+        plot = Plot(names.title(column), names.outcome, height=400, width=520)
+        plot.x.suit(values, column)
+        plot.y.limits = plot.y.ends([heights])
+        if rows.y is not None:
+            own = np.flatnonzero(codes == code)[: MOST_DOTS // 10]
+            plot.dots(values[own], rows.y[own], INK, among=10 * len(own))
+        plot.band(line["position"], line["confidence_lower"], line["confidence_upper"], opacity=0.2)
+        plot.line(line["position"], line["prediction"], label=_line_label(explanation, group, code))
+        plot.summary = f"The curve runs {extent(line['prediction'], names.unit)}."
+        found.append(plot)
+    return found
 
 
 def observed(explanation: Explanation) -> Plot:
@@ -149,8 +173,9 @@ def _with_cell(explanation: Explanation, name: str) -> Sample:
 def _line_label(explanation: Explanation, name: str, value: float) -> str:
     own = Names(explanation.model)[name]
     if explanation.column(name).kind == "category":
-        return [*own.levels, "unseen"][int(value)]
-    return f"{own.symbol} {number(value)}"
+        label = [*own.levels, "unseen"][int(value)]
+        return f"{own.symbol} {label}" if label[:1].isdigit() else label
+    return f"{own.symbol} {number(value, 6)}"
 
 
 def _middle_half(values: np.ndarray) -> str:

@@ -78,14 +78,50 @@ function update() {
 
 function pick(position) {
   picked = position;
-  all(".picked").forEach((panel, n) => (panel.hidden = n !== position));
+  for (const panels of [".picked", ".size"])
+    all(panels).forEach((panel, n) => (panel.hidden = n !== position));
+  all(".explained").forEach((part) => (part.hidden = position !== settings.chosen));
   all("#front input").forEach((radio, n) => (radio.checked = n === position));
   all("#size").forEach((select) => (select.selectedIndex = position));
   update();
 }
 
-all("#front input").forEach((radio, n) => radio.addEventListener("change", () => pick(n)));
-one("#size")?.addEventListener("input", (event) => pick(event.target.selectedIndex));
+// Parts of the page come and go with the size. The control that picked it must stay where it is.
+function pickAt(control, position) {
+  const before = control.getBoundingClientRect().top;
+  pick(position);
+  scrollBy(0, control.getBoundingClientRect().top - before);
+}
 
-document.documentElement.classList.add("scripted");
+function select(term) {
+  for (const part of all("[data-term]")) {
+    const isOwn = part.dataset.term.split(" ").includes(term);
+    part.classList.toggle("selected", isOwn);
+    if (part.matches("button")) part.ariaPressed = isOwn;
+    if (part.matches(".origin")) part.hidden = !isOwn;
+  }
+}
+
+// A browser would put old values back in the form without telling the script. So the form opts out
+// of that, and the page keeps its own state with each entry of the history.
+// The digest of the script tells a report that was written afresh from the one that was left.
+const digest = one("meta[http-equiv]").content;
+const remember = () =>
+  history.replaceState({ digest, picked, values: inputs.map((input) => input.value) }, "");
+for (const event of ["change", "hashchange"]) addEventListener(event, remember);
+
+all("#front input").forEach((radio, n) => (radio.onchange = () => pickAt(radio, n)));
+all("#size").forEach((list) => (list.oninput = () => pickAt(list, list.selectedIndex)));
+for (const button of all(".back"))
+  button.onclick = () => {
+    pick(settings.chosen);
+    remember();
+  };
+for (const button of all("button[data-term]"))
+  button.onclick = () => select(button.ariaPressed === "true" ? null : button.dataset.term);
+
+if (history.state?.digest === digest) {
+  picked = history.state.picked;
+  inputs.forEach((input, n) => Object.assign(input, { value: history.state.values[n] }).write());
+}
 pick(picked);

@@ -5,8 +5,6 @@ const HOUR = 3600000,
   POINTS = 120,
   POINTS_A_TURN = 8,
   MOST_POINTS = 3000;
-const all = (selector, within = document) => [...within.querySelectorAll(selector)];
-const one = (selector, within = document) => within.querySelector(selector);
 
 function shown(value, digits = 4) {
   if (!Number.isFinite(value)) return "–";
@@ -103,6 +101,7 @@ class Input {
     if (this.slider && source !== this.slider) this.slider.value = STEPS * this.share(this.value);
     if (source === this.box) return;
     if (this.kind === "category") this.box.selectedIndex = this.value;
+    else if (Number.isNaN(this.value)) this.box.value = "";
     else
       this.box.value = this.kind === "time" ? this.cell().replace(/(:00)?\.\d+$/, "") : this.value;
   }

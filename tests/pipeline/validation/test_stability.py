@@ -6,7 +6,7 @@ from srtool.columns import Column
 from srtool.formula.expression import ByLevel, Input, Number, Softmax, Sum
 from srtool.formula.formula import Formula
 from srtool.formula.parse import parse_formula
-from srtool.pipeline.validation.stability import Shapes
+from srtool.model.shapes import Shapes
 
 
 def test_shapes_ignore_constants_and_order_but_tell_cycles_apart():

@@ -1,4 +1,17 @@
-// Copying a formula, by its buttons or by selecting it.
+// Copying by a button or by selecting a formula, and downloading a figure.
+
+"use strict";
+const all = (selector, within = document) => [...within.querySelectorAll(selector)];
+const one = (selector, within = document) => within.querySelector(selector);
+document.documentElement.classList.add("scripted");
+
+all("figure").forEach((figure, n) =>
+  one(".download", figure).addEventListener("click", () => {
+    const text = new XMLSerializer().serializeToString(one("svg", figure));
+    const href = URL.createObjectURL(new Blob([text], { type: "image/svg+xml" }));
+    Object.assign(document.createElement("a"), { href, download: `figure-${n + 1}.svg` }).click();
+  }),
+);
 
 for (const tray of all(".take")) {
   all("button", tray).forEach((button, n) =>
