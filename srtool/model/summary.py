@@ -73,9 +73,10 @@ def _spaced(*blocks: list[str]) -> list[str]:
 
 def family_line(model: Model) -> str:
     family = model.family
+    if model.settings.get("spread"):
+        return "Family: normal or skewed, with a formula for the spread"
     link = "" if family.link == "identity" else f", with a {family.link} link"
     is_open = model.is_searched and model.settings.get("family") == "auto"
-    is_open = is_open and not model.settings.get("spread")
     other = "; chosen from the rows" * (is_open and not model.labels and not model.denominator)
     return f"Family: {family.name} ({family.meaning}){link}{other}"
 

@@ -13,8 +13,10 @@ import numpy as np
 
 from srtool.errors import SrtoolError
 from srtool.fitting.problem import Problem
-from srtool.formula.expression import Call, Ref, without_guards, without_offsets
+from srtool.formula.cycles import cycles
+from srtool.formula.expression import Call, Clamp, Ref, without_guards, without_offsets
 from srtool.formula.formula import Constant, Formula
+from srtool.formula.printing.digits import round_to
 from srtool.formula.printing.rounding import with_digits
 from srtool.inference import Fit, Spec, fit
 from srtool.likelihoods import NORMAL, family_named
@@ -23,6 +25,7 @@ from srtool.model.model import Model
 from srtool.model.records import Centiles, Entry
 from srtool.pipeline.method import Method
 from srtool.search import with_guards
+from srtool.search.settings import Constraints
 
 FEWEST_ROWS = 20
 # More rows than these would hardly move a centile.
@@ -38,22 +41,23 @@ def weighted_by_spread(method: Method, problem: Problem) -> Problem:
         raise SrtoolError("a formula for the spread needs a target that is never censored")
     if len(problem.y) < FEWEST_ROWS:
         raise SrtoolError(f"a formula for the spread needs {FEWEST_ROWS} rows or more")
-    first = replace(method, options=replace(method.options, effort="quick")).run(problem)
+    quick = replace(method, options=replace(method.options, effort="quick"))
+    first = quick.run(problem)
     kept = problem.take(np.delete(np.arange(len(problem.y)), first.wild_rows))
-    errors = _errors(first.front[first.chosen].formula, kept)
-    sd = _searched(method, _sizes(errors)).evaluate(problem.x)
+    mean = first.front[first.chosen].formula
+    sd = _searched(quick, _sizes(_errors(mean, kept)), mean).evaluate(problem.x)
     return replace(problem, sigma=np.maximum(sd, _LEAST_SIZE * np.median(sd)))
 
 
 def with_centiles(model: Model, method: Method, rows: Problem) -> Model:
     """The chosen formula's errors decide the forms, which are then fitted to each formula's."""
     errors = _errors(model.formula, rows)
-    sd = _searched(method, _sizes(errors))
+    sd = _searched(method, _sizes(errors), model.formula)
     body = sd.body if sd.link == "exp" else Call("log", sd.expression)
     log_sd = _bare(Formula(body, sd.constants))
     shapes = [(skew, tails) for skew in (_HELD, _FREE) for tails in (_HELD, _FREE)]
     best = max((_fitted(errors, log_sd, *shape) for shape in shapes), key=_evidence)
-    if (skew := _searched(method, _working_skew(best))).inputs:
+    if (skew := _searched(method, _working_skew(best), model.formula)).inputs:
         rivals = (_fitted(errors, best.formulas[1], _bare(skew), each) for each in (_HELD, _FREE))
         best = max(best, *rivals, key=_evidence)
     front = (_entry(entry, rows, best) for entry in model.front)
@@ -85,8 +89,10 @@ def _working_skew(found: Fit) -> Problem:
     return replace(rows, y=found.eta[2] + score / np.mean(score**2), family=NORMAL, unit=None)
 
 
-def _searched(method: Method, problem: Problem) -> Formula:
-    found = method.plain.run(problem)
+def _searched(method: Method, problem: Problem, mean: Formula) -> Formula:
+    """It may have a cycle only if the `mean` has one."""
+    functions = (name for name in method.constraints.functions if name != "sin" or cycles(mean))
+    found = replace(method.plain, constraints=Constraints(tuple(functions))).run(problem)
     formula = found.front[found.chosen].formula
     return formula.with_expression(without_offsets(formula.expression))
 
@@ -112,10 +118,11 @@ def _entry(entry: Entry, rows: Problem, best: Fit) -> Entry:
             sd = Formula(argument, log_sd.constants)
         case body:
             sd = Formula(Call("exp", body), log_sd.constants)
-    sd, skew = (
-        with_digits(with_guards(formula, problem), rows.columns, errors.x)
-        for formula, problem in ((sd, _sizes(errors)), (skew, _working_skew(found)))
-    )
+    sd, skew = with_guards(sd, _sizes(errors)), with_guards(skew, _working_skew(found))
+    if sd.inputs:  # no extrapolation should make a row certain
+        floor = round_to(float(sd.evaluate(errors.x).min()) / 2, 1)
+        sd = Formula(Clamp(sd.expression, floor, None), sd.constants)
+    sd, skew = (with_digits(formula, rows.columns, errors.x) for formula in (sd, skew))
     centiles = Centiles(sd, skew, float(np.exp(tails.values[0])))
     return replace(entry, centiles=centiles, spread=None)
 

@@ -32,6 +32,9 @@ from srtool.search.settings import Constraints, Control, Evolution, Found, Setti
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
+# A miss of a tenth of the spread costs no R² to speak of, but moves a 3rd centile to the 4th.
+CENTILE_ROWS = 8000
+
 
 @dataclass(frozen=True)
 class Method:
@@ -138,6 +141,7 @@ class Method:
             defined=self.defined,
             warm=self.warm,
             law_attempts=self.law_attempts,
+            rows=CENTILE_ROWS if options.spread and options.effort != "quick" else None,
         )
         search_classes = None
         if self.classes > 2:

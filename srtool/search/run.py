@@ -48,7 +48,7 @@ def find_formulas(
 
 
 def _search(settings: Settings, backend: Backend, control: Control, problem: Problem) -> Found:
-    rows = search_subset(problem, SEARCH_ROWS[settings.effort], settings.seed)
+    rows = search_subset(problem, settings.rows or SEARCH_ROWS[settings.effort], settings.seed)
     guided: dict[Judge, GuidedSearch] = {}
 
     def search(family: Likelihood, groups: np.ndarray | None = problem.groups) -> Judge:

@@ -48,7 +48,7 @@ class Settings:
 
     `max_terms` caps the constituents that the search adds. If it `chooses_family`, the problem's
     own is ignored. `defined` are the user's functions, and `warm` earlier formulas to start from.
-    `law_attempts` caps those that the effort allows.
+    `law_attempts` caps those that the effort allows, and `rows` replaces its number of rows.
     """
 
     search: Literal["guided", "evolution"] = "guided"
@@ -63,6 +63,7 @@ class Settings:
     defined: tuple[Definition, ...] = ()
     warm: tuple[Formula, ...] = ()
     law_attempts: int | None = None
+    rows: int | None = None
 
 
 @dataclass
