@@ -21,6 +21,11 @@ if HAS_WEATHER:
     include: "workflow/rules/weather.smk"
 
 
+if "forecasting" in config:
+
+    include: "workflow/rules/forecasts.smk"
+
+
 include: "workflow/rules/publish.smk"
 
 

@@ -100,6 +100,31 @@ properties:
       field: {$ref: "#/$defs/names"}
       head_to_head: {$ref: "#/$defs/names"}
       time_against: {$ref: "#/$defs/names"}
+  forecasting:
+    type: object
+    additionalProperties: false
+    required: [folder, statsforecast_python, sets, contestants]
+    properties:
+      folder: {type: string}
+      statsforecast_python: {type: string}
+      sets:
+        type: object
+        propertyNames: {$ref: "#/$defs/name"}
+        additionalProperties:
+          type: object
+          propertyNames: {enum: [horizon, season, every]}
+          required: [horizon, season]
+          additionalProperties: {type: integer, minimum: 1}
+      contestants:
+        type: object
+        propertyNames: {$ref: "#/$defs/name"}
+        additionalProperties:
+          type: object
+          additionalProperties: false
+          properties:
+            model: {type: string}
+            pooled: {type: boolean}
+            every: {type: integer, minimum: 1}
   weather:
     type: [object, "null"]
     default: null
