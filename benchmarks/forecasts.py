@@ -3,8 +3,8 @@
     python benchmarks/forecasts.py FOLDER
 
 FOLDER holds the stations' files, which docs/weather.md lists. Each method is fitted to the first
-three quarters of a record, and forecasts 24 hours from origins in the rest. The output is a Markdown
-table.
+three quarters of a record, and forecasts 24 hours from origins in the rest. The output is a
+Markdown table.
 """
 
 import argparse

@@ -24,12 +24,9 @@ Array = np.ndarray
 
 # The steps that are scored are evenly spaced in their logarithm, so the near ones count for more.
 _STEPS = 8
-# An origin's weight is this power of its place in the series, since series change their ways.
-_RECENCY = 2
 # The errors h steps ahead of h neighbouring origins overlap, and count as one. Each scored step
 # repeats much of the others, and so counts for this share.
 _SHARE = 0.4
-_POWER = 1
 
 
 class Origins:
@@ -54,9 +51,9 @@ class Origins:
         changes = np.diff(series.y, prepend=series.y[0])
         self.changes, self.unit = changes.take(places, mode="clip"), float(changes.std())
         self.steps = np.unique(np.geomspace(1, horizon, _STEPS).round().astype(int)) - 1
-        recency = (origins / len(is_seen)) ** _RECENCY
-        shares = _SHARE / (self.steps + 1) ** _POWER
-        self.importance = self.is_seen[:, self.steps] * np.outer(recency / recency.mean(), shares)
+        # Series change their ways, so an origin's weight rises with its place.
+        recency, shares = origins / origins.mean(), _SHARE / (self.steps + 1)
+        self.importance = self.is_seen[:, self.steps] * np.outer(recency, shares)
         self._features: dict[Feature, Array] = {}
 
     def values(self, feature: Feature) -> Array:

@@ -1,7 +1,8 @@
 """The linear forecast of some series: its scale, its terms, and each series' constants."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
+from typing import TypeVar
 
 import numpy as np
 
@@ -28,12 +29,15 @@ from srtool.model.forecasting.panel import Panel
 from srtool.model.records import Entry
 
 Array = np.ndarray
+T = TypeVar("T")
 
 # Origins times steps: of all the series that choose the terms, and of one in its last fit.
 _SEARCH_CELLS, _FIT_CELLS = 400_000, 500_000
 _FEWEST_SERIES, _MOST_SERIES = 24, 100
 # A series with fewer values takes the common constants.
 _FEWEST_VALUES = 4
+# Spans of the season's mean, for a season that is steady and for one that changes.
+_CYCLES = (10, 4)
 
 
 def sample_of(lengths: Array, horizon: int) -> Array:
@@ -69,9 +73,10 @@ def linear_model(
 
     counts = np.bincount(filled.series, is_seen)
     chosen = sample_of(np.where(counts > 1, counts, 0), model.horizon)
-    terms = starting_terms(model.target, season, int(filled.lengths.max()))
+    starts = [starting_terms(model.target, season, int(filled.lengths.max()), n) for n in _CYCLES]
     samples = {scale: sample(scale) for scale in _possible_scales(model, filled.y)}
-    scale = min(samples, key=lambda scale: _cost(samples[scale], terms, scale, len(samples)))
+    scale = _best(list(samples), lambda scale: _cost(samples[scale], starts[0], scale))
+    terms = _best(starts if season else starts[:1], lambda s: _cost(samples[scale], s, scale))
     candidates = candidate_terms(model, [one.series for one in samples[scale]], seasons)
     terms = stepwise(samples[scale], terms, candidates, most)
 
@@ -81,6 +86,10 @@ def linear_model(
         errors = Errors(origins(number, scale, _FIT_CELLS), terms)
         table[number] = errors.coefficients(errors.fitted(start, 6))[0]
     return _as_model(replace(model, scale=scale), features, table, labels)
+
+
+def _best(choices: list[T], cost: Callable[[T], float]) -> T:
+    return min(choices, key=cost) if len(choices) > 1 else choices[0]
 
 
 def _possible_scales(model: ForecastModel, y: Array) -> list[Scale]:
@@ -94,10 +103,10 @@ def _possible_scales(model: ForecastModel, y: Array) -> list[Scale]:
     return [scale for scale, is_possible in scales.items() if is_possible]
 
 
-def _cost(sample: Sequence[Origins], terms: list[Term], scale: Scale, choices: int) -> float:
+def _cost(sample: Sequence[Origins], terms: list[Term], scale: Scale) -> float:
     """Minus the log likelihood of the starting terms' errors, in the target's own units."""
     cost = 0.0 if scale == "plain" else 0.25  # so that a tie goes to the plainest formula
-    for origins in sample if choices > 1 else ():
+    for origins in sample:
         errors, weights = Errors(origins, terms), origins.importance
         values = errors.fitted(np.array([term.mean for term in terms]))
         z = origins.series.y.take(origins.origins[:, None] + origins.steps, mode="clip")

@@ -17,7 +17,7 @@ Array = np.ndarray
 MOST_ORIGINS = 3000
 _QUANTILES = 201
 # The fit saw the errors that size the intervals. This gives M3's series the coverage asked for.
-_OPTIMISM = 0.6
+_OPTIMISM = 1.0
 
 
 def origins_after(panel: Panel, ages: Array) -> Array:
@@ -64,7 +64,7 @@ def with_intervals(model: ForecastModel, panel: Panel, labels: Sequence[str]) ->
     origins, there = origins_after(panel, np.maximum(panel.lengths // 3, 2)), SCALES[model.scale][0]
     forecasts, sizes = model.from_origins(panel, labels, origins)
     misses = np.abs(there(outcomes(panel, origins, model.horizon)) - there(forecasts))
-    misses /= np.where(sizes > 0, sizes, np.nan)[:, None]
+    misses /= np.where(sizes > 0, sizes, np.nan)
     steps, counts = np.arange(1, model.horizon + 1), np.isfinite(misses).sum(axis=0)
     if not (has_errors := counts > 0).any():  # the formula is exact
         misses, has_errors, counts = np.zeros((100, model.horizon)), steps > 0, steps
@@ -73,7 +73,7 @@ def with_intervals(model: ForecastModel, panel: Panel, labels: Sequence[str]) ->
     widths = np.maximum(np.interp(steps, steps[has_errors], widths), 1e-12)
     quantiles = np.nanquantile(misses / widths, np.linspace(0, 1, _QUANTILES))
     # Errors from neighbouring origins overlap, so a series has about length/step independent ones.
-    widths *= 1 + _OPTIMISM * np.sqrt(steps / np.median(panel.lengths))
+    widths *= 1 + _OPTIMISM * (steps + model.n_constants) / np.median(panel.lengths)
     spread = Spread(Formula(Input(0)), tuple(quantiles.tolist()), max(int(counts.sum()), 100))
     entry = replace(model.entry, spread=spread)
     return replace(model, widths=tuple(widths.tolist()), front=(entry,))

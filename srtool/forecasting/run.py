@@ -150,10 +150,17 @@ def _fit(
         filled = _bridged(earlier, panel, labels)
     else:
         filled = _held(panel)
-    if options.formula:
-        return typed_model(model, filled, panel.y, labels, options)
-    most = options.max_terms or _MOST_CONSTANTS[options.effort]
-    return linear_model(model, filled, np.isfinite(panel.y), labels, seasons, most)
+    most, is_seen = options.max_terms or _MOST_CONSTANTS[options.effort], np.isfinite(panel.y)
+
+    def fitted(filled: Panel) -> ForecastModel:
+        if options.formula:
+            return typed_model(model, filled, panel.y, labels, options)
+        return linear_model(model, filled, is_seen, labels, seasons, most)
+
+    # Where gaps are many, each fit fills them better for the next.
+    for _ in range(0 if is_seen.mean() > 0.95 else 2):
+        filled = _bridged(fitted(filled), panel, labels)
+    return fitted(filled)
 
 
 def _finished(
@@ -173,7 +180,9 @@ def _finished(
     sources = (model.target, model.clock.column, *inputs)
 
     needed = max(sum(map(look_back, column.filters)) for column in columns) + model.window
-    steps = max(memory(column.filters) for column in columns) + WINDOWS * model.window
+    steps = (
+        max(memory(column.filters) for column in columns) + WINDOWS * model.window + model.horizon
+    )
     steps = min(steps, max(needed, _SAVED_VALUES // (len(task.labels) * (1 + len(inputs)))))
     constants = {series.label: series.constants for series in model.series}
     past, future = (part[[model.target, *inputs]] for part in (task.record, task.future))

@@ -16,6 +16,8 @@ Array = np.ndarray
 # The chi-squared statistics that a new term must reach: over the horizon, and at the first step.
 # Among a hundred candidates, chance seldom gives the second.
 _PRICE, _EVIDENCE = 5.0, 9.0
+# Series of one table share their shocks, so together they tell less than their number says.
+_PRICE_OF_MANY = 12.0
 # A term's first prior counts for as much as this many series.
 _PRIOR_SERIES = 2
 
@@ -26,7 +28,7 @@ def stepwise(
     """`most` caps the formula's constants. Each term that is returned has the prior learnt."""
     target, first, candidates = sample[0].series.target, list(terms), list(candidates)
     values = np.tile([term.mean for term in terms], (len(sample), 1))
-    for _ in range(3 * most):
+    for _ in range(len(terms) + 3 * most):
         for _ in range(1 if len(sample) == 1 else 2):
             fits = [Errors(origins, terms) for origins in sample]
             values = np.array([f.fitted(v, 3) for f, v in zip(fits, values, strict=True)])
@@ -47,12 +49,16 @@ def stepwise(
         tests = np.array([_tests(Errors(o, terms), v, candidates) for o, v in pairs])
         gains, evidence = (_pooled(tests[:, k, 0], tests[:, k, 1]) for k in (0, 1))
         gains[evidence < _EVIDENCE] = 0
-        if gains[best := int(gains.argmax())] < _PRICE:
+        if gains[best := int(gains.argmax())] < _price(len(sample)):
             break
         first.append(candidates.pop(best))
         terms = [*terms, first[-1]]
         values = np.pad(values, ((0, 0), (0, 1)))
     return terms
+
+
+def _price(count: int) -> float:
+    return _PRICE if count == 1 else _PRICE_OF_MANY
 
 
 def _variances(fit: Errors, values: Array) -> Array:
@@ -106,7 +112,7 @@ def _support(term: Term, values: Array, variances: Array) -> float:
     """Below 0 if the term does not pay its way."""
     statistics = values**2 / variances
     if term.name is None:
-        return float(max(_against_chance(statistics), statistics.mean())) - _PRICE / 2
+        return float(max(_against_chance(statistics), statistics.mean())) - _price(len(values)) / 2
     # The Savage–Dickey ratio. A term of the start stays until the rows speak against it.
     return (
         float(np.mean(statistics - (term.mean / term.sd) ** 2 - np.log(term.sd**2 / variances))) + 2

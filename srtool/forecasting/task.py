@@ -12,7 +12,13 @@ from srtool.forecasting.timing import find_clock
 from srtool.model.forecasting.clock import Clock
 from srtool.model.forecasting.model import ForecastModel
 from srtool.model.forecasting.panel import Panel, Persistence
-from srtool.model.forecasting.rows import observed_ends, on_every_step, read_record, series_labels
+from srtool.model.forecasting.rows import (
+    observed_ends,
+    on_every_step,
+    read_record,
+    series_labels,
+    without_spikes,
+)
 from srtool.pipeline.declaration import BadOptionError
 from srtool.pipeline.options import Options, Roles, checked_options
 from srtool.table import find_column, find_target, select_columns, without_codes
@@ -20,6 +26,7 @@ from srtool.table.names import counted, listed
 
 MOST_STEPS = 2000
 FEWEST_VALUES = 10
+LARGEST = 1e100
 # With fewer of its steps filled than this, a series is mostly the model's own guesses.
 LEAST_FILLED = 0.15
 _OPTIONS = {
@@ -77,11 +84,16 @@ def prepare_task(
     own, *inputs = (replace(column, fill=None, typical=None) for column in (own, *inputs))
 
     rows, said = read_record(frame, clock, [own, *inputs], by)
+    if not known:  # which might explain a spike
+        rows, about_spikes = without_spikes(rows, target)
+        said += about_spikes
     ends = observed_ends(rows, target)
     steps = clock.whole_steps_in(horizon, "the horizon")
     _check_history(rows[target].dropna(), ends, clock, steps)
     record = on_every_step(rows, ends["first"], ends["last"])
     y = record[target]
+    if y.abs().max() > LARGEST:
+        raise SrtoolError(f"{target!r} has values beyond {LARGEST:g}; give it a larger unit")
     if gaps := y.isna().sum():
         said.append(f"{counted(gaps, 'step')} with no value will be bridged by the formula.")
     times = clock.times(np.array([ends["first"].min(), ends["last"].max()]))
@@ -97,7 +109,7 @@ def prepare_task(
         notices=(*notices, *(n for n in selection.notices if n.startswith("Left out")), *said),
         settings={**options.saved(), "by": by, "horizon": horizon, "known": known},
         reading={"codes": frame.attrs.get("codes", {})},
-        target_columns=(own, time, *inputs),
+        target_columns=(replace(own, low=float(y.min()), high=float(y.max())), time, *inputs),
         horizon=steps,
         clock=clock,
         by=by,

@@ -65,10 +65,11 @@ def intercept(target: str) -> Feature:
     return Feature(target, (), Number(1.0))
 
 
-def starting_terms(target: str, season: int | None, length: int) -> list[Term]:
+def starting_terms(target: str, season: int | None, length: int, cycles: int = 10) -> list[Term]:
     """Exponential smoothing of the series less a shrunken season and a damped drift.
 
     It is near the Theta method. The priors are typical values on the M3 competition's series.
+    `cycles` is the span of the season's mean.
     """
 
     def changes(*filters: Filter) -> Feature:
@@ -78,7 +79,7 @@ def starting_terms(target: str, season: int | None, length: int) -> list[Term]:
     cycle = season or 1
     window = max(48, 4 * cycle if season else length // 2)
     drift = Feature(target, (Filter("diff", (cycle,)), Filter("mean", (window,))))
-    pattern = Filter("seasonal", (cycle, 10))
+    pattern = Filter("seasonal", (cycle, cycles))
     terms = [Term((Part(drift, 1 / cycle),), 0.6, 0.2, "drift")]
     if season:
         terms.append(Term((Part(changes(pattern)), Part(drift, -1 / cycle)), 0.8, 0.3, "season"))
@@ -115,8 +116,8 @@ def _own_past(target: str, periods: Sequence[int], one: Panel) -> Iterator[Term]
         yield Term((Part(Feature(target, (earlier,))), Part(last, -1.0)))
     cycles: list[tuple[Filter, ...]] = [()]
     for period in periods:
-        cycles += [(lag(period),), (Filter("seasonal", (period, 3)),)]
-        cycles += [(Filter("seasonal", (period, 10)),)]
+        spans_of_season = [3, 10] + [30] * (length > 60 * period)
+        cycles += [(lag(period),), *((Filter("seasonal", (period, n)),) for n in spans_of_season)]
         lags |= {period - 1, period + 1, 2 * period}
     chains = [(lag(steps),) for steps in sorted(lags) if 4 <= steps < length / 2] + cycles[1:]
     means = [Filter("mean", (period,)) for period in periods[:1]]

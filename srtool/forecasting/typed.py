@@ -14,7 +14,7 @@ from srtool.formula.grammar import Parser
 from srtool.formula.shorthands import solved
 from srtool.formula.tokens import Token
 from srtool.inference import Spec, fit
-from srtool.model.forecasting.filters import MEANINGS
+from srtool.model.forecasting.filters import MEANINGS, blank_steps
 from srtool.model.forecasting.model import ForecastModel, Series, past_column
 from srtool.model.forecasting.panel import Panel
 from srtool.model.records import Entry
@@ -79,6 +79,8 @@ def parse_forecast(
     used = sorted(inputs_of(expression))
     for column in (parser.made[index] for index in used):
         is_past = any(step.name in MEANINGS and step.name != "diff" for step in column.filters)
+        if (steps := blank_steps(column.filters)) >= model.rows_used:
+            raise SrtoolError(f"the history is too short for a lag of {steps:,} steps")
         if not is_past and column.reads not in (*model.known, model.clock.column):
             advice = "" if column.reads == model.target else ", or name it with --known"
             raise SrtoolError(

@@ -126,3 +126,16 @@ def test_a_typed_formula_cannot_read_the_future(formula):
     y, x = np.random.default_rng(0).normal(size=(2, 50))
     with pytest.raises(SrtoolError, match=r"future of|above 0"):
         SymbolicForecaster(3, formula=formula).fit(y, x)
+
+
+@pytest.mark.parametrize(
+    "spoil",
+    [
+        lambda y: y.mask(y.index == y.index[-100], 5000),
+        lambda y: y.mask((np.random.default_rng(0).random(len(y)) < 0.4) & (y.index < y.index[-1])),
+    ],
+    ids=["spike", "gaps"],
+)
+def test_a_spike_or_many_gaps_change_little(hourly, spoil):
+    clean, spoilt = (SymbolicForecaster(24).fit(y).forecast() for y in (hourly, spoil(hourly)))
+    assert (clean.iloc[:, 1:] - spoilt.iloc[:, 1:]).abs().mean().max() < 0.5

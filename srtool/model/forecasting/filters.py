@@ -10,7 +10,7 @@ MEANINGS = {
     "lag": ("k", "x as it was k steps before"),
     "diff": ("k", "x less its value k steps before"),
     "mean": ("n", "the mean of x over the n steps before"),
-    "ewm": ("n", "a mean of x over the steps before, in which the latest has the weight 2/(n + 1)"),
+    "ewm": ("n", "a fading mean of x's past, whose latest value has the weight 2/(n + 1)"),
     "seasonal": ("m, n", "a mean of x at m, 2m, … steps before, weighted as in ewm(x, n)"),
 }
 KINDS = tuple(MEANINGS)

@@ -18,7 +18,13 @@ from srtool.model.checks import demand
 from srtool.model.forecasting.clock import Clock
 from srtool.model.forecasting.filters import KINDS, MEANINGS
 from srtool.model.forecasting.panel import Panel, Persistence
-from srtool.model.forecasting.rows import as_panel, observed_ends, on_every_step, read_record
+from srtool.model.forecasting.rows import (
+    as_panel,
+    observed_ends,
+    on_every_step,
+    read_record,
+    without_spikes,
+)
 from srtool.model.intervals import prediction_interval
 from srtool.model.model import Model
 from srtool.table.names import counted, distinct_names, listed
@@ -34,8 +40,12 @@ SCALES: dict[Scale, tuple[Callable[[Array], Array], Callable[[Array], Array]]] =
 FORMULA, LAST_VALUE, SEASONAL_NAIVE = "formula", "last value", "seasonal naive"
 # The size of recent errors is taken over one window and over this many.
 WINDOWS = 8
+# At the last step, the share of that size which comes from sums of errors over a horizon.
+_FAR = 0.7
 # Rows without times overlap the saved ones if they repeat this many of the last.
 _OVERLAP = 12
+# What lies further back than this many steps is dropped, rather than bridged to the latest rows.
+_LONGEST_BRIDGE = 20_000
 
 
 @dataclass(frozen=True)
@@ -109,12 +119,18 @@ class ForecastModel(Model):
         """
         record, notices = self.record(recent)
         ends = observed_ends(record, self.target)
-        first = np.maximum(ends["first"], ends["last"] + 1 - self.memory)
+        latest = observed_ends(
+            record.dropna(subset=self.target).groupby(level=0).tail(self.memory), self.target
+        )
+        first = np.maximum(latest["first"], ends["last"] + 1 - max(self.memory, _LONGEST_BRIDGE))
         record = on_every_step(record, first, ends["last"] + self.horizon)
         # The oldest value that matters may be a gap.
         record = record[record[self.target].notna().groupby(level=0).cummax()]
         panel, labels = self.panel(record), list(ends.index)
         origins = panel.starts + panel.lengths - self.horizon
+        if short := list(ends.index[panel.lengths - self.horizon < max(self.season or 0, 5)]):
+            which = f"the series {listed(short)}" if self.by else "these rows"
+            notices.append(f"The history of {which} is too short for a sound forecast or interval.")
         ahead = record.iloc[(origins[:, None] + np.arange(self.horizon)).ravel()]
         times = self.clock.times(ahead.index.get_level_values(1))
         for name in self.known:
@@ -150,25 +166,31 @@ class ForecastModel(Model):
     def from_origins(
         self, panel: Panel, labels: Sequence[str], origins: Array
     ) -> tuple[Array, Array]:
-        """The forecasts as origins by steps, and the size of the errors before each origin."""
+        """As origins by steps: the forecasts, and the size of such errors before each origin."""
         step, there = self.step(labels), SCALES[self.scale][0]
         filled = panel.bridged(self.columns, step)
         with np.errstate(all="ignore"):
-            errors = np.abs(there(panel.y) - there(step(filled.matrix(self.columns), panel.series)))
+            errors = there(panel.y) - there(step(filled.matrix(self.columns), panel.series))
         # Until a cycle has passed, the errors are those of a formula that knows no season.
         is_early = panel.ages < np.minimum((self.season or 0) + 1, panel.lengths[panel.series] // 3)
-        counts = np.isfinite(errors) & ~is_early & (panel.ages > 0)
-        sums = np.pad([np.where(counts, errors, 0), counts], ((0, 0), (1, 0))).cumsum(axis=1)
-        sizes = np.zeros(len(origins))
-        for length in (self.window, WINDOWS * self.window):
-            since = origins - np.minimum(length, panel.ages[origins - 1] + 1)
-            total, count = sums[:, origins] - sums[:, since]
-            sizes += total / np.maximum(count, 1) / 2
+        errors[is_early | (panel.ages == 0)] = np.nan
+
+        def size(errors: Array, length: int) -> Array:
+            total, count = panel.trailing_sums(np.abs(errors), origins - 1, length)
+            return total / np.where(count, count, np.nan)
+
+        latest, usual = size(errors, self.window), size(errors, WINDOWS * self.window)
+        near = (np.where(np.isnan(latest), usual, latest) + usual) / 2
+        # Errors that run the same way add up over the horizon.
+        runs, counts = panel.trailing_sums(errors, np.arange(len(errors)), self.horizon)
+        far = size(runs / np.sqrt(np.where(counts, counts, np.nan)), WINDOWS * self.window)
+        shares = _FAR * np.log(np.arange(1, self.horizon + 1)) / np.log(max(self.horizon, 2))
+        sizes = np.outer(near, 1 - shares) + np.outer(far, shares)
         return filled.forecasts(self.columns, step, origins, self.horizon), sizes
 
     def limits(self, middle: Array, sizes: Array, level: float) -> tuple[Array, Array]:
         there, back = SCALES[self.scale]
-        scale = np.outer(sizes, self.widths).ravel()
+        scale = np.maximum.accumulate(sizes * self.widths, axis=1).ravel()
         found = prediction_interval(
             self.entry.spread, level, there(middle).ravel(), lambda _: scale
         )
@@ -203,7 +225,12 @@ class ForecastModel(Model):
             set(new.index.unique(0)) - set(observed_ends(record, self.target).index)
         ):
             raise SrtoolError(f"the series {listed(empty)} has no value of {self.target!r}")
-        return record.sort_index(), notices
+        record, said = (
+            (record.sort_index(), [])
+            if self.known
+            else without_spikes(record.sort_index(), self.target)
+        )
+        return record, notices + said
 
     def check(self) -> None:
         super().check()

@@ -86,6 +86,12 @@ class Panel:
     def matrix(self, columns: Sequence[Column], places: Array | slice = slice(None)) -> Array:
         return np.array([self.column(c.reads, c.filters)[places] for c in columns]).T
 
+    def trailing_sums(self, values: Array, places: Array, length: int) -> Array:
+        """The sum and count of each series' finite values, over `length` steps to each place."""
+        counts = np.isfinite(values)
+        sums = np.pad([np.where(counts, values, 0), counts], ((0, 0), (1, 0))).cumsum(axis=1)
+        return sums[:, places + 1] - sums[:, places + 1 - np.minimum(length, self.ages[places] + 1)]
+
     def ahead(self, column: Column, origins: Array, horizon: int) -> Array:
         """Origins by steps: the column with the true target, but inputs as the origin knew them."""
         if (held := self.inputs.get(column.reads)) is None or held.is_known:

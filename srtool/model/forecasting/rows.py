@@ -16,6 +16,9 @@ from srtool.model.forecasting.clock import Clock, typed_times
 from srtool.model.forecasting.panel import Panel, Persistence
 from srtool.table.names import counted
 
+# A spike is this many times the size of nine tenths of the changes. Heavy tails seldom reach it.
+_SPIKE = 15
+
 
 def series_labels(frame: pd.DataFrame, by: str | None) -> np.ndarray:
     if by is None:
@@ -59,6 +62,20 @@ def read_record(
             f"Averaged {counted(merged, 'row')} with another in the same step of {clock.step_text}."
         )
     return record, notices
+
+
+def without_spikes(record: pd.DataFrame, target: str) -> tuple[pd.DataFrame, list[str]]:
+    """With a gap for each value far beyond both neighbours. Every mean would carry it on."""
+    y = record[target].dropna()
+    rises = y.groupby(level=0).diff()
+    falls, sizes = -rises.groupby(level=0).shift(-1), rises.abs()
+    usual = sizes.groupby(level=0).transform("quantile", 0.9)
+    is_far = np.minimum(sizes, falls.abs()) > _SPIKE * usual.where(usual > 0)
+    if not len(spikes := y.index[is_far & (np.sign(rises) == np.sign(falls))]):
+        return record, []
+    worst = y[sizes[spikes].idxmax()]
+    said = f"Took {counted(len(spikes), 'lone spike')} in {target!r} as missing, such as {worst:g}."
+    return record.assign(**{target: record[target].mask(record.index.isin(spikes))}), [said]
 
 
 def observed_ends(record: pd.DataFrame, target: str) -> pd.DataFrame:
