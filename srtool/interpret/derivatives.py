@@ -19,7 +19,7 @@ from srtool.interpret.symbolic_slope import symbolic_slope
 from srtool.model.terms import inner_sum, is_inside
 from srtool.spectrum import Periodogram
 
-ROWS, COMPARED_ROWS, MEAN_ROWS = 5000, 400, 100_000
+ROWS, COMPARED_ROWS, MEAN_ROWS = 2000, 300, 100_000
 LEAST_ROWS, LEAST_VALUES = 12, 4
 COLLINEAR_R2 = 0.99
 # Limits on the typical difference between two slopes, as a share of the typical slope.

@@ -18,11 +18,13 @@ def limits(model: Model, rows: pd.DataFrame, level: float) -> tuple[np.ndarray, 
 
     A class has none: its interval is for the risk, which no row shows.
     """
+    if model.classes:
+        return None
     try:
         lower, upper = model.predict_interval(rows, level)
     except SrtoolError:
         return None
-    if model.classes or not np.isfinite(upper).any():
+    if not np.isfinite(upper).any():
         return None
     sizes = model.denominators(rows)
     return lower / sizes, upper / sizes

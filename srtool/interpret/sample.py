@@ -25,6 +25,8 @@ from srtool.model.terms import constituents
 MOST_UNCERTAIN_CONSTANTS = 120
 # On many rows a refit starts so near its optimum, and each step costs so much, that it takes two.
 REFIT_STEPS, MANY_ROWS = 25, 50_000
+# Constants that move by less than this many standard errors keep their covariance.
+SLIGHT = 0.3
 
 
 @dataclass(frozen=True, eq=False)
@@ -116,6 +118,10 @@ class Sample:
             return None
         steps = REFIT_STEPS if len(self) < MANY_ROWS else 2
         formula = unshrunk(self.model.formula, self.problem(self.y), steps)
+        wald = self.fit.wald(self.model.formula)
+        moves = np.abs(formula.values - wald.formula.values)
+        if (moves <= SLIGHT * np.linalg.norm(wald.root, axis=1)).all():
+            return wald._replace(formula=formula)
         return found.wald(formula) if (found := self._fit(formula)) else None
 
     def _fit(self, formula: Formula) -> Fit | None:

@@ -15,8 +15,8 @@ import numpy as np
 from scipy import linalg
 from scipy.optimize import minimize
 
-TUNING_ROWS, FEW_ROWS = 300, 150
-CENTRES = 400
+TUNING_ROWS, FEW_ROWS = 200, 150
+CENTRES = 300
 CHUNK_ROWS = 1000
 PLANE_VARIANCE = 1.0
 STEP = 0.003

@@ -33,7 +33,6 @@ def write_report(
     from srtool.interpret.explanation import Explanation
     from srtool.model.forecasting.model import ForecastModel
     from srtool.model.system import System
-    from srtool.report.forecast import forecast_report
     from srtool.report.page import render_page
     from srtool.report.record import report_record
 
@@ -41,6 +40,8 @@ def write_report(
     # On matrices this small, a BLAS's threads only get in each other's way.
     with threadpool_limits(1, "blas"):
         if isinstance(model, ForecastModel):
+            from srtool.report.forecast import forecast_report
+
             page, numbers = forecast_report(model, frame, notices)
         elif isinstance(model, System):
             from srtool.report.system import system_report

@@ -101,7 +101,8 @@ def _columns(model: Model) -> tuple[Column, ...]:
 
 
 def _needed(model: Model) -> list[int]:
-    formulas = (f for entry in entries(model) for f in (_value(entry), *_limits(entry)))
+    formulas = [_value(entry) for entry in entries(model)]
+    formulas += (entry.spread.scale for entry in model.front if entry.spread)
     return sorted({index for formula in formulas for index in formula.inputs})
 
 

@@ -58,7 +58,8 @@ def functions(printer: Printer) -> list[tuple[str, str]]:
     """Each function that is printed by a name that a reader may not know, and its definition."""
     calls = (node for node in walk(printer.view.of(named=True)) if isinstance(node, Call))
     names = dict.fromkeys(call.function for call in calls if not is_primitive(call.function))
-    printer.print()
+    if printer.definitions:
+        printer.print()  # which notes those that are called
     bodies = {n: spelled_out(Call(n, Input(0))) for n in names if printer.keeps_name(n)}
     bodies |= {own.name: own.body for own in printer.definitions if own.name in printer.called}
     return [
