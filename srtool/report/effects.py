@@ -13,7 +13,7 @@ from srtool.report.names import Names
 from srtool.report.wording import joined, number, ratio
 
 # For one input: in the table, and in its sentence.
-MOST_ROWS, MOST_CLAUSES = 24, 3
+MOST_ROWS, MOST_CLAUSES = 24, 4
 # A sentence gives the formula's own value too, if it is off by this share of the interval.
 SHRUNKEN = 0.1
 HOURS = {"year": 8766.0, "day": 24.0, "hour": 1.0, "minute": 1 / 60, "second": 1 / 3600}
@@ -87,6 +87,8 @@ def sentence(own: list[Effect], names: Names) -> str:
         change, low, high, shrunk = effect.figures
         value, *ends, plain = effect.texts(np.sign(change))
         notes = [" to ".join(ends[:: 1 if effect.is_ratio or change > 0 else -1])]
+        if not effect.is_ratio and low < 0 < high:
+            notes = ["{} lower to {} higher".format(*(n.lstrip("−") for n in ends))]
         notes = notes if math.isfinite(low) else []
         notes += [f"{plain} in the formula"] * (abs(shrunk - change) > SHRUNKEN * (high - low))
         way = "times as high" if effect.is_ratio else "higher" if change > 0 else "lower"
@@ -110,9 +112,9 @@ def provenance(explanation: Explanation) -> str:
     if not is_known:
         return "A search selected the terms, and may have shrunk their effects towards none."
     return (
-        f"Effects are not shrunken: they come from an ordinary refit of the formula. {intervals}. "
-        "A search selected the terms on the same rows, so effects may be overstated and intervals "
-        "too narrow."
+        "Effects are not shrunken: they are from an ordinary refit of the coefficients. "
+        f"{intervals}. A search selected the terms on the same rows, so effects may be overstated "
+        "and intervals too narrow."
     )
 
 
@@ -157,7 +159,8 @@ def _step(explanation: Explanation, names: Names, row: dict[str, Any]) -> tuple[
     column, unit = explanation.column(row["input"]), names[row["input"]].unit
     span, size = column.high - column.low, 1.0
     if row["doubling"]:
-        return size, "each doubling"
+        is_wide = column.high > 4 * column.low
+        return (size, "each doubling") if is_wide else (math.log2(1.1), "each rise of 10%")
     if column.origin is not None:
         unit = next((unit for unit, hours in HOURS.items() if 3 * hours <= span), "second")
         return HOURS[unit], f"each {unit}"

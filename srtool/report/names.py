@@ -133,7 +133,7 @@ class Names:
             word = self.ratio.removesuffix(" ratio")
             return "the odds of a higher level are" if word == "odds" else f"the {word} is"
         if self.model.formula.link == "logistic":
-            return f"the odds of {self.event} are" if self.model.classes else "the odds are"
+            return f"the odds of {self.event if self.model.classes else self.target.label} are"
         is_plain = not (self.model.classes or self.model.denominator)
         return f"predicted {self.target.label} is" if is_plain else f"the {self.outcome} is"
 
