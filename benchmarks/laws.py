@@ -1,17 +1,21 @@
-"""Rediscover physical laws from generated rows.
+"""Rediscover known laws from generated rows.
 
     python benchmarks/laws.py FOLDER [--suites feynman srsd ...] [--halves odd even]
 
 FOLDER holds FeynmanEquations.csv, feynman/BonusEquations.csv, feynman/units.csv,
 srsd/expressions.yaml (FastSRB's list) and first_principles/ (PMLB's tables).
 
-Each law gets 1,000 rows. Noise is a share of the target's root mean square, as in SRBench. Laws are
-split by their row in the Feynman and bonus lists, alike in every suite: only odd rows were used in
-tuning. A run adds to the records, and skips the laws that they hold.
+Each law gets 1,000 rows. Noise is a share of the target's root mean square, as in SRBench, or of
+each value for every other pair of textbook laws. Laws are split by their row in their list, alike
+in every suite: only odd rows were used in tuning. A run adds to the records, and skips the laws
+that they hold.
 
 A law is recovered *symbolically*, as in SRBench, if SymPy reduces the formula's ratio to it, or its
 difference from it, to a constant, once the numbers in both are rounded. It is recovered
 *numerically* if that ratio or difference is constant to six digits on new rows from wider ranges.
+
+The laws of textbook_laws.txt have constants inside, which noise moves. So the formula's form is
+judged: it may have no more constants than the law, and they are first refitted without noise.
 """
 
 import argparse
@@ -29,6 +33,7 @@ import yaml
 
 from srtool import SymbolicRegressor
 from srtool.columns import Column
+from srtool.fitting.refit import refit
 from srtool.formula.expression import without_guards
 from srtool.formula.formula import Formula
 from srtool.formula.parse import parse_formula
@@ -42,7 +47,8 @@ TOLERANCE = 1e-6
 MOST_CONSTANTS = 6
 DIGITS = 3
 SYMPY_SECONDS = 2
-SUITES = ("feynman", "noisy", "bonus", "units", "srsd", "useless")
+SUITES = ("feynman", "noisy", "bonus", "units", "srsd", "useless", "textbook", "textbook-noisy")
+TEXTBOOK = Path(__file__).with_name("textbook_laws.txt")
 
 
 @dataclass(frozen=True)
@@ -73,6 +79,7 @@ class Law:
     output: str = "y"
     noise: float = 0.0
     units: dict | None = None
+    constants: dict | None = None
 
     @property
     def columns(self):
@@ -80,8 +87,8 @@ class Law:
 
     @property
     def formula(self):
-        formula = parse_formula(self.text.replace("arcsin", "asin"), self.columns)
-        assert not formula.free, self.text
+        formula = parse_formula(self.text.replace("arcsin", "asin"), self.columns, self.constants)
+        assert len(formula.free) == len(self.constants or ()), self.text
         return formula
 
     def rows(self, generator, count, widen=1.0):
@@ -102,6 +109,19 @@ def listed(path, group):
         )
         name = f"B{number}" if group == "bonus" else row.Filename
         yield Law(name, number, group, row.Formula, variables, row.Output)
+
+
+def textbook_laws():
+    lines = (line for line in TEXTBOOK.read_text().splitlines() if not line.startswith("#"))
+    for number, line in enumerate(lines, start=1):
+        field, name, text, values, ranges = line.split(" | ")
+        variables = tuple(
+            Variable(symbol, float(low), float(high), *spacing)
+            for symbol, low, high, *spacing in map(str.split, ranges.split(", "))
+        )
+        constants = {k: float(v) for k, v in (pair.split("=") for pair in values.split())}
+        group = field if field == "laboratory" else "laws"
+        yield Law(name, number, group, text, variables, constants=constants)
 
 
 def with_units(law, path):
@@ -142,6 +162,8 @@ def with_useless_inputs(law):
 
 
 def suite(name, folder):
+    if name.startswith("textbook"):
+        return [replace(law, noise=0.01 * (name != "textbook")) for law in textbook_laws()]
     feynman = list(listed(folder / "FeynmanEquations.csv", "feynman"))
     bonus = list(listed(folder / "feynman/BonusEquations.csv", "bonus"))
     if name in ("srsd", "useless"):
@@ -229,7 +251,12 @@ def is_proportional(ratio):
 
 def judged(formula, law, generator):
     formula = Formula(without_guards(formula.expression), formula.constants)
-    is_short = bool(formula.inputs) and len(formula.free) <= MOST_CONSTANTS
+    most = len(law.constants) if law.constants else MOST_CONSTANTS
+    is_short = bool(formula.inputs) and len(formula.free) <= most
+    if is_short and law.constants:
+        x, y = law.rows(np.random.default_rng([0, law.number]), ROWS)
+        formula = refit(formula, x, y, 1 / (y**2 + 1e-4 * np.mean(y**2)), steps=500)[0]
+        is_short = is_numerically_equal(formula, law, generator)
     return {
         "numeric": bool(is_short and is_numerically_equal(formula, law, generator)),
         "symbolic": bool(is_short and is_symbolically_equal(formula, law)),
@@ -239,7 +266,8 @@ def judged(formula, law, generator):
 def attempt(law, effort, seed):
     generator = np.random.default_rng([seed, law.number])
     x, y = law.rows(generator, ROWS)
-    y = y + law.noise * np.sqrt(np.mean(y**2)) * generator.standard_normal(len(y))
+    sizes = y if law.constants and law.number % 4 > 1 else np.sqrt(np.mean(y**2))
+    y = y + law.noise * sizes * generator.standard_normal(len(y))
     regressor = SymbolicRegressor(effort=effort, random_state=seed, n_jobs=1, units=law.units)
     start = time.process_time()
     regressor.fit(pd.DataFrame(x, columns=[v.name for v in law.variables]), pd.Series(y, name="y_"))
