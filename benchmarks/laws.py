@@ -14,8 +14,9 @@ A law is recovered *symbolically*, as in SRBench, if SymPy reduces the formula's
 difference from it, to a constant, once the numbers in both are rounded. It is recovered
 *numerically* if that ratio or difference is constant to six digits on new rows from wider ranges.
 
-The laws of textbook_laws.txt have constants inside, which noise moves. So the formula's form is
-judged: it may have no more constants than the law, and they are first refitted without noise.
+The laws of textbook_laws.txt have constants inside, which noise moves. So with noise the formula's
+form is judged: it may have no more constants than the law, and they are first refitted without
+noise.
 """
 
 import argparse
@@ -251,9 +252,10 @@ def is_proportional(ratio):
 
 def judged(formula, law, generator):
     formula = Formula(without_guards(formula.expression), formula.constants)
-    most = len(law.constants) if law.constants else MOST_CONSTANTS
+    is_form = bool(law.constants and law.noise)
+    most = len(law.constants) if is_form else max(MOST_CONSTANTS, len(law.constants or ()))
     is_short = bool(formula.inputs) and len(formula.free) <= most
-    if is_short and law.constants:
+    if is_short and is_form:
         x, y = law.rows(np.random.default_rng([0, law.number]), ROWS)
         formula = refit(formula, x, y, 1 / (y**2 + 1e-4 * np.mean(y**2)), steps=500)[0]
         is_short = is_numerically_equal(formula, law, generator)

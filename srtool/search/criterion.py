@@ -29,16 +29,19 @@ from srtool.formula.expression import (
     Power,
     Ref,
     Sum,
+    inputs_of,
     walk,
 )
 from srtool.formula.formula import Formula
+from srtool.inference.dependence import Noise, estimate_noise, series_of
 from srtool.likelihoods import LINKS
 
 # A relative error below this is rounding.
 EXACT = 1e-11
-# In nats. The functions that laws use most are the cheapest to name.
+# In nats. The functions and numbers that laws use most are the cheapest to name.
 _FUNCTION_LENGTHS = {"sqrt": 1.0, "inverse": 1.0, "exp": 2.0, "log": 2.5}
-_OTHER_FUNCTION = 3.0
+_NUMBER_LENGTHS = {1.0: 0.5, 2.0: 1.0, 0.5: 1.5, 3.0: 2.0, 1.5: 2.5}
+_OTHER_FUNCTION, _OTHER_NUMBER, _CONSTANT, _TIE = 3.0, 4.0, 1.5, 2.5
 
 
 class Length(NamedTuple):
@@ -59,7 +62,8 @@ def description_length(formula: Formula, problem: Problem, order: int | None = N
     """Of a fitted formula, under the problem's family. The shorter is the better.
 
     Lengths on the same rows compare, whatever their families. `order` is the input along which
-    errors may be alike. The length is infinite if some row is impossible.
+    errors may be alike, as they may within the problem's groups. The length is infinite if some
+    row is impossible.
     """
     family, prediction = problem.family, formula.evaluate(problem.x)
     rows, free = len(problem.y), len(formula.free)
@@ -83,13 +87,9 @@ def description_length(formula: Formula, problem: Problem, order: int | None = N
     slopes = jacobian(formula, problem.x) * (per_value / np.sqrt(dispersion))[:, None]
     if is_exact:
         misfit -= deviance / (2 * dispersion)
-    elif order is not None:
-        along = np.argsort(problem.x[:, order], kind="stable")
-        errors, slopes = np.nan_to_num(roots * (response - eta[0]))[along], slopes[along]
-        kept = np.clip(errors[1:] @ errors[:-1] / (errors @ errors), 0, 0.9999)
-        if (change := (rows - 1) / 2 * log(1 - kept**2) + log(rows) / 2) < 0:
-            misfit += change
-            slopes[1:] = (slopes[1:] - kept * slopes[:-1]) / np.sqrt(1 - kept**2)
+    elif noise := _shared_noise(np.nan_to_num(roots * (response - eta[0])), problem, order):
+        misfit -= noise.gain / 2
+        slopes *= np.sqrt(min(noise.rows / rows, 1))
     occam = _occam(formula.values[formula.free], slopes) + len(family.shape) * log(rows) / 2
     for node in walk(formula.expression):
         if isinstance(node, Offset):
@@ -103,7 +103,7 @@ def code_length(formula: Formula, problem: Problem) -> float:
 
     Guards and the family's own link are free, as the search does not choose them.
     """
-    nats = float(len(formula.free))
+    nats, used = 0.0, set()
     is_linked = formula.link is not None and formula.link == LINKS[problem.family.link].function
     mention = 1 + log(len(problem.columns))
     for node in walk(formula.body if is_linked else formula.expression):
@@ -112,7 +112,15 @@ def code_length(formula: Formula, problem: Problem) -> float:
                 nats += mention
             case Level(index):
                 nats += mention + log(max(len(problem.columns[index].levels) - 1, 1))
-            case Ref() | Number() | Power():
+            case Power(_, exponent) if inputs_of(exponent):
+                nats += _OTHER_FUNCTION
+            case Ref(index):
+                is_tie, is_frozen = index in used, formula.constants[index].frozen
+                nats += 0.5 if is_frozen else _TIE if is_tie else _CONSTANT
+                used.add(index)
+            case Number(value):
+                nats += _NUMBER_LENGTHS.get(abs(value), _OTHER_NUMBER)
+            case Power():
                 nats += 0.5
             case Sum(terms):
                 nats += len(terms) - 1
@@ -124,6 +132,17 @@ def code_length(formula: Formula, problem: Problem) -> float:
             case Clamp(guard=False):
                 nats += _OTHER_FUNCTION
     return nats
+
+
+def _shared_noise(errors: np.ndarray, problem: Problem, order: int | None) -> Noise | None:
+    """Along a series, or else within the problem's groups."""
+    errors = errors / np.abs(errors).max()
+    if series := series_of(problem, order, np.array([len(errors)]), errors):
+        return estimate_noise(errors[series[0]], series[1])
+    if problem.groups is None:
+        return None
+    rows = np.argsort(problem.groups, kind="stable")
+    return estimate_noise(errors[rows], np.where(np.diff(problem.groups[rows], append=-1), inf, 0))
 
 
 def _occam(values: np.ndarray, slopes: np.ndarray) -> float:

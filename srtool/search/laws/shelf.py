@@ -7,28 +7,39 @@ factor, v is the logarithm of its size, and c is its power.
 """
 
 from collections.abc import Callable, Iterator
+from typing import Generic, TypeVar
 
 import numpy as np
 
-from srtool.search.laws.terms import Term
+Item = TypeVar("Item")
 
 _LEADERS, _PARTNERS = 120, 4000
 
 
-class Shelf:
-    """Candidates, the cheapest first: their values on the rows, their prices, and the k-th."""
+class Shelf(Generic[Item]):
+    """Candidates, the cheapest first: their values on the rows, their prices, and the k-th.
 
-    def __init__(self, values: np.ndarray, prices: np.ndarray, item: Callable[[int], Term]) -> None:
+    Single precision is twice as fast, but cannot see what a close fit still lacks.
+    """
+
+    def __init__(
+        self,
+        values: np.ndarray,
+        prices: np.ndarray,
+        item: Callable[[int], Item],
+        precision: type = np.float32,
+    ) -> None:
+        self.precision = precision
         sizes = np.abs(values).max(axis=1, initial=0)
         order = np.argsort(prices, kind="stable")
         self.order = order[(sizes[order] > 0) & (sizes[order] < np.inf)]
         self.sizes, self.prices, self._item = sizes[self.order], prices[self.order], item
-        self.values = (values[self.order] / self.sizes[:, None]).astype(np.float32, copy=False)
+        self.values = (values[self.order] / self.sizes[:, None]).astype(self.precision, copy=False)
         # Far smaller numbers would square to subnormal ones, on which arithmetic is very slow.
         self.values[np.abs(self.values) < 1e-12] = 0
         self.squares = self.values * self.values
 
-    def __getitem__(self, position: int | np.integer) -> Term:
+    def __getitem__(self, position: int | np.integer) -> Item:
         return self._item(int(self.order[position]))
 
     def best(
@@ -39,7 +50,7 @@ class Shelf:
         share: float,
         most: int,
         kinds: np.ndarray | None = None,
-    ) -> Iterator[tuple[float, Term, float]]:
+    ) -> Iterator[tuple[float, Item, float]]:
         """Among the cheapest `share`: the gain in nats less the price, the item, and its `c`.
 
         Given each item's kind, there are the `most` of every kind.
@@ -53,7 +64,7 @@ class Shelf:
 
     def best_pair(
         self, residual: np.ndarray, basis: np.ndarray, slope: np.ndarray, share: float
-    ) -> list[Term]:
+    ) -> list[Item]:
         """Two that fit poorly alone may be exact together. One of them must be good or cheap."""
         gains = self._scan(residual, basis, slope, share)[0]
         if len(gains) < 2 or gains.max() <= 0:
@@ -64,7 +75,7 @@ class Shelf:
         vectors, lengths = self._beyond(basis, _scaled(slope), second)
         vectors /= lengths[:, None]
         first = np.searchsorted(second, first)
-        alone = vectors @ (residual / np.linalg.norm(residual)).astype(np.float32)
+        alone = vectors @ (residual / np.linalg.norm(residual)).astype(self.precision)
         overlap, own = vectors[first] @ vectors.T, alone[first, None]
         left = 1 - own**2 - (alone - overlap * own) ** 2 / np.maximum(1 - overlap**2, 1e-3)
         costs = np.exp(2 * self.prices[second] / len(residual), dtype=np.float32)
@@ -82,15 +93,20 @@ class Shelf:
         if not (0 < unit < np.inf and 0 < length < np.inf):
             return np.empty(0), np.empty(0)
         slope = _scaled(slope)
-        probes = (np.column_stack([residual / length, basis]) * slope[:, None]).astype(np.float32)
+        probes = (np.column_stack([residual / length, basis]) * slope[:, None]).astype(
+            self.precision
+        )
         products = self.values[:count] @ probes
-        whole = self.squares[:count] @ (slope * slope).astype(np.float32)
+        whole = self.squares[:count] @ (slope * slope).astype(self.precision)
         left = whole - np.einsum("ij,ij->i", products[:, 1:], products[:, 1:])
         # Where the law can nearly imitate an item, that difference has lost its digits.
         near = np.flatnonzero(left < 1e-3 * whole)
         left = np.maximum(left, 1e-3 * whole + 1e-25)
         vectors, lengths = self._beyond(basis, slope, near := near[: _PARTNERS // 2])
-        left[near], products[near, 0] = lengths**2, vectors @ (residual / length).astype(np.float32)
+        left[near], products[near, 0] = (
+            lengths**2,
+            vectors @ (residual / length).astype(self.precision),
+        )
         ratios = products[:, 0] / left
         explained = np.minimum(products[:, 0] * ratios, 0.999)
         gains = -len(residual) / 2 * np.log1p(-explained) - self.prices[:count]
@@ -100,8 +116,11 @@ class Shelf:
         self, basis: np.ndarray, slope: np.ndarray, items: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray]:
         """What the items do that the basis cannot, and its length, unless that is rounding."""
-        vectors, basis = self.values[items] * slope.astype(np.float32), basis.astype(np.float32)
-        floor = 1e-5 * np.linalg.norm(vectors, axis=1) + 1e-15
+        vectors, basis = (
+            self.values[items] * slope.astype(self.precision),
+            basis.astype(self.precision),
+        )
+        floor = 100 * np.finfo(vectors.dtype).eps * np.linalg.norm(vectors, axis=1) + 1e-15
         vectors -= vectors @ basis @ basis.T
         return vectors, np.maximum(np.linalg.norm(vectors, axis=1), floor)
 

@@ -11,7 +11,7 @@ from srtool.formula.expression import ByLevel, Input, Node, Number, Ref, add, mu
 from srtool.formula.formula import Formula
 from srtool.given.fit import fit_named
 from srtool.given.models import MODELS
-from srtool.search.laws.length import Candidate, hides_a_step, shows_a_peak, uses_only
+from srtool.search.laws.shapes import hides_a_step, shows_a_peak, uses_only
 from srtool.search.laws.terms import substituted
 from srtool.search.rows import search_subset
 from srtool.search.settings import Control
@@ -20,13 +20,12 @@ from srtool.search.settings import Control
 _LEFT_OUT = ("linear", "quadratic", "power", "sine", "arrhenius")
 _PEAKS = ("gaussian", "lorentzian")
 _ROWS = 150
-_NAME_PRICE = 3.0
 
 
 def textbook_curves(
     problem: Problem, index: int, most: float, functions: Collection[str], control: Control
-) -> Iterator[Candidate]:
-    """Those with at `most` so many constants."""
+) -> Iterator[tuple[Formula, str]]:
+    """Those with at `most` so many constants, each with its title."""
     sample = problem.take(search_subset(problem, _ROWS, 0))
     distinct = len(set(sample.x[:, index]))
     taken = {column.name for column in problem.columns}
@@ -42,12 +41,12 @@ def textbook_curves(
                     formula = replace(formula, constants=nameless)
                 curve = problem.x[:, index], formula.evaluate(problem.x)
                 if not hides_a_step(*curve) and (model.name not in _PEAKS or shows_a_peak(*curve)):
-                    yield Candidate(formula, model.title, _NAME_PRICE)
+                    yield formula, model.title
 
 
-def by_level(candidate: Candidate, problem: Problem, index: int) -> Iterator[Candidate]:
+def by_level(formula: Formula, problem: Problem, index: int) -> Iterator[Formula]:
     """With one or two of its constants free for each level of a category."""
-    formula, levels = candidate.formula, problem.columns[index].levels
+    levels = problem.columns[index].levels
     for chosen in (*combinations(formula.free, 1), *combinations(formula.free, 2)):
         constants, nodes = list(formula.constants), dict[Node, Node]()
         for k in chosen:
@@ -56,5 +55,4 @@ def by_level(candidate: Candidate, problem: Problem, index: int) -> Iterator[Can
             constants += [replace(constants[k], name=name and f"{name}[{at}]") for at in levels]
             nodes[Ref(k)] = ByLevel(index, refs, multiply(Number(1 / len(refs)), add(*refs)), name)
         expression = substituted(formula.expression, nodes)
-        spread = Formula(expression, tuple(constants)).with_expression(expression)
-        yield replace(candidate, formula=spread, form_price=_NAME_PRICE + len(chosen))
+        yield Formula(expression, tuple(constants)).with_expression(expression)
