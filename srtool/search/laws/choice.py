@@ -22,6 +22,9 @@ from srtool.search.settings import Found, Settings
 # The share of the variance that a shorter formula may fail to predict, as no user would see it.
 _NEGLIGIBLE = 0.005
 _FINALISTS = 5
+_RELATIVE = family_named("relative")
+# In nats: two ways to write one formula may differ by this much.
+_TIE = 0.75
 
 
 def with_best_law(found: Found, front: Front, problem: Problem, settings: Settings) -> Found:
@@ -30,10 +33,11 @@ def with_best_law(found: Found, front: Front, problem: Problem, settings: Settin
     """
     holder = front.holder
     if (best := front.best) and best.length.misfit < holder.nats:
+        front.enter_holder()
         front.shorten()
         if not (best := front.ranked[0]).name:
             front.enter_snapped(best.formula)
-    for law in (law for law in front.ranked[:_FINALISTS] if law.nats < holder.nats):
+    for law in (law for law in front.ranked[:_FINALISTS] if law.nats < holder.nats - _TIE):
         harm = _left_out(law.formula, front.problem) - _left_out(holder.formula, front.problem)
         if (law.length.is_exact or harm < _NEGLIGIBLE) and (
             amended := _amended(found, law, problem, settings)
@@ -62,8 +66,10 @@ def _amended(found: Found, law: Candidate, problem: Problem, settings: Settings)
     formula = with_sharp_steps(formula, LeastSquares(replace(problem, family=family), formula))
     if isinstance(family, Arcsinh):
         is_relative = problem.y.min() > 0 and scale < np.median(problem.y)
-        family = family_named("relative", "identity") if is_relative else NORMAL
-    if not (settings.chooses_family and found.family.name in ("normal", "relative")):
+        family = _RELATIVE.with_link("identity") if is_relative else NORMAL
+    # The stage tells only whether errors grow with the value, so counts and amounts stay such.
+    is_open = is_exact or found.family.with_link(found.family.usual_link) in (NORMAL, _RELATIVE)
+    if not (settings.chooses_family and is_open):
         family = found.family.with_link("identity")
     problem = replace(problem, family=family)
     if family.is_quadratic:

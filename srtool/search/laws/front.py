@@ -10,7 +10,7 @@ from scipy.spatial import KDTree
 
 from srtool.fitting.problem import Problem
 from srtool.formula.dimensions import units_needed
-from srtool.formula.expression import Call, Number, Power, Sum, inputs_of, walk
+from srtool.formula.expression import Call, Number, Power, Ref, Sum, inputs_of, walk
 from srtool.formula.formula import Formula
 from srtool.likelihoods import Likelihood
 from srtool.search.criterion import Length, code_length, description_length
@@ -36,7 +36,7 @@ _MOST_HARM = 10.0
 _NAME_LENGTH, _UNIT_LENGTH = 4.0, 2.5
 # The complexity, about that of one move, that is as bad as e times as many betters.
 _STRIDE = 6.0
-_FEWEST_PLACES = 6
+_FEWEST_PLACES, _HIGHEST_POWER = 6, 50
 
 
 @dataclass(eq=False)
@@ -192,8 +192,12 @@ class Front:
     def enter_holder(self) -> None:
         """As a parent for moves. Being refitted alone is no reason to displace it."""
         holder = self.holder
-        if holder.size <= _LARGEST_REDUCED and (twin := self.enter(holder.formula, holder.family)):
-            self.holder = min(holder, replace(twin, formula=holder.formula), key=lambda c: c.nats)
+        if holder.size <= _LARGEST_REDUCED:
+            ((formula, _),) = self.squares(holder).fit([holder.formula], 40)
+            holder.length = min(
+                holder.length, self.judged(formula).length, key=lambda one: one.nats
+            )
+            self.enter(formula, holder.family)
 
     def enter_snapped(self, formula: Formula) -> None:
         """With the constants that are simple numbers, within their errors, written as such."""
@@ -251,9 +255,11 @@ def _neighbours(x: np.ndarray, sample: np.ndarray) -> tuple[np.ndarray, np.ndarr
 
 
 def _is_smooth(formula: Formula, x: np.ndarray) -> bool:
-    """Between the rows, that is. A pole there, or a sine that they skip over, fits any values."""
+    """Between the rows. A leap or a pole there, or a sine that they skip over, fits any values."""
     for node in walk(formula.expression):
         match node:
+            case Power(_, Ref(index)) if abs(formula.constants[index].value) > _HIGHEST_POWER:
+                return False
             case Power(Sum() | Call() as base, Number(power)) if power < 0:
                 if np.ptp(np.sign(formula.evaluate(x, base))):
                     return False

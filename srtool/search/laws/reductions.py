@@ -85,9 +85,9 @@ def _simpler(parent: Parent, node: Node) -> Iterator[Node]:
             # A low power is nearly a logarithm, and a high power of a sum nearly an exponential.
             if abs(power) < _NEAR:
                 yield add(parent.free(1 / power), Call("log", base))
-            if level := _level(parent, base):
+            if shift := _level(parent, base):
                 rest = tuple(term for term in terms_of(base) if inputs_of(term))
-                yield Call("exp", multiply(parent.free(power / level), add(*rest)))
+                yield Call("exp", multiply(parent.free(power / shift), add(*rest)))
 
 
 def _into_brackets(parent: Parent, factor: Node, rest: tuple[Node, ...]) -> Iterator[Node]:
@@ -96,17 +96,25 @@ def _into_brackets(parent: Parent, factor: Node, rest: tuple[Node, ...]) -> Iter
     base, power = (factor.base, factor.exponent) if isinstance(factor, Power) else (factor, _ONE)
     if inputs_of(power):
         return
-    if (level := _level(parent, base)) and isinstance(rest[0], Ref) and not parent.is_named:
-        # a·(k + x) is 1 + b·x, if a·k is 1.
-        if abs(value_of(formula, multiply(rest[0], Power(Number(level), power))) - 1) < _NEAR:
-            others = (multiply(parent.free(1 / level), t) for t in terms_of(base) if inputs_of(t))
-            yield multiply(*rest[1:], Power(add(_ONE, *others), power))
+    level = _level(parent, base)
+    scale = (
+        value_of(formula, multiply(rest[0], Power(Number(level), power)))
+        if level and isinstance(rest[0], Ref)
+        else 0
+    )
+    if abs(scale - 1) < _NEAR and not parent.is_named:  # a·(k + x) is 1 + b·x, if a·k is 1
+        others = (multiply(parent.free(1 / level), t) for t in terms_of(base) if inputs_of(t))
+        yield multiply(*rest[1:], Power(add(_ONE, *others), power))
     for k, other in enumerate(() if isinstance(base, Sum) else rest):
         match other:
-            case Power(Sum(terms), Ref() as outer):
+            case Power(Sum(terms), Ref() | Number() as outer):
                 share = value_of(formula, multiply(power, inverted(outer)))
-                inside = add(*(multiply(term, Power(base, parent.free(share))) for term in terms))
-                yield multiply(*rest[:k], Power(inside, outer), *rest[k + 1 :])
+                is_free = isinstance(outer, Ref)
+                inside = [
+                    multiply(t, Power(base, parent.free(share) if is_free else Number(share)))
+                    for t in terms
+                ]
+                yield multiply(*rest[:k], Power(add(*inside), outer), *rest[k + 1 :])
 
 
 def _level(parent: Parent, node: Node) -> float:

@@ -119,6 +119,7 @@ TERMS = (
     EXPONENTIAL,
     Shape("v^k", lambda _: [(k,) for k in (-2.5, -1.3, -0.4, 0.3, 0.7, 1.5, 3, 6)]),
     Shape("1/(k + v)", _below),
+    Shape("(1 + k*v^m)^n", lambda r: [(r.size**-m, m, n) for m in (-2, 1, 2) for n in (-2, -0.5)]),
 )
 # Each may be added to a curve in one input.
 PEAKS = (

@@ -13,6 +13,7 @@ from srtool.formula.dimensions import dimensions_of
 from srtool.formula.expression import Ref, without_guards
 from srtool.formula.formula import Constant, Formula
 from srtool.formula.unit_equations import unit_of
+from srtool.likelihoods import NORMAL
 from srtool.search.laws.choice import with_best_law
 from srtool.search.laws.curves import with_shapes
 from srtool.search.laws.front import Candidate, Front
@@ -226,19 +227,20 @@ class _Stage:
         if leader.length.is_exact or not (is_long or front.shared(leader, [index])):
             return
         move = front.move(with_shapes, index=index)
-        beam = [front.judged(self.mean, family=front.families[0])]
+        family = NORMAL if NORMAL in front.families else front.families[0]
+        beam = [front.judged(self.mean, family=family)]
         for _ in range(min(_MOST_SHAPES, len(x) // 8)):
             grown = [
-                front.enter(formula, beam[0].family, name)
+                front.enter(formula, family, name)
                 for parent in beam
-                for formula in front.screen(move, parent, front.squares(parent, front.families[0]))
+                for formula in front.screen(move, parent, front.squares(parent, family))
                 if (name := name_of(formula, x, index))
             ]
             best, beam = beam[0], sorted(filter(None, grown), key=lambda one: one.nats)[:2]
             if not beam or beam[0].nats > best.nats - _LUCK or self.control.stop_reason:
                 return
             # Further shapes would only imitate a smooth curve.
-            if beam[0].unexplained < _PRECISE:
+            if beam[0].unexplained < _PRECISE and not beam[0].length.is_exact:
                 return
 
     def _products(self, inputs: Sequence[int], attempt: _Attempt, number: int) -> Products | None:

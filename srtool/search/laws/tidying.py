@@ -74,6 +74,8 @@ class _Tidier:
                 return Call("exp", multiply(self._free(Call("log", base)), exponent))
             case Call("gauss", argument):
                 return Call("exp", multiply(Number(-1.0), Power(argument, Number(2.0))))
+            case Power(Call("exp", Sum(terms)), Number() as exponent):
+                return Call("exp", add(*(multiply(exponent, term) for term in terms)))
             case Power(Call("exp", argument), exponent):
                 return Call("exp", multiply(exponent, argument))
             case Power(Power(base, inner), outer) if self._values(base).min() >= 0:
