@@ -63,7 +63,8 @@ def expanded(problem: Problem) -> tuple[Problem, np.ndarray]:
 
     Holding out a whole cell would leave only the other outcomes to learn from.
     """
-    is_tally = problem.counts is not None and is_discrete(problem)
+    # Its expanded form gets the same order of rows, and so the same folds.
+    is_tally = problem.position is None and len(problem.y) <= ENOUGH_ROWS and is_discrete(problem)
     return as_cases(problem) if is_tally else (problem, np.arange(len(problem.y)))
 
 

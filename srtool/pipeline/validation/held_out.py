@@ -35,6 +35,8 @@ class HeldOut:
             train = self._train = Scorer(trial.problem, [trial.sample(f) for f in trial.folds])
             self._own = [train.predict([own] * len(by_fold)) for own in trial.shown]
             self._theirs = [train.predict(models) for models in stand_ins]
+        self._plain = [self.scorer.measures(each) for each in self.predictions]
+        self._corrected = [self._correct(position) for position in range(len(stand_ins))]
 
     @cached_property
     def without_outliers(self) -> "HeldOut":
@@ -51,7 +53,7 @@ class HeldOut:
     def losses(self, position: int) -> np.ndarray:
         """Of a formula on each held-out row, shifted so that their mean is the corrected one."""
         losses = self.scorer.losses(self.predictions[position])
-        if not self.trial.corrected:
+        if self._corrected[position] is None:
             return losses
         own, theirs = (self._train.losses(each[position]) for each in (self._own, self._theirs))
         return losses + np.average(own - theirs, weights=self._train.weights)
@@ -60,7 +62,8 @@ class HeldOut:
         """Of each formula. `optimism` is the share by which choosing among them flatters."""
         common, found = self._of_baselines(baselines), []
         for position, predictions in enumerate(self.predictions):
-            measures = _finite(self._measures(position, optimism))
+            measures = _finite(self._corrected[position] or self._plain[position])
+            measures |= {n: measures[n] - optimism for n in (R2, EXPLAINED) if n in measures}
             if (r2 := measures.pop(R2, None)) is None:
                 found.append(Scores(common.method, None, reason="a held-out prediction overflowed"))
             else:
@@ -79,16 +82,16 @@ class HeldOut:
         rows = len(self.scorer.rows)
         return Scores(self.trial.description, None, rows, r2s, baseline_measures=further)
 
-    def _measures(self, position: int, optimism: float) -> Measures:
-        found = self.scorer.measures(self.predictions[position])
-        if self.trial.corrected:
-            own, theirs = (
-                self._train.measures(each[position]) for each in (self._own, self._theirs)
-            )
-            corrected = {name: own[name] - (theirs[name] - found[name]) for name in found}
-            # On a few rows, far worse stand-ins can have such luck that no formula could score so.
-            found = found if corrected[R2] - optimism > 1 else corrected
-        return found | {name: found[name] - optimism for name in (R2, EXPLAINED) if name in found}
+    def _correct(self, position: int) -> Measures | None:
+        """None where the stand-ins are too unlike the formula to tell its optimism: they have no
+        skill at all on held-out rows, or such luck that it would score above 1.
+        """
+        plain = self._plain[position]
+        if not self.trial.corrected or not plain.get(EXPLAINED, plain[R2]) > 0:
+            return None
+        own, theirs = (self._train.measures(each[position]) for each in (self._own, self._theirs))
+        found = {name: own[name] - (theirs[name] - plain[name]) for name in plain}
+        return found if found[R2] <= 1 else None
 
 
 def _finite(measures: Measures) -> Measures:

@@ -40,7 +40,8 @@ def validate(
     trials = plan_trials(method.options, problem, found)
     works = [work for trial in trials.values() for work in _works(method, trial)]
     # The baselines are one piece of work, so that only one process imports scikit-learn.
-    works.insert(len(trials[MAIN].folds), lambda: {n: t.baselines() for n, t in trials.items()})
+    place, control = len(trials[MAIN].folds), method.control
+    works.insert(place, lambda: {name: trial.baselines(control) for name, trial in trials.items()})
     with closing(method.repeat(works, report)) as done:
         each = _until_stopped(done)
         main = _result(trials[MAIN], each)

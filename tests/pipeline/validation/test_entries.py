@@ -3,7 +3,6 @@
 import runpy
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -16,6 +15,7 @@ from srtool.formula.parse import parse_formula
 from srtool.likelihoods import r_squared
 from srtool.model.intervals import prediction_interval
 from srtool.model.records import Entry
+from srtool.pipeline.options import checked_options
 from srtool.pipeline.validation.folds import find_units, plan_folds
 from srtool.pipeline.validation.run import validate
 from srtool.search.settings import Control, Found
@@ -35,7 +35,7 @@ class Scripted:
 
     search: object
     reruns: list = field(default_factory=list)
-    options = SimpleNamespace(random_state=0, searches=True, by=None)
+    options = checked_options()
     chooses_family: bool = False
     control = Control()
 
@@ -70,10 +70,15 @@ def test_a_formula_gets_no_credit_for_what_only_the_folds_found():
     assert result.front[1].validation.clearly_better == ["linear regression", "gradient boosting"]
 
 
-def test_a_formula_takes_little_blame_for_what_only_the_folds_missed():
-    problem = line()
-    (entry,) = validated(problem, front_of(["a + b*x0"], problem), lambda _: ["a + b*x1"]).front
-    assert entry.validation_r2 == pytest.approx(1 - 0.09 / 1.09, abs=0.03)
+@pytest.mark.parametrize(("theirs", "expected"), [("a + b*x0", 0.96), ("a + b*x2", 0.0)])
+def test_a_formula_takes_no_blame_for_what_the_folds_missed_unless_they_found_nothing(
+    theirs, expected
+):
+    problem = line(inputs=3)
+    problem.y[:] += problem.x[:, 1]
+    found = front_of(["a + b*x0 + c*x1"], problem)
+    (entry,) = validated(problem, found, lambda _: [theirs]).front
+    assert entry.validation_r2 == pytest.approx(expected, abs=0.04)
 
 
 def test_the_score_is_the_training_score_less_what_the_folds_lose():
