@@ -178,7 +178,7 @@ class Errors:
             term, place = self.terms[k], places[part.feature]
             row[place] = part.weight
             if term.is_scaled or term.is_centred:
-                cells = self._design[place, :, 0]
+                cells = self._design[places[term.parts[0].feature], :, 0]
                 if term.is_centred:
                     row[places[intercept(self.origins.series.target)]] = -cells.mean()
                 if term.is_scaled:

@@ -33,6 +33,8 @@ from srtool.model.records import Entry
 from srtool.pipeline.constraints import split_period
 
 _MOST_CONSTANTS = {"quick": 8, "normal": 12, "thorough": 20}
+# So that the target's own past cannot crowd out a known input.
+_PER_KNOWN = 4
 # More series than these would add nothing to the scores or the intervals.
 _SCORED_SERIES = 200
 # So many values fill about half of the largest model file.
@@ -150,7 +152,8 @@ def _fit(
         filled = _bridged(earlier, panel, labels)
     else:
         filled = _held(panel)
-    most, is_seen = options.max_terms or _MOST_CONSTANTS[options.effort], np.isfinite(panel.y)
+    most = options.max_terms or _MOST_CONSTANTS[options.effort] + _PER_KNOWN * len(model.known)
+    is_seen = np.isfinite(panel.y)
 
     def fitted(filled: Panel) -> ForecastModel:
         if options.formula:

@@ -102,7 +102,7 @@ def candidate_terms(model: ForecastModel, series: Sequence[Panel], seasons: Seas
         *_own_past(model.target, seasons.whole, longest),
         *_level(model.target, len(series)),
         *_calendar(model, seasons.cycles),
-        *_inputs(model, longest),
+        *_inputs(model, longest, seasons.whole[:1]),
     ]
     return list(dict.fromkeys(terms))
 
@@ -155,10 +155,14 @@ def _calendar(model: ForecastModel, cycles: Sequence[float]) -> Iterator[Term]:
             )
 
 
-def _inputs(model: ForecastModel, one: Panel) -> Iterator[Term]:
+def _inputs(model: ForecastModel, one: Panel, periods: Sequence[int]) -> Iterator[Term]:
     def term(name: str, *filters: Filter, node: Node = _ITSELF) -> Term:
         is_level = CHANGE not in filters
         return Term((Part(Feature(name, filters, node)),), 0.0, 3.0, None, is_level, True)
+
+    def contrast(first: Feature, *filters: Filter) -> Term:
+        second = first._replace(filters=(*first.filters, *filters))
+        return Term((Part(first), Part(second, -1.0)), sd=3.0, is_scaled=True)
 
     change = one.column(model.target, (CHANGE,))
     changes = {name: one.column(name, (CHANGE,)) for name in model.inputs}
@@ -173,6 +177,9 @@ def _inputs(model: ForecastModel, one: Panel) -> Iterator[Term]:
         views: list[tuple[Filter, ...]] = [(Filter("is", (k,)),) for k in range(len(column.levels))]
         for view in views[len(views) == 2 :] or [()]:
             yield from (term(name, *view, *f) for f in ((), (CHANGE,)) if is_known)
+            # The target's own season already holds the input's usual one.
+            for period in periods if is_known else ():
+                yield contrast(Feature(name, (*view, CHANGE)), Filter("seasonal", (period, 10)))
             for steps in sorted({1, 2, *leads}):
                 yield term(name, *view, lag(steps))
                 yield term(name, *view, CHANGE, lag(steps))
@@ -182,6 +189,7 @@ def _inputs(model: ForecastModel, one: Panel) -> Iterator[Term]:
             for knot in np.quantile(one.values[name], [0.25, 0.5, 0.75, 0.9]):
                 bend = Call("hinge", Sum((_ITSELF, Number(-float(f"{knot:.3g}")))))
                 yield from (term(name, node=bend), term(name, lag(1), node=bend))
+                yield from (contrast(Feature(name, (), bend), lag(k)) for k in (1, *periods))
 
 
 def _correlations(later: np.ndarray, earlier: np.ndarray, most: int) -> np.ndarray:

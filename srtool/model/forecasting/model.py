@@ -328,5 +328,6 @@ def _shift(new: pd.Series, saved: pd.Series) -> int:
     end, follows = own.to_numpy()[-_OVERLAP:], int(own.index[-1]) + 1
     if len(new) < len(end):
         return follows
-    same = np.isclose(sliding_window_view(new.to_numpy(), len(end)), end, 1e-9, 0, True).all(axis=1)
+    windows = sliding_window_view(new.to_numpy(), len(end))
+    same = (np.isclose(windows, end, 1e-9, 0) | np.isnan(end)).all(axis=1)
     return follows - (len(end) + int(np.flatnonzero(same)[-1])) if same.any() else follows
