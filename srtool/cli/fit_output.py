@@ -131,6 +131,12 @@ def result_object(model: Model, folder: Path, report: Path | None) -> dict[str, 
         "hazard_ratios": [
             {**vars(ratio), "input": model.columns[ratio.input].name}
             for ratio in model.entry.ratios
+            if model.events
+        ],
+        "odds_ratios": [
+            {"input": model.columns[ratio.input].name, "change": ratio.change, **vars(ratio.hazard)}
+            for ratio in model.entry.ratios
+            if model.levels
         ],
         "estimates": model.estimates,
         "effect": model.effect,

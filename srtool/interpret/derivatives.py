@@ -199,6 +199,8 @@ def _obstacle(sample: Sample, index: int) -> str | None:
         return f"{len(sample)} rows are too sparse"
     if sample.model.classes:
         return "a yes or no shows little of the slope of its probability"
+    if not sample.model.family.estimates_target:
+        return "the formula's value is not on the target's scale"
     if not np.ptp(sample.y):
         return "the target does not vary"
     if (values := len(np.unique(sample.x[:, index]))) < LEAST_VALUES:

@@ -142,7 +142,8 @@ def missed_peaks(sample: Sample, fitted: pd.DataFrame) -> pd.DataFrame:
     `repeats` how often they come round in the record.
     """
     rows = []
-    if sample.y is not None and not sample.has_softmax and _has_residual(sample, sample.y):
+    is_comparable = sample.model.family.estimates_target and not sample.has_softmax
+    if sample.y is not None and is_comparable and _has_residual(sample, sample.y):
         series = series_inputs(sample)
         sample = sample if series else sample.at_most(SCANNED_ROWS)
         # Beside a series, another input would only echo the cycles that it shares with it.

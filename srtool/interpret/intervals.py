@@ -18,7 +18,7 @@ def limits(model: Model, rows: pd.DataFrame, level: float) -> tuple[np.ndarray, 
 
     A class has none: its interval is for the risk, which no row shows.
     """
-    if model.classes:
+    if model.labels:
         return None
     try:
         lower, upper = model.predict_interval(rows, level)

@@ -105,6 +105,8 @@ def _of_curve(
 ) -> np.ndarray:
     """Symmetric on the scale that keeps it within the family's bounds."""
     shift = critical * np.sqrt(variance)
+    if estimates.family.needs_intercept:  # a score or a risk has no bounds
+        return mean + shift
     match estimates.family.support:
         case (0, 1):
             return expit(logit(mean) + shift / np.maximum(mean * (1 - mean), 1e-300))

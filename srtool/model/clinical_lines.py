@@ -35,7 +35,7 @@ def ratio_table(model: Model) -> list[Table]:
     if not (ratios := model.entry.ratios):
         return []
     time = ratios[0].at
-    header = ["", "", "hazard ratio", _INTERVAL]
+    header = ["", "", str(model.family.ratio), _INTERVAL]
     notes = ["Each holds the other inputs at their typical values."]
     if time is not None:
         header += ["time ratio", _INTERVAL]
@@ -45,7 +45,8 @@ def ratio_table(model: Model) -> list[Table]:
     rows = (
         (model.columns[r.input].name, r.change, *_ratio(r.hazard), *_ratio(r.time)) for r in ratios
     )
-    return [Table("Hazard ratios", tuple(header), tuple(rows), tuple(notes))]
+    title = "Odds ratios, for a higher level" if model.levels else "Hazard ratios"
+    return [Table(title, tuple(header), tuple(rows), tuple(notes))]
 
 
 def clinical_table(clinical: Clinical | None, rows: str = "held-out rows") -> list[Table]:

@@ -138,7 +138,8 @@ class Clinical:
 @dataclass(frozen=True)
 class Ratio:
     """What a `change` of one `input` multiplies the hazard by. Under accelerated time that holds
-    only `at` one time, and `time` is what it multiplies the time to the event by.
+    only `at` one time, and `time` is what it multiplies the time to the event by. For ordered
+    levels, the odds of a higher one take the hazard's place.
     """
 
     input: int

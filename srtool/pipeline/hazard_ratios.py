@@ -1,4 +1,7 @@
-"""What each input of a risk does to the hazard, and whether that changes with time."""
+"""What each input of a risk does to the hazard, and whether that changes with time.
+
+For ordered levels, the odds of a higher one take the hazard's place.
+"""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -12,7 +15,7 @@ from srtool.formula.formula import Formula
 from srtool.inference import settled_fit
 from srtool.likelihoods import Outcome
 from srtool.likelihoods.risk_sets import trends_in_time
-from srtool.likelihoods.survival import Hazards, Survival
+from srtool.likelihoods.survival import LogNormal
 from srtool.model.effect import Interval
 from srtool.model.estimate_lines import SIGNIFICANT
 from srtool.model.estimates import LEVEL
@@ -28,7 +31,7 @@ _LEAST_SHOWN = 0.005
 def with_ratios(model: Model, problem: Problem) -> Model:
     """Each compares two rows that differ in one input, and are typical in all others."""
     family, problem = model.family, replace(problem, family=model.family)
-    if not isinstance(family, Survival) or model.formula.size > _MOST_CONSTANTS:
+    if not (family.has_events or model.levels) or model.formula.size > _MOST_CONSTANTS:
         return model
     formula = replace(model.formula, expression=without_guards(model.formula.expression))
     typical = _typical_row(problem)
@@ -40,13 +43,13 @@ def with_ratios(model: Model, problem: Problem) -> Model:
     rows = np.tile(typical, (2 * len(changes), 1))
     for k, (index, _, *ends) in enumerate(changes):
         rows[2 * k : 2 * k + 2, index] = ends
-    time = None if isinstance(family, Hazards) else usual_time(problem.outcome)
+    time = usual_time(problem.outcome) if isinstance(family, LogNormal) else None
     then = Outcome(np.full(len(rows), time or 1.0))
 
     def logarithms(constants: np.ndarray) -> np.ndarray:
         """Of the hazard ratios, and of the time ratios."""
         risk = hazard = formula.with_values(constants[: formula.size]).evaluate(rows)
-        if time is not None:
+        if isinstance(family, LogNormal):
             eta = risk, *constants[-len(family.shape) :]
             hazard = family.log_density(then, eta) - family.log_survival(then.y, eta)
         return np.array([hazard[1::2] - hazard[::2], risk[::2] - risk[1::2]])
@@ -60,8 +63,8 @@ def with_ratios(model: Model, problem: Problem) -> Model:
     )
     front = list(model.front)
     front[model.chosen] = replace(model.entry, ratios=tuple(ratios))
-    notices = *model.notices, *_trend_notices(formula, problem.sample(_MOST_ROWS), typical)
-    return replace(model, front=tuple(front), notices=notices)
+    trends = _trend_notices(formula, problem.sample(_MOST_ROWS), typical) if model.events else ()
+    return replace(model, front=tuple(front), notices=(*model.notices, *trends))
 
 
 def _typical_row(problem: Problem) -> np.ndarray:

@@ -27,13 +27,16 @@ def choose(explanation: Explanation) -> dict[str, Any]:
     curve, caption = _curve(explanation)
     in_terms = [name for name in strongest if name in model.required_inputs]
     shaped = [name for name in in_terms if not _has_many_turns(explanation, name)]
-    if len(model.formula.inputs) == 1 and curve:
+    if len(model.formula.inputs) == 1 and curve and not model.levels:
         shaped = []
     estimates = estimate_tables(model)
     has_cycles = len(explanation.cycles) or len(explanation.missed_peaks)
     has_time = any(explanation.column(name).origin for name in series)
     sections = {
-        "fit": ("Fit", sample.y is not None or curve or series),
+        "effect": ("Adjusted effect", model.effects),
+        "centiles": ("Centiles", model.entry.centiles),
+        "levels": ("Levels", model.levels),
+        "fit": ("Fit", (sample.y is not None or curve or series) and not model.levels),
         "ask": ("Try it", True),
         "responses": ("Effects", shaped or len(explanation.changes)),
         "constants": ("Constants", model.n_constants),

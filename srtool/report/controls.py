@@ -77,7 +77,7 @@ def script(explanation: Explanation, found: list[Control]) -> str:
         "inputs": [_described(control, names) for control in found],
         "chosen": model.chosen,
         "denominator": model.denominator,
-        "classes": names.classes if len(model.classes) > 2 else [],
+        "classes": names.classes if len(model.labels) > 2 else [],
     }
     folder = files("srtool.report") / "templates"
     # A table of thousands of offsets is written once, however many functions use it.
@@ -138,7 +138,8 @@ def _entry(model: Model, found: list[Control], known: dict[Node, str]) -> str:
         "periods": [(columns[cycle.input].name, cycle.period) for cycle in cycles(formula)],
         "counts": bool(spread and (spread.per_denominator or spread.family.is_whole)),
     }
-    if model.estimates and (model.estimates.groups or not limits):
+    is_tabled = model.estimates and (model.estimates.groups or not limits) and not model.levels
+    if is_tabled or model.entry.centiles:
         read = [
             c.column for c in found if c.column.name in facts["inputs"] + facts["intervalInputs"]
         ]

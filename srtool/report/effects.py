@@ -65,7 +65,7 @@ class Effect:
 def effects(explanation: Explanation) -> list[Effect]:
     """The strongest input first. Levels, and then strata, with the same effect share a row."""
     names, changes, found = Names(explanation.model), explanation.changes, []
-    labels = dict(zip(map(level_name, explanation.model.classes), names.classes, strict=True))
+    labels = dict(zip(map(level_name, explanation.model.labels), names.classes, strict=True))
     for name in explanation.influence.index:
         rows = changes[(changes["input"] == name) & (changes["in_formula"] != 0)].to_dict("records")
         own = [_effect(explanation, names, labels, row) for row in rows]

@@ -27,6 +27,7 @@ CLEAR_LEAD = 1.15
 def findings(explanation: Explanation) -> list[str]:
     names = Names(explanation.model)
     return [
+        *(f"{printable(own.title)}: {own.text}." for own in explanation.model.effects),
         *_accuracy(explanation, names),
         *_estimates(explanation, names),
         *_inputs(explanation, names),

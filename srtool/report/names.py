@@ -12,6 +12,7 @@ from srtool.formula.parse import parse_definitions
 from srtool.formula.printing.printer import Printer
 from srtool.formula.printing.text import printable
 from srtool.interpret.changes import has_logged_value
+from srtool.model.levels import SCORE
 from srtool.model.model import Model
 from srtool.model.terms import is_inside
 from srtool.table import are_units
@@ -108,7 +109,7 @@ class Names:
 
     @property
     def classes(self) -> list[str]:
-        return _labels([level_name(label) for label in self.model.classes])
+        return _labels([level_name(label) for label in self.model.labels])
 
     @property
     def unit(self) -> str | None:
@@ -120,8 +121,8 @@ class Names:
         """What the formula's value is, with its unit."""
         if len(self.model.classes) == 2:
             return f"probability of {self.event}"
-        if self.model.classes:
-            return "probability"
+        if self.model.labels:
+            return SCORE if self.model.levels else "probability"
         if self.model.denominator:
             return f"rate of {self.target.label} per {self.label(self.model.denominator)}"
         return self.target.titled

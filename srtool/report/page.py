@@ -16,6 +16,8 @@ from srtool.formula.printing.text import TIME_UNITS, printable
 from srtool.interpret.contributions import has_percentages
 from srtool.interpret.derivatives import printed_slope
 from srtool.interpret.explanation import Explanation
+from srtool.model.effect import ASSUMPTION
+from srtool.model.summary import centile_lines
 from srtool.model.terms import is_inside
 from srtool.report import (
     assumptions,
@@ -127,6 +129,8 @@ def environment() -> Environment:
         names_of=Names,
         term_inputs=controls.term_inputs,
         printed_slope=printed_slope,
+        centile_lines=centile_lines,
+        assumption=ASSUMPTION,
         colours=COLOURS,
         most_dots=MOST_DOTS,
         version=version("srtool"),
