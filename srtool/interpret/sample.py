@@ -205,6 +205,8 @@ def observe(model: Model, frame: pd.DataFrame) -> Sample:
     with np.errstate(all="ignore"):
         if model.denominator is not None:
             sigma = 1 / np.sqrt(model.denominators(frame))
+        if (centiles := model.entry.centiles) and present >= set(centiles.sd.inputs):
+            sigma = centiles.sd.evaluate(x)
         weights = counts if sigma is None else counts * (np.nanmedian(sigma) / sigma) ** 2
     group = model.settings.get("group")
     groups = pd.factorize(frame[group])[0] if group in frame.columns else None

@@ -18,8 +18,10 @@ from srtool.formula.printing.digits import number_text, round_to
 from srtool.formula.printing.latex_lines import width
 from srtool.formula.printing.latex_names import for_pdflatex, text_latex
 from srtool.formula.printing.text import formula_lines, printable
+from srtool.likelihoods.ordinal import Ordinal
 from srtool.model.export import export
 from srtool.model.export.latex import PAGE
+from srtool.model.levels import SCORE, cut_lines
 from srtool.model.model import Model
 from srtool.report.effects import Effect
 from srtool.report.names import Names
@@ -148,10 +150,12 @@ def _text(model: Model) -> str:
     lines = formula_lines(
         model.formula,
         model.columns,
-        model.target,
+        SCORE if model.levels else model.target,
         classes=model.classes,
         denominator=model.denominator,
         definitions=own,
     )
+    if isinstance(model.family, Ordinal):
+        lines += cut_lines(model.target, model.levels, model.family)
     named = (f"{c.name} = {c.value:.10g}" for c in model.formula.constants if c.name is not None)
     return "\n".join([*lines, *named]) + "\n"

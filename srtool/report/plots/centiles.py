@@ -52,7 +52,7 @@ def centile_charts(explanation: Explanation, plan: Layout) -> list[tuple[Plot, s
     model, sample, names = explanation.model, explanation.sample, Names(explanation.model)
     column, found = model.columns[plan.along], []
     held = joined([names.label(model.columns[index].name) for index in plan.others])
-    for value in [None] if plan.each is None else np.unique(sample.x[:, plan.each]):
+    for value in [np.nan] if plan.each is None else np.unique(sample.x[:, plan.each]):
         rows, caption = sample, f"The {joined(CENTILES, 7)} centiles"
         if plan.each is not None:
             rows, own = sample.take(sample.x[:, plan.each] == value), model.columns[plan.each]
