@@ -60,7 +60,7 @@ def _of_best_order(task: SystemTask, control: Control) -> Front:
     runs, drives = task.runs, task.runs.drives.shape[1] - 1
     first = _front(task, runs, open_template(runs.states, drives, 1), control)
     residuals = first.candidates[first.chosen].solution.residuals
-    allowed = 1.5 * first.noise**2 + 1e-3 * runs.sizes[runs.state] ** 2
+    allowed = 1.5 * first.noise**2 + 0.01 * runs.sizes[runs.state] ** 2
     if (
         np.sum(residuals**2 / runs.sizes[runs.state] ** 2)
         < np.sum(allowed / runs.sizes[runs.state] ** 2)

@@ -72,7 +72,7 @@ class Form(ABC):
         self,
         rates: Formula,
         path: Array,
-        steps: int = 25,
+        steps: int = 20,
         tolerance: float = 2e-4,
         among: Array | None = None,
         **known: Any,

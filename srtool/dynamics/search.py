@@ -14,7 +14,8 @@ from itertools import accumulate
 import numpy as np
 
 from srtool.dynamics.forms import Form, Solution, WeakForm
-from srtool.dynamics.subsets import best_subsets
+from srtool.dynamics.smoothing import independent_share
+from srtool.dynamics.subsets import Subset, best_subsets
 from srtool.dynamics.template import Fills, Template
 from srtool.dynamics.terms import merged, price_of, terms_of, usual_terms, with_coefficient, within
 from srtool.errors import SrtoolError
@@ -33,8 +34,14 @@ _EXACT = 3e-4
 # The price of a shape that another hole has already.
 _AGAIN = 2.0
 _SEARCH_ROWS = 120
+# A move that is predicted to lose more than this is not fitted.
+_NEAR = 8.0
+# Beside Schwarz's price, each constant pays for being one of many that were tried.
+_CHOICE = 3.0
 # However alike a state's errors are, they are worth this many independent ones.
 _LEAST_ROWS = 25
+# Errors beyond this share of a long record's variance are worth more: a term is still missing.
+_VISIBLE = 0.003
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,10 +67,13 @@ class Criterion:
     def __init__(self, form: Form, reference: Array) -> None:
         self.form, self.rows = form, np.zeros(form.runs.states)
         for state in np.unique(form.state):
-            own = (reference / form.sigma)[form.state == state]
-            alike = np.clip(own[1:] @ own[:-1] / (own @ own + 1e-300), 0, 1)
-            self.rows[state] = max(len(own) * (1 - alike) / (1 + alike), min(len(own), _LEAST_ROWS))
-        self.per_constant = float(np.log(self.rows.sum()))
+            own = form.state == state
+            count, least = int(own.sum()), _LEAST_ROWS
+            if np.mean(reference[own] ** 2) > _VISIBLE * np.var(form.y[own]):
+                least = max(least, min(count // 10, 4 * _LEAST_ROWS))
+            worth = count * independent_share((reference / form.sigma)[own])
+            self.rows[state] = max(worth, min(count, least))
+        self.per_constant = float(np.log(self.rows.sum())) + _CHOICE
 
     @np.errstate(over="ignore")
     def variances(self, residuals: Array) -> Array:
@@ -157,7 +167,7 @@ class Search:
             replace(form.runs.columns[i], low=a, high=b, kind="number") for i, a, b in ranges
         )
         miss = np.std(target - sum(term.evaluate(x[usable]) for term in best.fills[hole]))
-        if miss < _EXACT * np.std(target):
+        if miss < _EXACT * np.std(target) and len(best.fills[hole]) <= 3:
             return []
         problem = Problem(columns, np.asfortranarray(x[usable][:, inputs]), target)
         with suppress(SrtoolError):
@@ -242,14 +252,7 @@ class Search:
             tuple(range(len(own))),
             min(self.settings.max_terms or MOST_TERMS, max(len(own) + 2, 6)),
         )
-        ranked = sorted(scores, key=scores.__getitem__)
-        # The regression holds inner constants still, so the best of each size gets its chance too.
-        by_size = {len(subset): subset for subset in reversed(ranked)}
-        smaller = [s for s in by_size.values() if len(ranked[0]) - 2 <= len(s) < len(ranked[0])]
-        distinct = {
-            frozenset(terms[k].expression for k in s): s for s in ranked[: 20 * tries][::-1]
-        }
-        for subset in [*sorted(distinct.values(), key=scores.__getitem__)[:tries], *smaller]:
+        for subset in _worth_fitting(scores, terms, tuple(range(len(own))), tries):
             chosen = columns[:, list(subset)]
             lengths = np.linalg.norm(chosen, axis=0) + 1e-300
             coefficients = np.linalg.lstsq(chosen / lengths, columns[:, -1])[0] / lengths
@@ -265,6 +268,26 @@ class Search:
                 moved,
                 form.moved(path, np.array([*flat])),
             )
+
+
+def _worth_fitting(
+    scores: dict[Subset, float], terms: list[Formula], own: Subset, tries: int
+) -> list[Subset]:
+    """The best subsets, of those that come near to the present one."""
+    distinct: dict[frozenset, Subset] = {}
+    for subset in sorted(scores, key=scores.__getitem__):
+        distinct.setdefault(frozenset(terms[k].expression for k in subset), subset)
+    ranked = list(distinct.values())
+    near = [subset for subset in ranked[:tries] if scores[subset] < scores.get(own, np.inf) + _NEAR]
+    # The regression holds inner constants still, so each shape that has some gets a further chance.
+    by_shape: dict[object, Subset] = {}
+    for subset in ranked:
+        shapes = {terms[k].expression for k in subset if terms[k].size > 1}
+        if len(shapes) == 1 and len({terms[k].expression for k in subset}) <= min(
+            len(ranked[0]), 4
+        ):
+            by_shape.setdefault(shapes.pop(), subset)
+    return [*near, *list(by_shape.values())[: tries // 2]]
 
 
 def _with(fills: Fills, hole: int, terms: tuple[Formula, ...]) -> Fills:

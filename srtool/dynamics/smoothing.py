@@ -71,8 +71,14 @@ def noise_of(curve: Array, residuals: Array) -> Array:
     shapes = [np.ones(len(curve)), *(np.hypot(curve / typical, s) for s in _ADDITIVE_SHARES)]
     fitted = [shape * np.sqrt(np.mean((residuals / shape) ** 2) + 1e-300) for shape in shapes]
     scores = np.array([2 * np.log(deviations).sum() for deviations in fitted])
-    scores[1:] += np.log(len(curve))
+    scores[1:] += np.log(len(curve)) / independent_share(residuals / fitted[scores.argmin()])
     return fitted[scores.argmin()]
+
+
+def independent_share(residuals: Array) -> float:
+    """What a residual is worth beside an independent one, by their first autocorrelation."""
+    alike = np.clip(residuals[1:] @ residuals[:-1] / (residuals @ residuals + 1e-300), 0, 0.9999)
+    return float((1 - alike) / (1 + alike))
 
 
 def _bands(matrix: sparse.sparray) -> Array:

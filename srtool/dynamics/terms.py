@@ -58,6 +58,9 @@ def usual_terms(x: np.ndarray, inputs: Sequence[int], functions: Collection[str]
         for function, shape, *inner in _laws(Input(index), x[:, index]):
             if function in functions:
                 found += [term(multiply(*by, shape), *inner) for by in ([], *([o] for o in others))]
+        found += [
+            term(*own) for name, *own in _curves(Input(index), x[:, index]) if name in functions
+        ]
     if "sin" in functions and len(inputs) <= 3:
         for first, second in permutations(map(Input, inputs), 2):
             found.append(term(multiply(Call("sin", first), Call("cos", second))))
@@ -83,6 +86,20 @@ def _laws(x: Input, values: np.ndarray) -> Iterator[tuple]:
             yield "inverse", multiply(x, inverted(add(x, Ref(1)))), half
         yield "inverse", multiply(x, inverted(add(_power(x, 2), Ref(1)))), half**2
         yield "inverse", multiply(_power(x, 2), inverted(add(_power(x, 2), Ref(1)))), half**2
+
+
+def _curves(x: Input, values: np.ndarray) -> Iterator[tuple]:
+    """As `_laws`, for shapes that stand alone: decay, a switch, and an overflow."""
+    low, span = values.min(), np.ptp(values)
+    if span == 0:
+        return
+    for rate in np.array([-4, -1.5, 2]) / max(span, np.abs(values).max() / 10):
+        yield "exp", Call("exp", multiply(Ref(1), x)), rate
+    beyond = add(x, negated(Ref(1)))
+    for share in (0.2, 0.5, 0.8):
+        yield "tanh", Call("logistic", multiply(Ref(2), beyond)), low + share * span, 5 / span
+    for share in (0.5, 0.75, 0.9):
+        yield "hinge", Call("hinge", beyond), low + share * span
 
 
 def _power(base: Node, exponent: int) -> Node:

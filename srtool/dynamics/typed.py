@@ -7,7 +7,7 @@ from itertools import islice
 import numpy as np
 
 from srtool.dynamics.forms import Form, Shooting, Solution, WeakForm, segment_counts
-from srtool.dynamics.smoothing import Smoothed, noise_by_state
+from srtool.dynamics.smoothing import Smoothed, independent_share, noise_by_state
 from srtool.errors import SrtoolError
 from srtool.formula.expression import children
 from srtool.formula.formula import Formula
@@ -126,5 +126,6 @@ def likeliest_noise(form: Shooting, solution: Solution) -> Array | None:
     noise = noise_by_state(runs, runs.y - solution.residuals)
     plain = len(noise) * np.log(np.mean(solution.residuals**2 + form.floor**2))
     figures = sum(1 + (np.ptp(noise[runs.state == state]) > 0) for state in runs.measured) - 1
-    gain = plain - 2 * np.log(noise).sum() - figures * np.log(len(noise))
+    gain = (plain - 2 * np.log(noise).sum()) * independent_share(solution.residuals / noise)
+    gain -= figures * np.log(len(noise))
     return noise if gain > _DECISIVE else None
