@@ -109,7 +109,6 @@ def _even_times(
     system: "System", since: str | None, until: str | None, step: float | None
 ) -> "np.ndarray":
     import numpy as np
-    from matplotlib.ticker import MaxNLocator
 
     last = system.runs[0].last if until is None else _time(system, until)
     first = (
@@ -120,7 +119,8 @@ def _even_times(
     if not first < last:
         raise SrtoolError("--until must be later than the first time; --from sets that")
     if step is None:
-        step = float(MaxNLocator(_STEPS, steps=[1, 2, 5, 10]).tick_values(0, last - first)[1])
+        decade = 10.0 ** np.floor(np.log10(least := (last - first) / _STEPS))
+        step = next(decade * k for k in (1, 2, 5, 10) if decade * k >= least)
     if not (step > 0 and (last - first) / step < _MOST_ROWS):
         raise SrtoolError(f"--step must be positive, and give at most {_MOST_ROWS:,} rows")
     times = first + step * np.arange(np.ceil((last - first) / step - 1e-9))

@@ -17,10 +17,9 @@ from srtool.dynamics.search import Criterion, Search
 from srtool.dynamics.smoothing import Smoothed, noise_by_state
 from srtool.dynamics.task import SystemTask
 from srtool.dynamics.template import Template, open_template, velocity_name
-from srtool.dynamics.terms import term
 from srtool.dynamics.typed import best_optimum, likeliest_noise
 from srtool.errors import SrtoolError
-from srtool.formula.expression import Input, Ref
+from srtool.formula.expression import Ref
 from srtool.formula.formula import Formula
 from srtool.formula.parse import parse_definitions
 from srtool.inference.intervals import estimates
@@ -108,7 +107,7 @@ def _front(task: SystemTask, runs: Runs, template: Template, control: Control) -
         candidates = weak_candidates(search, weak, path)
     if not candidates:
         # With a hidden state, the holes start as linear, and only shooting can fit them.
-        fills = tuple(tuple(term(Input(index)) for index in hole) for hole in template.holes)
+        fills = template.linear
         start = best_optimum(
             template.filled(fills), task.started, smoothed, path, task.bounds, control
         )

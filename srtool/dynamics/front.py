@@ -48,8 +48,9 @@ def weak_candidates(search: Search, form: WeakForm, path: Array) -> list[Candida
     usual = search.improved(form, [start], tries=8)
     # The weak form flatters a flexible formula, so the usual terms go on whatever it says.
     searched = search.improved(form, search.with_formulas(form, usual), tries=8)
-    smallest = min(usual, key=lambda candidate: candidate.rates.size)
-    return list(dict.fromkeys([*_promising(usual), *_promising(searched), smallest]))
+    # Where the slopes are too noisy to show any term, shooting still has somewhere to start.
+    linear = search.fitted(form, search.template.linear, start.rates.values, path) or start
+    return list(dict.fromkeys([*_promising(usual), *_promising(searched), linear, start]))
 
 
 def find_front(search: Search, smoothed: Smoothed, candidates: list[Candidate]) -> Front:

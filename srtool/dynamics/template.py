@@ -5,10 +5,10 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 from srtool.columns import Column
-from srtool.dynamics.terms import renumbered
+from srtool.dynamics.terms import renumbered, term
 from srtool.errors import SrtoolError
 from srtool.formula.definitions import Definition
-from srtool.formula.expression import Input, Node, Sum, add, children, rewrite
+from srtool.formula.expression import Input, Node, Number, Sum, add, children, rewrite
 from srtool.formula.formula import Constant, Formula
 from srtool.formula.grammar import Parser
 from srtool.formula.printing.names import name_text
@@ -33,6 +33,10 @@ class Template:
     rates: Formula
     variables: int
     holes: tuple[tuple[int, ...], ...] = ()
+
+    @property
+    def linear(self) -> Fills:
+        return tuple((term(Number(1.0)), *(term(Input(k)) for k in hole)) for hole in self.holes)
 
     def filled(self, fills: Fills) -> Formula:
         """The template's own constants come first, and then each term's, in order."""

@@ -81,6 +81,8 @@ def _laws(x: Input, values: np.ndarray) -> Iterator[tuple]:
     if values.min() > 0:
         yield from (("sqrt", Call("sqrt", x)), ("inverse", inverted(x)))
         yield "log", multiply(x, Call("log", x))
+    for limit in values.min() + np.ptp(values) * np.array([0.7, 0.92]):
+        yield "hinge", Call("hinge", add(x, negated(Ref(1)))), limit
     for half in size * np.array([0.04, 0.15, 0.5]):
         if values.min() > -half / 2:
             yield "inverse", multiply(x, inverted(add(x, Ref(1)))), half
@@ -89,7 +91,7 @@ def _laws(x: Input, values: np.ndarray) -> Iterator[tuple]:
 
 
 def _curves(x: Input, values: np.ndarray) -> Iterator[tuple]:
-    """As `_laws`, for shapes that stand alone: decay, a switch, and an overflow."""
+    """As `_laws`, for shapes that stand alone: decay, a switch, and dry friction."""
     low, span = values.min(), np.ptp(values)
     if span == 0:
         return
@@ -98,8 +100,8 @@ def _curves(x: Input, values: np.ndarray) -> Iterator[tuple]:
     beyond = add(x, negated(Ref(1)))
     for share in (0.2, 0.5, 0.8):
         yield "tanh", Call("logistic", multiply(Ref(2), beyond)), low + share * span, 5 / span
-    for share in (0.5, 0.75, 0.9):
-        yield "hinge", Call("hinge", beyond), low + share * span
+    if low < -0.1 * values.max() < 0:
+        yield "tanh", Call("tanh", multiply(Ref(1), x)), 20 / span
 
 
 def _power(base: Node, exponent: int) -> Node:
