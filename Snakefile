@@ -26,6 +26,11 @@ if "forecasting" in config:
     include: "workflow/rules/forecasts.smk"
 
 
+if config["odebench"]:
+
+    include: "workflow/rules/odebench.smk"
+
+
 include: "workflow/rules/publish.smk"
 
 

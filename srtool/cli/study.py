@@ -9,7 +9,7 @@ from typing import Annotated
 
 import typer
 
-from srtool.cli import study_weather
+from srtool.cli import study_odebench, study_weather
 from srtool.errors import SrtoolWarning
 
 app = typer.Typer(
@@ -18,6 +18,7 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 app.add_typer(study_weather.app, name="weather")
+app.add_typer(study_odebench.app, name="odebench")
 
 Plan = Annotated[str, typer.Option(help="The datasets, models and scorecard, as JSON.")]
 Splits = Annotated[str, typer.Option(help="The splits, as a JSON list.")]

@@ -110,7 +110,7 @@ def _check_options(roles: Roles, options: Options) -> None:
 def _typed(task: SystemTask, equations: Equations) -> SystemTask:
     runs, options, states = task.runs, task.options, list(equations.sides)
     given = {**options.start, **options.fix}
-    template = equations.template(runs.columns, given, (), parse_definitions(options.define))
+    template = equations.template(runs.columns, given, parse_definitions(options.define))
     names = [str(constant.name) for constant in template.rates.constants]
     if unknown := [name for name in given if name not in (*names, *states)]:
         raise UnknownConstantError(unknown[0], [*names, *states])

@@ -120,7 +120,6 @@ class Equations:
         self,
         columns: Sequence[Column],
         declared: Collection[str],
-        left_out: Collection[str],
         definitions: Sequence[Definition],
     ) -> Template:
         positions = {self.time: len(columns) - 1} | {c.name: k for k, c in enumerate(columns)}
@@ -140,7 +139,7 @@ class Equations:
         rates = []
         for side in sides:
             parser = Parser(
-                side, [*columns, *map(Column, holes)], declared, None, left_out, definitions
+                side, [*columns, *map(Column, holes)], declared, definitions=definitions
             )
             parser.constants = constants
             parser.positions |= positions

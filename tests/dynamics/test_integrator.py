@@ -9,7 +9,7 @@ from srtool.dynamics.template import Equations
 def rates_of(text, *drives):
     equations = Equations.read([text], ())
     columns = [Column(name) for name in (*equations.sides, *drives, "t")]
-    return Rates(equations.template(columns, (), (), ()).rates, len(columns))
+    return Rates(equations.template(columns, (), ()).rates, len(columns))
 
 
 def integrated(rates, values, drives):

@@ -100,6 +100,7 @@ properties:
       field: {$ref: "#/$defs/names"}
       head_to_head: {$ref: "#/$defs/names"}
       time_against: {$ref: "#/$defs/names"}
+<<<<<<< HEAD
   forecasting:
     type: object
     additionalProperties: false
@@ -116,15 +117,35 @@ properties:
           required: [horizon, season]
           additionalProperties: {type: integer, minimum: 1}
       contestants:
+=======
+  odebench:
+    type: [object, "null"]
+    default: null
+    additionalProperties: false
+    required: [file, conditions, contestants, pysindy_python]
+    properties:
+      file: {type: string}
+      systems: {$ref: "#/$defs/splits"}
+      conditions:
+>>>>>>> be2567e (Add an ODEBench track to the study, with PySINDy as a contestant)
         type: object
         propertyNames: {$ref: "#/$defs/name"}
         additionalProperties:
           type: object
           additionalProperties: false
+<<<<<<< HEAD
           properties:
             model: {type: string}
             pooled: {type: boolean}
             every: {type: integer, minimum: 1}
+=======
+          required: [noise, dropped]
+          properties:
+            noise: {type: number, minimum: 0}
+            dropped: {type: number, minimum: 0, exclusiveMaximum: 1}
+      contestants: {type: array, minItems: 1, items: {enum: [srtool, pysindy]}}
+      pysindy_python: {type: string}
+>>>>>>> be2567e (Add an ODEBench track to the study, with PySINDy as a contestant)
   weather:
     type: [object, "null"]
     default: null
