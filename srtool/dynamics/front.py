@@ -2,12 +2,15 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from itertools import combinations
+from itertools import combinations, groupby
 
 import numpy as np
+from scipy.interpolate import make_interp_spline
 
+from srtool.dynamics.criterion import Candidate, Criterion, criterion_of
 from srtool.dynamics.forms import Shooting, Solution, WeakForm, segment_counts
-from srtool.dynamics.search import Candidate, Criterion, Search, criterion_of
+from srtool.dynamics.runs import Runs
+from srtool.dynamics.search import Search
 from srtool.dynamics.smoothing import Smoothed, noise_by_state
 from srtool.errors import SrtoolError
 from srtool.formula.expression import Node, Ref, negated, rewrite
@@ -41,6 +44,24 @@ class Front:
         return criterion.misfit(self.held_out[entry]) + criterion.price(self.candidates[entry])
 
 
+def on_all_rows(front: Front, runs: Runs) -> Front:
+    """A front that was found on some of the rows of these `runs`, refitted to all of them."""
+    few, best = front.form.runs, front.candidates[front.chosen]
+
+    def path(candidate: Candidate) -> Array:
+        return np.vstack([
+            make_interp_spline(few.times[own], candidate.solution.path[own], 1)(runs.times[span])
+            for own, span in zip(few.spans, runs.spans, strict=True)
+        ])  # fmt: skip
+
+    segments = len(front.form.known) if len(front.form.known) > len(runs.labels) else 1
+    form = Shooting(runs, noise_by_state(runs, path(best)[runs.row, runs.state]), segments)
+    pairs = ((c, form.fit(c.rates, path(c))) for c in front.candidates)
+    if not (found := [replace(c, solution=own) for c, own in pairs if own is not None]):
+        return front
+    return Front(form, found, [held_out(form, c.solution) for c in found], form.sigma)
+
+
 def weak_candidates(search: Search, form: WeakForm, path: Array) -> list[Candidate]:
     empty = ((),) * len(search.template.holes)
     if (start := search.fitted(form, empty, search.template.rates.values, path)) is None:
@@ -55,6 +76,29 @@ def weak_candidates(search: Search, form: WeakForm, path: Array) -> list[Candida
 
 def find_front(search: Search, smoothed: Smoothed, candidates: list[Candidate]) -> Front:
     """The `candidates` were fitted in any form."""
+    form, candidates = _lengthened(search, smoothed, candidates)
+    criterion = criterion_of(form, candidates)
+    pool = [*candidates, *_pruned(search, form, candidates[0])]
+    pool += [_with_flows(search, form, criterion, c) for c in candidates[:_KEPT]]
+    front: list[Candidate] = []
+    least = np.inf
+    for _, same in groupby(sorted(pool, key=_size), key=_size):
+        for candidate in sorted(same, key=criterion):
+            if (misfit := criterion.misfit(candidate.solution.residuals)) < least:
+                front, least = [*front, candidate], misfit
+                break
+    front = front[: front.index(min(front, key=criterion)) + 2]
+    return Front(form, front, [held_out(form, c.solution) for c in front], smoothed.noise)
+
+
+def _size(candidate: Candidate) -> int:
+    return candidate.rates.size
+
+
+def _lengthened(
+    search: Search, smoothed: Smoothed, candidates: list[Candidate]
+) -> tuple[Shooting, list[Candidate]]:
+    """The longest segments that a system can follow, and the candidates on those, best first."""
     runs, noise = smoothed.runs, smoothed.noise
     explained = -np.inf
     reached: tuple[Shooting, list[Candidate]] | None = None
@@ -72,30 +116,12 @@ def find_front(search: Search, smoothed: Smoothed, candidates: list[Candidate]) 
         noise = noise_by_state(runs, fitted)
     if reached is None:
         raise SrtoolError("no system was found that can be integrated over these times")
-    form, candidates = reached
-    criterion = criterion_of(form, candidates)
-    pool = [*candidates, *_pruned(search, form, candidates[0])]
-    pool += [_with_flows(search, form, criterion, c) for c in candidates[:_KEPT]]
-    front: list[Candidate] = []
-    for candidate in sorted(pool, key=lambda c: (c.rates.size, criterion(c))):
-        if not front or (
-            candidate.rates.size > front[-1].rates.size and _closer(criterion, candidate, front[-1])
-        ):
-            front.append(candidate)
-    best = min(front, key=criterion)
-    front = front[: front.index(best) + 2]
-    return Front(form, front, [held_out(form, c.solution) for c in front], smoothed.noise)
-
-
-def _closer(criterion: Criterion, first: Candidate, second: Candidate) -> bool:
-    return criterion.misfit(first.solution.residuals) < criterion.misfit(second.solution.residuals)
+    return reached
 
 
 def _promising(candidates: Sequence[Candidate]) -> list[Candidate]:
     """The best few, and the best of the next smaller sizes."""
-    by_size = {
-        c.rates.size: c for c in reversed(candidates) if c.rates.size < candidates[0].rates.size
-    }
+    by_size = {_size(c): c for c in reversed(candidates) if _size(c) < _size(candidates[0])}
     smaller = [by_size[size] for size in sorted(by_size)[-2:]]
     return list(dict.fromkeys([*candidates[:_KEPT], *smaller]))
 
@@ -103,13 +129,10 @@ def _promising(candidates: Sequence[Candidate]) -> list[Candidate]:
 def _pruned(search: Search, form: Shooting, candidate: Candidate) -> Iterator[Candidate]:
     """Three times, drop the term whose coefficient is the fewest standard errors from zero."""
     for _ in range(min(3, sum(map(len, candidate.fills)) - 1)):
-        scores = np.abs(candidate.rates.values) / (
-            candidate.solution.fit.standard_errors[: candidate.rates.size] + 1e-300
-        )
-        place = min(
-            search.coefficients(candidate.fills), key=lambda own: np.nan_to_num(scores[own[0]])
-        )
-        fills = tuple(tuple(t for t in terms if t is not place[2]) for terms in candidate.fills)
+        fit = candidate.solution.fit
+        scores = np.nan_to_num(np.abs(fit.constants) / (fit.standard_errors + 1e-300))
+        *_, weakest = min(search.coefficients(candidate.fills), key=lambda own: scores[own[0]])
+        fills = tuple(tuple(t for t in terms if t is not weakest) for terms in candidate.fills)
         smaller = search.fitted(form, fills, candidate.rates.values, candidate.solution.path)
         if smaller is None:
             return
@@ -133,9 +156,8 @@ def _with_flows(
             continue
         joined = _shared(whole, a, b, size)
         solution = form.fit(_compact(joined), candidate.solution.path)
-        if solution and criterion(trial := replace(candidate, solution=solution)) < criterion(
-            candidate
-        ):
+        trial = candidate if solution is None else replace(candidate, solution=solution)
+        if criterion(trial) < criterion(candidate):
             whole, candidate, tied = joined, trial, tied | {a, b}
     return candidate
 

@@ -12,13 +12,15 @@ from pandas.api.types import is_datetime64_any_dtype, is_numeric_dtype
 
 from srtool.columns import Column, describe_columns, level_name
 from srtool.errors import SrtoolError
-from srtool.table import find_column, select_columns
+from srtool.table import censoring, find_column, select_columns
 from srtool.table.names import listed
 
 Array = np.ndarray
 
 FEWEST_TIMES = 5
 MOST_STATES = 12
+# Runs times states: the fit is cubic in them.
+MOST_STARTS = 500
 _TIME_NAME = re.compile(r"t|(time|year|month|week|day|hour|minute|second|age)s?([\W_].*)?", re.I)
 
 
@@ -91,6 +93,23 @@ class Runs:
         kept = {name: getattr(self, name)[~is_start] for name in ("row", "state", "y")}
         return replace(self, known=known, **kept) if is_start.any() else None
 
+    def thinned(self, most: int) -> "Runs":
+        """About `most` rows: each run's ends, and an even share of each state's measurements."""
+        if (step := -(-len(self.times) // most)) == 1:
+            return self
+        rank = np.arange(len(self.y)) - np.searchsorted(self.state, self.state)
+        rows = np.unique([*self.row[rank % step == 0], *self.ends[:-1], *(self.ends[1:] - 1)])
+        kept = np.isin(self.row, rows)
+        row, ends = np.searchsorted(rows, self.row[kept]), np.searchsorted(rows, self.ends)
+        return replace(
+            self,
+            drives=self.drives[rows],
+            ends=ends,
+            row=row,
+            state=self.state[kept],
+            y=self.y[kept],
+        )
+
     def with_hidden(self, names: Sequence[str]) -> "Runs":
         own, others = self.columns[: self.states], self.columns[self.states :]
         return replace(self, columns=(*own, *map(Column, names), *others))
@@ -152,12 +171,21 @@ def describe_variables(
 def read_runs(
     frame: pd.DataFrame, columns: Sequence[Column], states: int, by: str | None = None
 ) -> Runs:
-    """A run with one time shows no change, and is skipped, as is a row with no time."""
+    """A run with one time shows no change, and is skipped. So is a row with no time, and a cell
+    that holds only a limit, such as <0.05.
+    """
     lacking = np.full(len(frame), np.nan)
     x = np.column_stack([c.encode(frame[c.name]) if c.name in frame else lacking for c in columns])
     if by is not None and frame[by][np.isfinite(x[:, -1])].hasnans:
         raise SrtoolError(f"some rows have no value in {by!r}, so their run is unknown")
+    for index, column in enumerate(columns[:states]):
+        if column.name in frame:
+            x[censoring(frame[column.name]) != 0, index] = np.nan
     codes, levels = pd.factorize(frame[by]) if by else (np.zeros(len(frame)), [""])
+    if len(levels) * states > MOST_STARTS:
+        raise SrtoolError(
+            f"there are {len(levels):,} runs, and the limit is {MOST_STARTS // states}"
+        )
     drives, labels, ends, parts = [], [], [0], []
     for code, level in enumerate(map(level_name, levels)):
         own = x[(codes == code) & np.isfinite(x[:, -1])]

@@ -8,13 +8,13 @@ form, and then by shooting over ever longer segments.
 
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import accumulate
 
 import numpy as np
 
+from srtool.dynamics.criterion import Candidate, Criterion, criterion_of
 from srtool.dynamics.forms import Form, Solution, WeakForm
-from srtool.dynamics.smoothing import independent_share
 from srtool.dynamics.subsets import Subset, best_subsets
 from srtool.dynamics.template import Fills, Template
 from srtool.dynamics.terms import merged, price_of, terms_of, usual_terms, with_coefficient, within
@@ -36,69 +36,6 @@ _AGAIN = 2.0
 _SEARCH_ROWS = 120
 # A move that is predicted to lose more than this is not fitted.
 _NEAR = 8.0
-# Beside Schwarz's price, each constant pays for being one of many that were tried.
-_CHOICE = 3.0
-# However alike a state's errors are, they are worth this many independent ones.
-_LEAST_ROWS = 25
-# Errors beyond this share of a long record's variance are worth more: a term is still missing.
-_VISIBLE = 0.003
-
-
-@dataclass(frozen=True, eq=False)
-class Candidate:
-    """`price` is twice the code length of its terms, and `rates` are the filled template."""
-
-    fills: Fills
-    solution: Solution
-    price: float
-
-    @property
-    def rates(self) -> Formula:
-        return self.solution.rates
-
-
-class Criterion:
-    """Minus twice the log evidence, by Schwarz's approximation, with a variance for each state.
-
-    Errors that are alike from one value to the next, as the `reference` residuals show them to be,
-    are worth fewer rows. So a system that misses the truth slightly earns no long tail of terms.
-    """
-
-    def __init__(self, form: Form, reference: Array) -> None:
-        self.form, self.rows = form, np.zeros(form.runs.states)
-        for state in np.unique(form.state):
-            own = form.state == state
-            count, least = int(own.sum()), _LEAST_ROWS
-            if np.mean(reference[own] ** 2) > _VISIBLE * np.var(form.y[own]):
-                least = max(least, min(count // 10, 4 * _LEAST_ROWS))
-            worth = count * independent_share((reference / form.sigma)[own])
-            self.rows[state] = max(worth, min(count, least))
-        self.per_constant = float(np.log(self.rows.sum())) + _CHOICE
-
-    @np.errstate(over="ignore")
-    def variances(self, residuals: Array) -> Array:
-        form, states = self.form, len(self.rows)
-        squares = (residuals**2 + form.floor**2) / form.sigma**2
-        counts = np.bincount(form.state, minlength=states)
-        return np.where(counts, np.bincount(form.state, squares, states) / np.maximum(counts, 1), 1)
-
-    def misfit(self, residuals: Array) -> float:
-        return float(self.rows @ np.log(self.variances(residuals)))
-
-    def __call__(self, candidate: Candidate) -> float:
-        return self.misfit(candidate.solution.residuals) + self.price(candidate)
-
-    def price(self, candidate: Candidate) -> float:
-        count = len(candidate.rates.free)
-        # Hurvich and Tsai's correction, where the rows are few.
-        constants = count * (self.per_constant + 2 * count / max(self.rows.sum() - count - 1, 1))
-        return constants + candidate.price
-
-
-def criterion_of(form: Form, candidates: Iterable[Candidate]) -> Criterion:
-    """With the closest fit as the reference."""
-    residuals = [candidate.solution.residuals for candidate in candidates]
-    return Criterion(form, min(residuals, key=Criterion(form, residuals[0]).misfit))
 
 
 class Search:
@@ -110,6 +47,8 @@ class Search:
 
     def fitted(self, form: Form, fills: Fills, values: Array, path: Array) -> Candidate | None:
         """`values` start with those of the template's own constants."""
+        if max(map(len, fills)) > (self.settings.max_terms or np.inf):
+            return None
         own = self.template.rates.with_values(values[: self.template.rates.size])
         solution = form.fit(replace(self.template, rates=own).filled(fills), path)
         return None if solution is None else self.candidate(fills, solution)
@@ -263,11 +202,7 @@ class Search:
                 tuple(t.with_values([next(flat) for _ in t.constants]) for t in ts) for ts in wide
             )
             own = merged(map(with_coefficient, (terms[k] for k in subset), coefficients))
-            yield (
-                _with(fills, hole, own),
-                moved,
-                form.moved(path, np.array([*flat])),
-            )
+            yield _with(fills, hole, own), moved, form.moved(path, np.array([*flat]))
 
 
 def _worth_fitting(
@@ -283,9 +218,8 @@ def _worth_fitting(
     by_shape: dict[object, Subset] = {}
     for subset in ranked:
         shapes = {terms[k].expression for k in subset if terms[k].size > 1}
-        if len(shapes) == 1 and len({terms[k].expression for k in subset}) <= min(
-            len(ranked[0]), 4
-        ):
+        size = len({terms[k].expression for k in subset})
+        if len(shapes) == 1 and size <= min(len(ranked[0]), 4):
             by_shape.setdefault(shapes.pop(), subset)
     return [*near, *list(by_shape.values())[: tries // 2]]
 

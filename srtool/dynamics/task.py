@@ -23,7 +23,8 @@ from srtool.given.bounds import UnknownConstantError, over_constants, read_bound
 from srtool.inference import Bounds
 from srtool.pipeline.declaration import declared
 from srtool.pipeline.options import Options, Roles, checked_options
-from srtool.table import find_column
+from srtool.table import censoring, find_column
+from srtool.table.names import counted
 
 # Any other option would be silently ignored, and so is refused.
 _ROLES = ("states", "time", "inputs", "exclude")
@@ -84,6 +85,11 @@ def prepare_system(frame: pd.DataFrame, roles: Roles, options: Options) -> Syste
     columns = describe_variables(frame, states, drives, time)
     runs = read_runs(frame, columns, len(states), by)
     check_changes(runs)
+    if limits := sum(np.count_nonzero(censoring(frame[name])) for name in states if name in names):
+        notices = [
+            *notices,
+            f"Left out {counted(int(limits), 'measurement')} known only by a limit.",
+        ]
     task = SystemTask(runs, options, by, tuple(notices))
     return task if equations is None else _typed(task, equations)
 

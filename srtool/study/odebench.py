@@ -1,4 +1,4 @@
-"""ODEBench: find each system's equations from one noisy trajectory, and simulate them from two starts.
+"""ODEBench: find equations from one noisy trajectory, and simulate them from two starts.
 
 A contestant gets a file of cases, and answers with the text of its equations. So it may run in an
 environment that lacks srtool, and all answers are scored alike.
@@ -25,13 +25,17 @@ from srtool.model.simulation import simulated
 
 TIMES = np.linspace(0, 10, 512)
 GOOD_R2 = 0.9
+_HEADER: tuple[str, ...] = (
+    *("Noise", "Dropped", "Contestant", "Systems", "Same start", "Second start"),
+    *("Median constants", "Median CPU seconds"),
+)
 _SYMPY_NAMES = ("Abs(u) = abs(u)", "cot(u) = cos(u)/sin(u)")
 
 
 def write_cases(
     source: Path, output: Path, noise: float, dropped: float, systems: Collection[int]
 ) -> None:
-    """Each system's `clean` trajectories, and the `times` and `values` that a contestant may see."""
+    """Each system's `clean` trajectories, and the `times` and `values` that contestants see."""
     cases = {}
     for system in json.loads(source.read_text(encoding="utf-8")):
         if system["id"] not in systems:
@@ -104,25 +108,19 @@ def score_answers(folder: Path, answers: Sequence[Path]) -> str:
         asked = json.loads(path.with_name("cases.json").read_text())
         for number, answer in json.loads(path.read_text()).items():
             first, second = (r2_of(answer, np.array(y)) for y in asked["cases"][number]["clean"])
-            rows.append({
-                **{key: asked[key] for key in ("noise", "dropped")},
-                **{"contestant": path.stem, "system": int(number), "r2": first, "second_r2": second},
-                **{key: answer[key] for key in ("constants", "seconds")},
-                "rates": "; ".join(answer["rates"].values()),
-            })  # fmt: skip
+            row = {"contestant": path.stem, "system": int(number), "r2": first, "second_r2": second}
+            row |= {key: answer[key] for key in ("constants", "seconds")}
+            row |= {"rates": "; ".join(answer["rates"].values())}
+            rows.append({key: asked[key] for key in ("noise", "dropped")} | row)
     scores = pd.DataFrame(rows).sort_values(["noise", "dropped", "contestant", "system"])
-    lines = [
-        "| Noise | Dropped | Contestant | Systems | Same start | Second start | Median constants | Median CPU s |",
-        "|---" * 8 + "|",
-    ]
+    lines = [_HEADER, ("---",) * len(_HEADER)]
     for (noise, dropped, name), own in scores.groupby(["noise", "dropped", "contestant"]):
         for part, among in (("even", own[own["system"] % 2 == 0]), ("all", own)):
             if len(among):
                 shares = (f"{np.mean(among[key] > GOOD_R2):.0%}" for key in ("r2", "second_r2"))
-                medians = f"{among['constants'].median():g} | {among['seconds'].median():.1f}"
-                lines.append(
-                    f"| {noise:.0%} | {dropped:.0%} | {name} | {part} {len(among)} | {' | '.join(shares)} | {medians} |"
-                )
+                medians = (f"{among[key].median():.2g}" for key in ("constants", "seconds"))
+                case = f"{noise:.0%}", f"{dropped:.0%}", name, f"{part} {len(among)}"
+                lines.append((*case, *shares, *medians))
     write_text(folder / "scores.csv", scores.to_csv(index=False, float_format="%.4g"))
-    write_text(folder / "table.md", table := "\n".join(lines) + "\n")
+    write_text(folder / "table.md", table := "".join(f"| {' | '.join(c)} |\n" for c in lines))
     return table

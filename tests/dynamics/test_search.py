@@ -83,3 +83,14 @@ def test_the_units_of_time_and_states_do_not_matter(fitted, pelts):
     )
     found = other.simulate([4e4, 4e-3], 365 * np.arange(5)) / [1e4, 1e-3]
     np.testing.assert_allclose(found, fitted.simulate([4, 4], np.arange(5)), rtol=2e-3)
+
+
+def test_a_long_record_is_searched_on_some_rows_and_fitted_on_all(monkeypatch, fitted, pelts):
+    monkeypatch.setattr("srtool.dynamics.fit._SEARCH_ROWS", 80)
+    other = SymbolicDynamics().fit(pelts[["hare", "lynx"]], pelts["year"])
+    assert terms(other)["hare"] == pytest.approx(terms(fitted)["hare"], rel=2e-3)
+
+
+def test_max_terms_caps_each_equation(pelts):
+    dynamics = SymbolicDynamics(max_terms=1).fit(pelts[["hare", "lynx"]], pelts["year"])
+    assert max(len(rate.terms) for rate in dynamics.model_.rates) == 1
