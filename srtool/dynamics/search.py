@@ -47,7 +47,10 @@ class Search:
 
     def fitted(self, form: Form, fills: Fills, values: Array, path: Array) -> Candidate | None:
         """`values` start with those of the template's own constants."""
-        if max(map(len, fills)) > (self.settings.max_terms or np.inf):
+        # With fewer than two measurements for each constant, any terms would seem to fit.
+        spare = len(form.runs.y) - len(form.runs.labels) * form.runs.states
+        is_too_large = 2 * sum(term.size for terms in fills for term in terms) > max(spare, 0)
+        if is_too_large or max(map(len, fills)) > (self.settings.max_terms or np.inf):
             return None
         own = self.template.rates.with_values(values[: self.template.rates.size])
         solution = form.fit(replace(self.template, rates=own).filled(fills), path)
