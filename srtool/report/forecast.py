@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from srtool.errors import SrtoolError
+from srtool.model.export import export
 from srtool.model.forecasting.lines import (
     equation_lines,
     forecast_record,
@@ -18,6 +19,7 @@ from srtool.model.forecasting.model import ForecastModel
 from srtool.model.forecasting.rows import observed_ends, on_every_step
 from srtool.model.plain_data import to_plain
 from srtool.model.summary import constant_lines
+from srtool.report.copies import Copy
 from srtool.report.page import render
 from srtool.report.plots.canvas import COLOURS, DATA, FORMULA, INK, Plot, extent
 
@@ -42,10 +44,17 @@ def forecast_report(
         figures.append((label, *_plots(model, rows, label, has_future)))
     if any(fan is None for _, fan, _ in figures):
         cautions.append("There is no fan, since the table lacks the known inputs' future.")
+    equation = [*equation_lines(model), *constant_lines(model)]
     context: dict[str, Any] = {
         "model": model,
         "scope": scope_line(model),
-        "equation": [*equation_lines(model), *constant_lines(model)],
+        "equation": equation,
+        "exports": [
+            Copy("text", "\n".join(equation)),
+            Copy("LaTeX", export(model, "latex", rounded=True)),
+            Copy("Python", export(model, "python")),
+        ],
+        "overall": {name: model.rolling.overall(name) for name in model.rolling.errors},
         "verdict": verdict(model),
         "cautions": cautions,
         "figures": figures,

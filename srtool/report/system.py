@@ -1,5 +1,6 @@
 """The page that explains a system of differential equations, and its numbers."""
 
+from dataclasses import asdict
 from typing import Any
 
 import numpy as np
@@ -30,6 +31,7 @@ def system_report(system: System, frame: pd.DataFrame, notices: Any) -> tuple[st
             "report/templates/system.html.jinja",
             system=system,
             explanation=explanation,
+            constants=pd.DataFrame(map(asdict, system.entry.estimates)).assign(group=None),
             heading=heading_lines(system),
             scores=score_lines(system),
             notices=[*notices, *system.notices],

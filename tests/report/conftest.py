@@ -4,6 +4,7 @@ import json
 import re
 import shutil
 import subprocess
+from dataclasses import replace
 from itertools import count
 
 import numpy as np
@@ -11,7 +12,63 @@ import pandas as pd
 import pytest
 
 from srtool import SymbolicRegressor
+from srtool.columns import describe_columns
+from srtool.formula.formula import Constant
+from srtool.formula.parse import parse_formula
+from srtool.interpret.fingerprint import fingerprint
+from srtool.likelihoods import NORMAL, family_named
+from srtool.model.model import Model
+from srtool.model.records import Entry, Stability, Step
 from srtool.report import write_report
+
+
+def as_if_searched(text, frame, values, **facts):
+    """A model of the last column, with these constants, that knows the rows as those of its fit."""
+    columns = describe_columns(frame, list(frame.columns[:-1]))
+    formula = parse_formula(text, columns, values)
+    formula = replace(formula, constants=tuple(Constant(c.value) for c in formula.constants))
+    family = family_named("binary") if "classes" in facts else NORMAL
+    front = (Entry(formula, 0.5, facts.pop("lineage", ())),)
+    model = Model(frame.columns[-1], columns, front, 0, None, len(frame), family=family, **facts)
+    return replace(model, fingerprint=fingerprint(model, frame, np.ones(len(frame), bool)))
+
+
+@pytest.fixture(scope="session")
+def voyage():
+    """The effect of sex depends on the deck, and the formula's coefficients are shrunken."""
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame(
+        {"sex": rng.choice(list("fmm"), 900), "deck": rng.choice(list("AAB"), 900)}
+    )
+    frame["=1+1"] = rng.uniform(0, 4, 900)
+    female, lower = frame.sex == "f", frame.deck == "B"
+    odds = np.exp(-1 + 2.5 * female - lower - 1.5 * female * lower + 0.3 * frame["=1+1"])
+    frame["y"] = np.where(rng.random(900) < odds / (1 + odds), "yes", "no")
+    text = (
+        'logistic(k + a*[sex == "f"] + b*[deck == "B"] + c*[sex == "f"]*[deck == "B"] + d*"=1+1")'
+    )
+    values = {"k": -0.8, "a": 1.6, "b": -0.7, "c": -0.8, "d": 0.2}
+    lineage = (
+        Step("add", "two", (), 3, 0.2, 0.2, ("[sex = f]", "[deck = B]")),
+        Step("add", "=1+1", (0,), 4, 0.3, 0.1, ("=1+1",)),
+        Step("multiply", "[sex = f]", (1,), 5, 0.4, 0.1, ("[deck = B]·[sex = f]",)),
+    )
+    stability = Stability(20, {"sex": 1.0}, {"[sex = f]": 1.0, "[deck = B]·[sex = f]": 0.35})
+    facts = {"classes": ("no", "yes"), "lineage": lineage, "stability": stability}
+    return as_if_searched(text, frame, values, **facts), frame
+
+
+@pytest.fixture(scope="session")
+def seasons():
+    """Two yearly terms that work against each other, in a sum that is held above a floor."""
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame({"day": np.arange(730.0), "wet": rng.uniform(40, 60, 730)})
+    wave = np.cos(2 * np.pi * (frame.day - 200) / 365)
+    frame["y"] = 10 + 18 * wave - 0.1 * frame.wet * wave + rng.normal(0, 0.5, 730)
+    text = "clip(k + a*cos(2*pi*day/365 + p) + b*wet*sin(2*pi*day/365 + q), -50, 50)"
+    phase = -2 * np.pi * 200 / 365
+    values = {"k": 10, "a": 18, "p": phase, "b": -0.1, "q": phase + np.pi / 2}
+    return as_if_searched(text, frame, values), frame
 
 
 @pytest.fixture(scope="session")
@@ -47,6 +104,9 @@ class Chromium:
     def open(self, path, width=1100):
         self.run(FORGET)
         self.tab.set_viewport_size({"width": width, "height": 800})
+        self.visit(path)
+
+    def visit(self, path):
         self.tab.goto(path.as_uri())
 
     def run(self, function, *arguments):
@@ -56,7 +116,16 @@ class Chromium:
         self.tab.mouse.click(x, y)
 
     def press_with_control(self, key):
-        self.tab.keyboard.press(f"Control+{key}")
+        self.press(f"Control+{key}")
+
+    def press(self, key):
+        self.tab.keyboard.press(key)
+
+    def back(self):
+        self.tab.go_back()
+
+    def reload(self):
+        self.tab.reload()
 
 
 class Firefox:
@@ -82,6 +151,9 @@ class Firefox:
         self.run(FORGET)
         size = {"width": width, "height": 800}
         self.send("browsingContext.setViewport", context=self.tab, viewport=size)
+        self.visit(path)
+
+    def visit(self, path):
         self.send("browsingContext.navigate", context=self.tab, url=path.as_uri(), wait="complete")
 
     def run(self, function, *arguments):
@@ -99,6 +171,18 @@ class Firefox:
     def press_with_control(self, key):
         strokes = [("Down", "\ue009"), ("Down", key), ("Up", key), ("Up", "\ue009")]
         self._act("key", [{"type": f"key{way}", "value": value} for way, value in strokes])
+
+    def press(self, key):
+        value = {"Tab": "\ue004", "Enter": "\ue007", "Space": " ", "ArrowUp": "\ue013"}[key]
+        self._act("key", [{"type": f"key{way}", "value": value} for way in ("Down", "Up")])
+
+    def back(self):
+        self.send("browsingContext.traverseHistory", context=self.tab, delta=-1)
+        ready = "() => document.readyState === 'complete' || new Promise((go) => (onload = go))"
+        self.run(ready)
+
+    def reload(self):
+        self.send("browsingContext.reload", context=self.tab, wait="complete")
 
     def _act(self, kind, actions):
         source = {"type": kind, "id": kind, "actions": actions}
@@ -133,4 +217,4 @@ def browser(running):
     running.requests.clear()
     yield running
     assert running.errors == []
-    assert [url for url in running.requests if not re.match("data:|file:.*html$", url)] == []
+    assert [url for url in running.requests if not re.match("data:|file:.*html(#.*)?$", url)] == []

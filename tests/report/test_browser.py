@@ -1,6 +1,9 @@
 """The page in Chromium and in Firefox, used as a reader would."""
 
+import csv
+import re
 from dataclasses import replace
+from xml.etree.ElementTree import fromstring
 
 import numpy as np
 import pandas as pd
@@ -11,6 +14,7 @@ from srtool import SymbolicClassifier, SymbolicRegressor
 from srtool.columns import describe_columns, encode
 from srtool.formula.formula import Constant
 from srtool.formula.parse import parse_formula
+from srtool.interpret import Explanation
 from srtool.model.export import export
 from srtool.model.model import Model
 from srtool.model.records import Entry
@@ -22,7 +26,7 @@ SITES = ["<!--", "a'b\"c\\", "${alert(1)}`"]
 SET = """(name, value) => {
   const box = inputs.find((input) => input.name === name).box;
   if (box.options) box.selectedIndex = value; else box.value = value ?? "";
-  box.dispatchEvent(new Event("input"));
+  for (const kind of ["input", "change"]) box.dispatchEvent(new Event(kind, { bubbles: true }));
 }"""
 READ = """(selector) => [...document.querySelectorAll(`.picked:not([hidden]) ${selector}`)]
   .map((element) => Number(element.dataset.value))"""
@@ -188,6 +192,16 @@ def long_names(tmp_path_factory):
     return write_report(model, frame, tmp_path_factory.mktemp("long"))
 
 
+@pytest.fixture(scope="module")
+def pages(voyage, seasons, tmp_path_factory):
+    cases = {"voyage": voyage, "seasons": seasons}
+    return {name: write_report(*own, tmp_path_factory.mktemp(name)) for name, own in cases.items()}
+
+
+def as_number(text):
+    return float(text.replace("−", "-"))
+
+
 def unnamed(formula):
     return replace(formula, constants=(Constant(1.5),) * formula.size)
 
@@ -269,6 +283,134 @@ def test_the_buttons_copy_the_formula(browser, station):
     click(browser, "#front input", 0)
     python = copied_by(browser, ".size:not([hidden]) .take button", 3)
     assert python == export(model.with_size(model.front[0].formula.size), "python")
+
+
+def test_the_size_that_is_picked_holds_for_the_whole_page(browser, station):
+    model, page = station
+    browser.open(page)
+    other = model.with_size(model.front[model.chosen - 1].formula.size)
+    click(browser, "#front input", other.chosen)
+    own = browser.run(TEXTS, ".scores .own td:last-child")
+    assert list(map(as_number, own)) == approx([other.validation.r2, other.forecast.r2], abs=1e-3)
+    assert len(browser.run(TEXTS, "header .term")) == len(other.formula.terms)
+    assert browser.run(TEXTS, "h2") == ["Try it", "Other sizes", "Data and assumptions"]
+    click(browser, ".size:not([hidden]) .back")
+    assert "Effects" in browser.run(TEXTS, "h2")
+    for entry, text in zip(model.front, browser.run(TEXTS, "#front label"), strict=True):
+        shown = re.search(r"forecast R² (\S+)", text)[1]
+        assert as_number(shown) == approx(entry.forecast.r2, abs=1e-3)
+
+
+def test_back_and_reload_give_the_prediction_for_what_the_form_shows(browser, station, page):
+    model, own = station
+    browser.open(own)
+    click(browser, "#front input", len(model.front) - 1)
+    largest = model.with_size(model.front[-1].formula.size)
+    row = set_inputs(browser, model, {"time": "2021-03-04T13:30", DOSE: 2.25, SITE: SITES[1]})
+
+    def check():
+        assert browser.run("() => one('.control [type=number]').valueAsNumber") == 2.25
+        assert browser.run(READ, ".value") == approx(largest.predict(row))
+
+    browser.run("() => new Promise((go) => ((onhashchange = go), one('nav .live').click()))")
+    browser.back()
+    check()
+    browser.reload()
+    check()
+    browser.visit(page)
+    browser.back()
+    check()
+
+
+def test_the_keyboard_alone_selects_copies_and_sets(browser, pages, voyage):
+    browser.open(pages["voyage"])
+
+    def tab_to(selector):
+        for _ in range(60):
+            browser.press("Tab")
+            if browser.run("(selector) => document.activeElement.matches(selector)", selector):
+                return
+        pytest.fail(f"Tab never reaches {selector}")
+
+    tab_to("button[data-term='3']")
+    browser.press("Enter")
+    (said,) = (" ".join(text.split()) for text in browser.run(TEXTS, ".origin"))
+    gain = Explanation(*voyage).origins.loc[3, "gain"]
+    assert "step 3 of the search. It came back in 35% of 20 resampled searches" in said
+    assert as_number(re.search(r"adds (\S+)", said)[1]) == approx(gain, rel=0.05)
+    assert "multiply by" in browser.run(TEXTS, "#lineage .selected")[0]
+    assert browser.run(TEXTS, "#stability .selected td:last-child") == ["35%"]
+
+    tab_to(".control [type=number]")
+    before = browser.run("() => document.activeElement.valueAsNumber")
+    browser.press("ArrowUp")
+    after = browser.run("() => document.activeElement.valueAsNumber")
+    row = pd.DataFrame({"sex": ["m"], "deck": "A", "=1+1": after})
+    assert after > before
+    assert browser.run(READ, ".value") == approx(voyage[0].expected(row))
+
+    tab_to("#constants .take button")
+    browser.press("Space")
+    browser.run("() => new Promise((go) => setTimeout(go, 300))")
+    cells = list(csv.reader(pasted(browser).splitlines(), "excel-tab"))
+    wanted = Explanation(*voyage).constants
+    assert [row[0] for row in cells[1:]] == list(wanted["name"])
+    figures = wanted[["value", "standard_error", "low", "high"]].to_numpy()
+    assert np.array([row[1:] for row in cells[1:]], dtype=float) == approx(figures)
+
+
+def test_a_ratio_is_given_for_each_level_that_it_interacts_with(browser, pages, voyage):
+    browser.open(pages["voyage"], 390)
+    cells = np.reshape(browser.run(TEXTS, "#effects td"), (-1, 5))
+    shown = {row[1]: [*row[2:3], *row[3].split(" to "), row[4]] for row in cells}
+    changes = Explanation(*voyage).changes.query("input == 'sex'").set_index("where_level")
+    for deck in "AB":
+        wanted = np.exp(changes.loc[deck, ["change", "low", "high", "in_formula"]].astype(float))
+        figures = shown[f"f, against m, where deck is {deck}"]
+        assert list(map(as_number, figures)) == approx(list(wanted), rel=0.05)
+    assert "=1+1" in cells[:, 0]
+    assert re.search("not shrunken.*selected the terms", browser.run(TEXTS, "#responses p")[0])
+    assert "\t'=1+1\t" in copied_by(browser, "#responses .take button", 0)
+    assert browser.run(OVERFLOWING) == []
+
+
+def test_a_net_cycle_the_terms_inside_a_clip_and_the_slopes_interval(browser, pages, seasons):
+    browser.open(pages["seasons"])
+    (said,) = (text for text in browser.run(TEXTS, "header li") if "cycle of" in text)
+    assert said == "A cycle of 365.0 in day swings by ±13 on average, and peaks at 200."
+    explanation = Explanation(*seasons)
+    effects = browser.run(TEXTS, "#contributions [data-label=Effect]")
+    wanted = list(explanation.contributions["effect"])
+    assert [as_number(text.split()[0]) for text in effects] == approx(wanted, rel=0.01)
+    assert sum(browser.run(READ, ".part-value")) == approx(browser.run(READ, ".value")[0])
+    assert len(browser.run(READ, ".part-value")) == 3
+    ends = browser.run(TEXTS, "#derivatives [data-label='Its 95% interval']")[0].split(" to ")
+    wanted = list(explanation.derivatives.iloc[0][["mean_low", "mean_high"]])
+    assert list(map(as_number, ends)) == approx(wanted, rel=0.05)
+    assert "±" not in browser.run(TEXTS, "#derivatives")[0]
+
+
+def test_adjusted_dots_are_named_and_the_raw_data_comes_on_request(browser, pages):
+    browser.open(pages["seasons"])
+    for shown, hidden in (("partial residuals", "data"), ("data", "partial residuals")):
+        texts = browser.run(TEXTS, "#responses figure")
+        assert all(shown in text and hidden not in text for text in texts)
+        assert texts
+        click(browser, "#raw")
+
+
+def test_a_figure_downloads_as_svg(browser, page):
+    browser.open(page)
+    catch = """() => {
+      URL.createObjectURL = (blob) => (window.blob = blob);
+      HTMLAnchorElement.prototype.click = function () { window.name = this.download; };
+    }"""
+    browser.run(catch)
+    click(browser, ".download", 0)
+    name, text = browser.run("async () => [window.name, await blob.text()]")
+    root = fromstring(text)
+    assert (name, root.tag) == ("figure-1.svg", "{http://www.w3.org/2000/svg}svg")
+    assert "温度" in list(root.itertext())
 
 
 def test_names_and_levels_stay_text(browser, station, page, awkward):
