@@ -6,7 +6,9 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import stdtrit
 
+from srtool.formula.expression import Node, Ref
 from srtool.formula.formula import Formula
+from srtool.formula.slopes import slopes
 
 Array = np.ndarray
 
@@ -34,6 +36,11 @@ class Wald(NamedTuple):
         return delta_errors(
             lambda own: statistic(formula.with_values(own)), formula.values, self.root
         )
+
+    def combined(self, node: Node, x: Array, combine: Callable[[Array], Array]) -> Array:
+        """The standard errors of a linear function of a node's values. It takes the rows last."""
+        rises = slopes(self.formula, x, list(map(Ref, range(self.formula.size))), node)
+        return np.linalg.norm(combine(self.root.T @ np.nan_to_num(rises.T)), axis=0)
 
     def critical_value(self, level: float = 0.95) -> float:
         return float(stdtrit(self.df, (1 + level) / 2))

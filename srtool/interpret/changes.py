@@ -1,6 +1,6 @@
 """What a change in one input does, while the others stay as observed."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from itertools import product
 from typing import NamedTuple
 
@@ -9,8 +9,7 @@ import pandas as pd
 
 from srtool.columns import Column, level_name
 from srtool.formula.cycles import true_cycles
-from srtool.formula.expression import Node, Number, Softmax, add, inputs_of, negated, rewrite
-from srtool.formula.formula import Formula
+from srtool.formula.expression import Call, Node, Number, Softmax, add, inputs_of, negated, rewrite
 from srtool.formula.printing.digits import number_text, round_to
 from srtool.interpret.curves import cells
 from srtool.interpret.responses import is_logarithmic
@@ -27,8 +26,6 @@ COLUMNS = [
     *("input", "class", "reference_class", "level", "rows", "reference", "doubling"),
     *("where", "where_level", "averaged", "scale", "change", "low", "high", "in_formula"),
 ]
-
-Outcome = Callable[[Formula, np.ndarray], np.ndarray]
 
 
 class Contrast(NamedTuple):
@@ -59,15 +56,14 @@ def changes(sample: Sample) -> pd.DataFrame:
     on_logs = not is_logged and is_logarithmic(sample.prediction)
     scale = "log ratio" if is_logged or on_logs else "difference"
     scale = "log odds ratio" if formula.link == "logistic" or sample.has_softmax else scale
+    cycles = true_cycles(formula, model.columns)
     for classes, node in _sums(sample):
-        for index in formula.term_inputs:
-            waves = {c.node for c in true_cycles(formula, model.columns) if c.input == index}
-            outcome = _outcome(node, waves, on_logs)
-            if index in inputs_of(node) and index != sample.fitted_by:
-                rows += (
-                    {"input": model.columns[index].name, **classes, "scale": scale, **row}
-                    for row in _rows(sample, index, outcome)
-                )
+        for index in sorted(inputs_of(node).intersection(formula.term_inputs) - {sample.fitted_by}):
+            outcome = _without(node, {cycle.node for cycle in cycles if cycle.input == index})
+            rows += (
+                {"input": model.columns[index].name, **classes, "scale": scale, **row}
+                for row in _rows(sample, index, Call("log", outcome) if on_logs else outcome)
+            )
     table = pd.DataFrame(rows, columns=COLUMNS).astype({"change": float})
     return table.assign(ratio=np.exp(table["change"].where(table["scale"] != "difference")))
 
@@ -91,44 +87,48 @@ def _sums(sample: Sample) -> Iterator[tuple[dict[str, str], Node]]:
             yield {"class": labels[n], "reference_class": labels[base]}, odds
 
 
-def _outcome(node: Node, waves: set, on_logs: bool) -> Outcome:
-    node = rewrite(node, lambda part: Number(0.0) if part in waves else part) if waves else node
-    return lambda formula, x: (np.log if on_logs else np.asarray)(formula.evaluate(x, node))
+def _without(node: Node, waves: set) -> Node:
+    return rewrite(node, lambda part: Number(0.0) if part in waves else part) if waves else node
 
 
-def _rows(sample: Sample, index: int, outcome: Outcome) -> Iterator[dict]:
+def _rows(sample: Sample, index: int, outcome: Node) -> Iterator[dict]:
     formula, columns, wald = sample.model.formula, sample.model.columns, sample.unshrunk
     some = sample.at_most(min(ROWS, 1 + MOST_CELLS // (1 + len(columns[index].levels))))
     if not (contrasts := _contrasts(sample, some, index, outcome)):
         return
     before, after, lengths = np.array([own[:3] for own in contrasts]).T
 
-    def rises(fitted: Formula, other: int = index, values: np.ndarray = before[:1]) -> np.ndarray:
-        """By value of another input, contrast and row."""
+    def grid(other: int, values: np.ndarray) -> np.ndarray:
+        """The rows before and after, at each value of another input, for each contrast."""
         x = np.tile(some.x, (2, len(values), len(contrasts), 1, 1))
         x[..., other] = values[:, None, None]
         x[..., index] = np.array([before, after])[:, None, :, None]
-        old, new = outcome(fitted, x.reshape(-1, x.shape[-1])).reshape(x.shape[:-1])
+        return x.reshape(-1, x.shape[-1])
+
+    def rises(outputs: np.ndarray) -> np.ndarray:
+        both = outputs.reshape(*outputs.shape[:-1], 2, -1, len(contrasts), len(some))
+        old, new = np.moveaxis(both, -4, 0)
         return np.nan_to_num(new - old, posinf=0, neginf=0) / lengths[:, None]
 
-    least = ROUNDING * np.abs(plain := rises(formula)).max()
-    if not least:
+    def means(outputs: np.ndarray) -> np.ndarray:
+        return rises(outputs) @ some.counts / some.counts.sum()
+
+    plain = rises(formula.evaluate(grid(index, before[:1]), outcome))
+    if not (least := ROUNDING * np.abs(plain).max()):
         return
     where, strata, most = index, before[:1], least
     for other in formula.term_inputs if np.ptp(plain, axis=2).max() > least else ():
         if other != index and len(values := _strata(sample, other)):
-            spread = np.ptp(rises(formula, other, values).mean(axis=2), axis=0).max()
-            where, strata, most = (
-                (other, values, spread) if spread > most else (where, strata, most)
-            )
-    is_averaged = np.ptp(rises(formula, where, strata), axis=2) > least
+            spread = np.ptp(means(formula.evaluate(grid(other, values), outcome)), axis=0).max()
+            if spread > most:
+                where, strata, most = other, values, spread
+    is_averaged = np.ptp(rises(formula.evaluate(grid(where, strata), outcome)), axis=2) > least
     some = some if is_averaged.any() else some.at_most(1)
-
-    def means(fitted: Formula) -> np.ndarray:
-        return np.average(rises(fitted, where, strata), axis=2, weights=some.counts)
-
-    own = means(formula)
-    found, margins = (means(wald.formula), wald.margins(means)) if wald else (own, own * np.nan)
+    own = found = means(formula.evaluate(x := grid(where, strata), outcome))
+    margins = own * np.nan
+    if wald:
+        found = means(wald.formula.evaluate(x, outcome))
+        margins = wald.critical_value() * wald.combined(outcome, x, means)
     for (n, contrast), (k, value) in product(enumerate(contrasts), enumerate(strata)):
         change, margin = found[k, n], margins[k, n]
         row = {"change": change, "low": change - margin, "high": change + margin}
@@ -145,7 +145,7 @@ def _rows(sample: Sample, index: int, outcome: Outcome) -> Iterator[dict]:
         yield row | {"doubling": contrast.doubling}
 
 
-def _contrasts(sample: Sample, some: Sample, index: int, outcome: Outcome) -> list[Contrast]:
+def _contrasts(sample: Sample, some: Sample, index: int, outcome: Node) -> list[Contrast]:
     column, known = sample.model.columns[index], sample.x[np.isfinite(sample.x[:, index]), index]
     values, counts = np.unique(known, return_counts=True)
     if column.kind == "category" or (len(values) <= 2 and column.origin is None):
@@ -154,7 +154,7 @@ def _contrasts(sample: Sample, some: Sample, index: int, outcome: Outcome) -> li
     probes = np.unique(np.quantile(values, np.linspace(0, 1, 9)))
     x = np.tile(some.x, (len(probes), 1))
     x[:, index] = probes.repeat(len(some))
-    rises = np.diff(outcome(sample.model.formula, x).reshape(len(probes), -1), axis=0)
+    rises = np.diff(sample.model.formula.evaluate(x, outcome).reshape(len(probes), -1), axis=0)
     for doubling, places in ((False, probes), (True, np.log2(probes))):
         slopes = rises / np.diff(places)[:, None]
         is_known = len(slopes) and np.isfinite(places).all()

@@ -15,7 +15,7 @@ from srtool.model.model import Model
 from srtool.model.records import Step, Visit
 from srtool.model.shapes import Shapes
 
-ROWS, REFIT_STEPS = 2000, 10
+ROWS, REFIT_STEPS, MOST_REFITS = 2000, 10, 30
 
 
 def lineage(model: Model) -> pd.DataFrame:
@@ -57,7 +57,7 @@ def origins(sample: Sample, contributions: pd.DataFrame) -> pd.DataFrame:
         if alike:
             made.remove(best := min(alike, key=lambda m: (len(_words(m[1]) ^ words), -m[0])))
             table.loc[number, "step"] = best[0]
-    if model.is_searched and sample.is_training and parts:
+    if model.is_searched and sample.is_training and 0 < len(parts) <= MOST_REFITS:
         some = sample.at_most(ROWS)
         whole = _explained_without(some, None)
         table["gain"] = [max(whole - _explained_without(some, p), 0.0) for p in parts.values()]
