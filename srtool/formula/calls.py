@@ -3,8 +3,9 @@
 from collections.abc import Callable, Sequence
 from functools import partial
 
+from srtool.errors import SrtoolError
 from srtool.formula.definitions import Definition
-from srtool.formula.expression import Call, Clamp, Node, Number, Power, add, negated
+from srtool.formula.expression import Call, Clamp, Node, Number, Power, Ref, add, negated, walk
 from srtool.formula.functions import FUNCTIONS
 from srtool.formula.primitives import NUMPY_NAMES, STEP
 from srtool.formula.shorthands import CLOCKS, SHORTHANDS
@@ -23,6 +24,7 @@ def calls(definitions: Sequence[Definition] = ()) -> dict[str, tuple[int, Callab
         "max": (2, partial(_limited, "max")),
         "min": (2, partial(_limited, "min")),
         "clip": (3, _clip),
+        "probit": (1, _probit),
     }
     return found | {alias: found[name] for alias, name in ALIASES.items()}
 
@@ -40,6 +42,13 @@ def _clip(node: Node, low: Node, high: Node) -> Node:
     if isinstance(low, Number) and isinstance(high, Number):
         return Clamp(node, low.value, high.value, guard=False)
     return _limited("min", _limited("max", node, low), high)
+
+
+def _probit(node: Node) -> Node:
+    """Around a predictor it names a probit regression. Of a column, it would be the quantile."""
+    if not any(isinstance(part, Ref) for part in walk(node)):
+        raise SrtoolError("probit goes around a predictor, as in probit(a + b*x); or use normcdf")
+    return SHORTHANDS["normcdf"].of(node)
 
 
 def _above(first: Node, second: Node) -> Node:

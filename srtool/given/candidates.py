@@ -19,6 +19,7 @@ from srtool.inference import Bounds, Fit, Spec, fit
 from srtool.inference.arrow import Objective, descend
 from srtool.inference.rows import GroupRows
 from srtool.inference.separation import blurred, is_separated
+from srtool.likelihoods.exponential import ExponentialFamily
 
 # Fewer groups say too little of their distribution, and larger ones have no need of it.
 LEAST_GROUPS_TO_POOL = 5
@@ -70,9 +71,22 @@ def fit_candidate(
         limit = found.loss + 3.84 * np.nan_to_num(found.dispersion)
         near = ((np.append(f.values, found.constants[f.size :]), is_tied) for f, is_tied in others)
         rivals = [v for v, is_tied in near if is_tied or found.rows.losses(v[None])[0] <= limit]
+    _check_possible(found)
     parts = {field.name: getattr(found, field.name) for field in fields(found)}
     by = plan.by if is_grouped else None
     return CandidateFit(**parts, candidate=candidate, by=by, rivals=tuple(rivals), stretch=stretch)
+
+
+def _check_possible(found: Fit) -> None:
+    """A deviance stays finite at a mean of 0 or a chance of 1, so a fit does not notice this."""
+    problem = found.rows.problem
+    if isinstance(problem.family, ExponentialFamily) and problem.family.link == "identity":
+        mean = found.eta[0]
+        if lost := int(np.sum(np.isin(mean, problem.family.support) & (mean != problem.y))):
+            raise SrtoolError(
+                f"the formula rules out the target of {lost:,} of {len(mean):,} rows; for events"
+                " at a dose of zero, add a background rate, as --model abbott does"
+            )
 
 
 def on_fitted_scale(candidate: Candidate, problem: Problem) -> tuple[Problem, float]:
@@ -133,7 +147,7 @@ def _fitted(spec: Spec, candidate: Candidate, problem: Problem) -> Fit:
     if not isinstance(candidate.form.expression, Softmax) and is_separated(fit(spec, problem, 0)):
         finite = find_optima(candidate.form, blurred(problem), candidate.started, candidate.bounds)
         found = fit(replace(spec, start=finite[0][0].values), problem)
-        if found.objective.is_penalised or spec.pooled:
+        if found.objective.is_penalised:
             return found
     return fit(spec, problem)
 

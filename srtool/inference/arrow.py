@@ -61,7 +61,7 @@ class Spring:
 class Objective:
     """The deviance, plus what priors add to it at this `dispersion`.
 
-    If it `is_penalised`, it loses the log determinant of each group's information, after Firth.
+    If it `is_penalised`, it loses the log determinant of the information, after Firth.
     """
 
     rows: GroupRows
@@ -112,12 +112,7 @@ class Objective:
             gram += np.diag(self._prior_share)
             pull += (self.prior.mean - values) * self._prior_share
         if self.is_penalised:
-            with np.errstate(divide="ignore"):
-                nudges = _NUDGE * finite(diagonals(gram) ** -0.5)
-            for index in np.flatnonzero(nudges.any(axis=0)):
-                nudge = nudges * (np.arange(len(pull.T)) == index)
-                rise = self._log_information(values + nudge) - self._log_information(values - nudge)
-                pull[:, index] += finite(rise) / np.maximum(4 * nudges[:, index], 1e-300)
+            pull += self._penalty_slopes(values, gram)
         if self.spring is not None:
             value, slopes = at_constants(self.spring.quantity, values)
             stiffness, slopes = self.spring.stiffness, finite(slopes * self.rows.free)
@@ -125,10 +120,32 @@ class Objective:
             pull += finite(stiffness * (self.spring.target - value))[:, None] * slopes
         return gram, pull
 
-    def _log_information(self, values: np.ndarray) -> np.ndarray:
-        gram = self.rows.linearise(values)[0][:, self.varies][:, :, self.varies]
+    def _arrow(self, values: np.ndarray, gram: np.ndarray) -> "Arrow":
         # The ridge keeps a constant that others can make up for from deciding the determinant.
-        return np.linalg.slogdet(gram + np.eye(len(gram.T)) * (1e-9 * gram + 1e-300))[1]
+        return Arrow(self, values, gram, np.zeros(values.shape), 1e-9, 1e-9)
+
+    def _log_information(self, values: np.ndarray) -> np.ndarray:
+        """Each group's share of the log determinant. Pooled values are held by their population."""
+        arrow = self._arrow(values, self.rows.linearise(values)[0])
+        is_own = self.varies & (self.population is None)
+        own, hub = (
+            np.linalg.slogdet(covariance[..., part, :][..., part])[1]
+            for covariance, part in ((arrow.own, is_own), (arrow.hub, self.rows.free & ~is_own))
+        )
+        # Where nothing is known of a constant, its variance is left at 0.
+        return np.nan_to_num(-own - hub / len(values), nan=-np.inf, posinf=-np.inf)
+
+    @np.errstate(all="ignore")
+    def _penalty_slopes(self, values: np.ndarray, gram: np.ndarray) -> np.ndarray:
+        """Half those of the log determinant: the trace of the covariance times `gram`'s slope."""
+        arrow, slopes = self._arrow(values, gram), np.zeros(values.shape)
+        covariance = arrow.covariance - (0 if self.population is None else arrow.own)
+        nudges = _NUDGE * finite(diagonals(gram).max(axis=0) ** -0.5)
+        for index in np.flatnonzero(nudges):
+            nudge = nudges * (np.arange(len(nudges)) == index)
+            rise = self.rows.linearise(values + nudge)[0] - self.rows.linearise(values - nudge)[0]
+            slopes[:, index] = (covariance * rise).sum(axis=(1, 2)) / (4 * nudges[index])
+        return finite(slopes)
 
 
 class Arrow:
@@ -259,6 +276,8 @@ def _together(
         )
         stayed_losses, stepped_losses = trial.losses(stayed), trial.losses(values + step)
         helps, reached = stepped_losses < stayed_losses, np.minimum(stepped_losses, stayed_losses)
+        if objective.is_penalised:  # a group's share of the penalty moves with the others
+            helps, reached = np.full(len(values), True), stepped_losses
         lost, was_lost = np.isinf(reached), np.isinf(losses)
         gain, least = np.sum((losses - reached)[~was_lost]), tolerance * abs(losses.sum())
         moved = bool(gain > 0 or (gain > -np.inf and lost.sum() < was_lost.sum()))

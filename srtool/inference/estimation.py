@@ -31,29 +31,29 @@ def fit(spec: Spec, problem: Problem, steps: int = 200, tolerance: float = 1e-13
     Separated classes are fitted again from the start, with Firth's penalty.
     """
     objective, start = objective_of(spec, problem)
-    values = start
-    rows = objective.rows
-    found = Fit(objective, values, spec.dispersion, spec.order)
     if not steps:
+        return Fit(objective, start, spec.dispersion, spec.order)
+    found = _descended(spec, objective, start, steps, tolerance)
+    if spec.prior is not None or not is_separated(found):
         return found
+    penalised = _descended(spec, replace(objective, is_penalised=True), start, steps, 1e-11)
+    # A chance that is best at 0 stays there, and needs no penalty to be finite.
+    return found if is_separated(penalised) else penalised
+
+
+def _descended(
+    spec: Spec, objective: Objective, values: np.ndarray, steps: int, tolerance: float
+) -> Fit:
     if spec.pooled:
-        known = spec.dispersion or (None if rows.problem.family.has_dispersion else 1.0)
+        known = spec.dispersion or (None if objective.rows.problem.family.has_dispersion else 1.0)
         mixed = fit_mixed(objective, values, known)
-        return replace(found, objective=mixed.objective, values=mixed.values, mixed=mixed)
+        return Fit(mixed.objective, mixed.values, spec.dispersion, spec.order, mixed)
     for _ in range(_MOST_ROUNDS):
         values = _onto_bounds(objective, descend(objective, values, steps, tolerance)[1])
-        found = replace(found, objective=objective, values=values)
-        if spec.prior is None or spec.dispersion is not None:
+        found = Fit(objective, values, spec.dispersion, spec.order)
+        if spec.prior is None or not abs(found.dispersion / objective.dispersion - 1) > 0.01:
             break
-        if not abs(found.dispersion / objective.dispersion - 1) > 0.01:
-            break
-        objective = replace(objective, dispersion=max(found.dispersion, rows.rounding))
-    if spec.prior is None and is_separated(found):
-        objective = replace(objective, is_penalised=True)
-        values = _onto_bounds(objective, descend(objective, start, steps, 1e-11)[1])
-        penalised = replace(found, objective=objective, values=values)
-        # A chance that is best at 0 stays there, and needs no penalty to be finite.
-        return found if is_separated(penalised) else penalised
+        objective = replace(objective, dispersion=max(found.dispersion, objective.rows.rounding))
     return found
 
 

@@ -62,7 +62,11 @@ class ExponentialFamily(Likelihood):
     def working(self, outcome: Outcome, linked: Array) -> Working:
         mean = self.unlinked(linked) + np.zeros_like(outcome.y)
         slope = np.maximum(LINKS[self.link].slope(mean), 1e-30)
-        variance = np.maximum(self.variance(mean), TINY if self.link == "identity" else 1e-30)
+        if self.link == "identity":
+            # A chance may round to 1 long before its formula's slope vanishes.
+            variance = np.maximum(self.variance(mean.clip(max=self.support[1] - 1e-15)), TINY)
+        else:
+            variance = np.maximum(self.variance(mean), 1e-30)
         return Working(linked + (outcome.y - mean) / slope, slope * slope / variance)
 
     def standard_units(self, outcome: Outcome, weights: Array) -> tuple[float, float]:

@@ -304,3 +304,27 @@ def test_a_higher_level_never_gives_a_narrower_interval(fit_table):
         [model.predict_interval(table, level) for level in np.linspace(0.8, 0.99, 20)]
     )
     assert (np.diff(limits[:, 0], axis=0) <= 0).all() and (np.diff(limits[:, 1], axis=0) >= 0).all()
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"model": "logistic"},
+        {"formula": "probit(a + b*x)"},
+        {"formula": "a + b*x", "by": "run", "share": "b", "pooling": "none"},
+        {"formula": "a + b*x", "by": "run", "pooling": "partial"},
+    ],
+)
+def test_separation_leaves_any_model_finite(fit_table, options):
+    x = np.random.default_rng(0).uniform(1, 10, 60)
+    table = table_of(1.0 * (x > 5), x)
+    table = table.assign(run=np.arange(60) % 6) if "by" in options else table
+    model = fit_table(table, family="binary", **options)
+    assert model.constant_table()["standard_error"].max() < 50
+    assert ((model.predict(table) > 0.5) == (x > 5)).mean() > 0.9
+
+
+def test_a_curve_through_zero_cannot_have_deaths_among_the_controls(fit_table):
+    table = table_of([3, 5, 9, 17, 26, 30], [0, 1, 2, 4, 8, 16]).assign(n=30)
+    with pytest.raises(SrtoolError, match="rules out the target of 1 of 6 rows"):
+        fit_table(table, model="log-probit", trials="n")
