@@ -263,7 +263,8 @@ def _explore(
                 kept = {i: best.constants[i].value for i in formula.free if i not in part}
             draws.append(starts.draw(kept))
         # The exact solution may leave the family's support, or the bounds.
-        ends = sample.run([*sample.solve_linear(draws), *draws[::8], *own * (not turn)])
+        tried = [*sample.solve_linear(draws), *draws[::8]]
+        ends = sample.run(tried) if turn else sample.run([*tried, *own], steps=25)
         if not (optima := ranked([*optima, *ends], sample.floor)):
             continue
         optima[0] = sample.scan(optima[0])

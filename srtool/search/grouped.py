@@ -58,8 +58,8 @@ def find_grouped(
             fits.append(first_fit(candidate, sample, plan.by))
     if family.shape and fits:
         # A search on pooled rows took the differences between groups for noise.
-        best = min(fits, key=criterion)
-        shaped = family.with_best_shape(best.rows.outcome, best.rows.weights, best.eta[0])[0]
+        first = min(fits, key=criterion)
+        shaped = family.with_best_shape(first.rows.outcome, first.rows.weights, first.eta[0])[0]
         sample = replace(sample, family=shaped)
         fits = [first_fit(fit.candidate, sample, plan.by) for fit in fits]
     fits = sorted((fit for fit in fits if criterion(fit) < np.inf), key=promise)

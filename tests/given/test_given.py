@@ -1,4 +1,6 @@
 import runpy
+import subprocess
+import sys
 from dataclasses import replace
 from pathlib import Path
 
@@ -122,3 +124,19 @@ def test_certified_values(start):
         rss, errors = benchmark["measure"](benchmark["read_reference"](path), start)
         assert rss > 6, path.stem
         assert start is None or errors > 4, path.stem
+
+
+def test_a_typed_fit_and_its_report_need_no_kernel(tmp_path):
+    script = """
+import gc
+from numba.core.dispatcher import Dispatcher
+from srtool.cli import main
+try:
+    main()
+finally:
+    kernels = [each for each in gc.get_objects() if Dispatcher in type(each).__mro__]
+    print("kernels:", sum(len(each.signatures) for each in kernels))
+"""
+    options = ["--model", "4pl", "--family", "relative", "--jobs", "1", "--out", tmp_path]
+    command = [sys.executable, "-c", script, "fit", ROOT / "examples/plate.csv", *options]
+    assert subprocess.check_output(command, text=True).endswith("kernels: 0\n")
