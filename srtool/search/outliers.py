@@ -31,6 +31,7 @@ _MOST_SHARE = 0.1
 _ODDS = 10.0
 # In standard deviations by the median: no mixture would call a smaller error gross.
 _LEAST_GROSS = 6.0
+_ROUNDING = 1e-9
 _FEWEST_ROWS, _FITTED_ROWS, _ROUNDS = 12, 5000, 15
 
 
@@ -48,6 +49,7 @@ def without_outliers(search: Callable[[Problem], Found], problem: Problem) -> Fo
     if not has_tails or found.stop_reason or "outliers" in TUNING.skipped:
         return found
     suspects = gross_errors(_errors(found, problem)) | _far_inputs(problem)
+    suspects |= _off_a_robust_line(found, problem)
     for _ in range(2):
         kept = np.flatnonzero(~suspects)
         if not suspects.any() or suspects.mean() > _MOST_SHARE or not np.ptp(problem.y[kept]):
@@ -89,13 +91,35 @@ def _far_inputs(problem: Problem) -> Array:
     return far
 
 
+def _off_a_robust_line(found: Found, problem: Problem) -> Array:
+    """A few slips can hide an exact sum, as a formula that bends towards them then fits better."""
+    numbers = [k for k, column in enumerate(problem.columns) if column.kind == "number"]
+    rows, none = len(problem.y), np.zeros(len(problem.y), dtype=bool)
+    if not max(3 * len(numbers), _FEWEST_ROWS) < rows <= _FITTED_ROWS:
+        return none
+    x = problem.x[:, numbers] - problem.x[:, numbers].mean(axis=0)
+    design = np.column_stack([np.ones(rows), x / (np.abs(x).max(axis=0) + 1e-300)])
+    y, weights = problem.y / _unit(problem), np.ones(rows)
+    for _ in range(_ROUNDS):  # of least absolute deviations
+        weighted = design.T * weights
+        slopes = np.linalg.solve(weighted @ design + 1e-9 * np.eye(len(design.T)), weighted @ y)
+        sizes = np.maximum(np.abs(y - design @ slopes), _ROUNDING)
+        weights = 1 / np.maximum(sizes / np.median(sizes), 1.0)
+    own = _errors(replace(found, family=NORMAL), problem)
+    return gross_errors(sizes) if np.median(sizes) < np.median(own) / 2 else none
+
+
+def _unit(problem: Problem) -> float:
+    return float(np.median(np.abs(problem.y[problem.y != 0]))) if problem.y.any() else 1.0
+
+
 def _errors(found: Found, problem: Problem) -> Array:
     """The roots of the chosen formula's deviances. Rounding sets their floor."""
     formula, family = found.front[found.chosen].formula, found.family
-    unit = float(np.median(np.abs(problem.y[problem.y != 0]))) if problem.y.any() else 1.0
+    unit = _unit(problem)
     mean = formula.evaluate(problem.x, without_guards(formula.expression)) / unit
     losses = family.losses(Outcome(problem.y / unit), mean) * problem.outcome.precision
-    return np.clip(np.sqrt(losses), 1e-9 * np.sqrt(np.mean(problem.outcome.precision)), 1e100)
+    return np.clip(np.sqrt(losses), _ROUNDING * np.sqrt(np.mean(problem.outcome.precision)), 1e100)
 
 
 def _length(found: Found, problem: Problem) -> float:

@@ -8,7 +8,9 @@ point `p` then gains more than it risks while `c·(|u(e)| + |u(p)|) < 1`.
 
 So a weak effect stops at the edge, and a clear one goes far. One that blows up, as an exponential
 or a pole does, must also pass with the effect's own size as `u`. One that grows no faster than a
-line can do no more harm than a regression, so once it is supported it goes on for ever.
+line can do no more harm than a regression, so once it is supported it goes on for ever. A
+faster term beside a bump, a bend or a passing wave in its input only completes a local shape, and
+stops at the edge.
 """
 
 from collections.abc import Collection, Mapping
@@ -17,7 +19,16 @@ from math import inf
 import numpy as np
 
 from srtool.fitting.problem import Problem
-from srtool.formula.expression import Call, Input, Node, add, children, inputs_of, with_children
+from srtool.formula.expression import (
+    Call,
+    Input,
+    Node,
+    add,
+    children,
+    inputs_of,
+    walk,
+    with_children,
+)
 from srtool.formula.formula import Formula
 from srtool.formula.functions import FUNCTIONS
 
@@ -99,6 +110,8 @@ class LinkTest:
         if not is_power.all():
             swell = self._limit(effect * (self.mean - centre), order) * (sizes + sizes[:, :1])
             risks = np.where(is_power[:, None], risks, np.maximum(risks, swell))
+        if len(own) > 1 and _bends_locally(moved, copy.index):
+            risks[~(degrees <= _LINE)] = inf
         passed = np.logical_and.accumulate(risks[:, 1:-2] < 1, axis=1).sum(axis=1)
         is_line = (degrees <= _LINE) & (_DISTANCES[passed] >= _SUPPORTED)
         is_free = is_line | (passed == len(_DISTANCES) - 3)
@@ -131,6 +144,11 @@ class LinkTest:
 
     def _mean(self, body: np.ndarray) -> np.ndarray:
         return body if self.link is None else FUNCTIONS[self.link](np, body)[0]
+
+
+def _bends_locally(node: Node, index: int) -> bool:
+    calls = (part for part in walk(node) if isinstance(part, Call) and index in inputs_of(part))
+    return any(f.local or f.periodic for f in (FUNCTIONS[call.function] for call in calls))
 
 
 def _finite(values: np.ndarray) -> np.ndarray:
