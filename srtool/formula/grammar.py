@@ -5,10 +5,13 @@ product = signed {("*" | "/") signed}
 signed  = {"+" | "-"} atom [("**" | "^") signed]
 atom    = number | name | quoted name | function "(" sum {"," sum} ")" | "(" sum ")"
         | "[" column "==" level "]" | "[" sum (">" | "<" | ">=" | "<=") sum "]"
-        | name "[" column "]"
+        | name "[" column "]" | "?" name "(" [column {"," column} | "..."] ")"
 
 `name[column]` is a constant with a value for each level. A column may be a derived one, such as
-`weekday(time)`. Square brackets may also stand for round ones, as they do in print.
+`weekday(time)`. `?f(x, z)` is a hole: an unknown function of those inputs, or of all. It is read as
+a constant named `?f`, for a search to replace.
+
+Square brackets may also stand for round ones, as they do in print.
 """
 
 import math
@@ -99,6 +102,7 @@ class Parser:
         self.named = {token.text for token in self.tokens if token.kind in ("name", "quoted")}
         self.constants: dict[str, int] = {}
         self.tables: dict[str, int] = {}
+        self.holes: dict[str, tuple[int, ...]] = {}
 
     def read(self, start: int = 0, until: str | None = None) -> Node:
         """The expression from the token at `start` up to the sign `until`, or else to the end."""
@@ -178,6 +182,8 @@ class Parser:
         if self._at("[") and self._at("==", ahead=1 + self._column_length(ahead=1)):
             self._advance()
             return self._level()
+        if self._take("?"):
+            return self._hole()
         if bracket := self._take(*CLOSING):
             node = self._sum()
             if sign := self._take(*COMPARISONS):
@@ -236,6 +242,21 @@ class Parser:
         ):
             raise self._error(token, f"{token.text}(...) takes a timestamp")
         return self._within_limits(build(*arguments), token)
+
+    def _hole(self) -> Node:
+        if (token := self._advance()).kind != "name" or not self._take("("):
+            raise self._error(token, "write a hole with a name and its inputs, as in ?f(x, z)")
+        if self._take("...") or self._at(")"):
+            inputs = [*range(len(self.columns))]
+        else:
+            inputs = [self._column()]
+            while self._take(","):
+                inputs.append(self._column())
+        self._expect(")")
+        name, distinct = f"?{token.text}", tuple(dict.fromkeys(inputs))
+        if self.holes.setdefault(name, distinct) != distinct:
+            raise self._error(token, f"the hole {name} must have the same inputs everywhere")
+        return Ref(self.constants.setdefault(name, len(self.constants)))
 
     def _column_length(self, ahead: int = 0) -> int:
         """How many tokens a column's name would take from here: four for a derived one."""

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from srtool.columns import Column
 from srtool.errors import SrtoolError
@@ -28,11 +28,15 @@ __all__ = [
 
 @dataclass(frozen=True)
 class Equation:
-    """`left(target) = right`, and so `target = back(right)`. Both are None for a bare target."""
+    """`left(target) = right`, and so `target = back(right)`. Both are None for a bare target.
+
+    `holes` has the inputs of each constant that stands for an unknown function.
+    """
 
     right: Formula
     left: Definition | None = None
     back: Definition | None = None
+    holes: Mapping[str, tuple[int, ...]] = field(default_factory=dict)
 
 
 def parse_equation(
@@ -52,7 +56,7 @@ def parse_equation(
     start = dict(start or {})
     parser = Parser(text, columns, start, target, left_out, definitions)
     before = _left_side(parser.tokens)
-    scales = _scales(text, before, target, definitions)
+    left, back = _scales(text, before, target, definitions) or (None, None)
     expression = parser.read(len(before) + 1 if before else 0)
     for name, value in start.items():
         if name not in parser.constants and name not in parser.tables:
@@ -67,9 +71,9 @@ def parse_equation(
         for name in parser.constants
     )
     formula = Formula(expression, constants)
-    if len(constants) > 1 and not formula.inputs:
+    if len(constants) > 1 and not (formula.inputs or parser.holes):
         raise SrtoolError(f"the formula uses no column; the inputs are {listed_inputs(columns)}")
-    return Equation(formula, *scales)
+    return Equation(formula, left, back, parser.holes)
 
 
 def parse_formula(

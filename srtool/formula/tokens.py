@@ -10,7 +10,7 @@ from srtool.formula.printing.names import printable
 NUMBER = re.compile(r"(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?")
 QUOTED = re.compile(r"""(["'`])((?:\\.|(?!\1)[^\\])*)\1""", re.DOTALL)
 ESCAPE = re.compile(r"""\\([\\"'`nrt]|x[0-9a-f]{2}|u[0-9a-f]{4}|U00(?:0[0-9a-f]|10)[0-9a-f]{4})""")
-SIGN = re.compile(r"\*\*|[=<>]=|[-+*/^(),=<>\[\]−–×·≤≥]")
+SIGN = re.compile(r"\*\*|\.\.\.|[=<>]=|[-+*/^(),?=<>\[\]−–×·≤≥]")
 # The same signs as they arrive when pasted from a paper.
 SPELLINGS = {"^": "**", "−": "-", "–": "-", "×": "*", "·": "*", "≤": "<=", "≥": ">="}
 CONTEXT = 30

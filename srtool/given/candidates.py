@@ -1,6 +1,6 @@
 """Fit each candidate of a plan, to all rows or by group, and rank them."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import fields, replace
 
 import numpy as np
@@ -26,12 +26,20 @@ LEAST_GROUPS_TO_POOL = 5
 MOST_ROWS_A_CONSTANT_TO_POOL = 10
 
 
-def fit_plan(plan: Plan, problem: Problem) -> tuple[list[CandidateFit], dict[str, str]]:
-    """The fits, best first by AICc, and by name the reasons why any others failed."""
+def fit_plan(
+    plan: Plan, problem: Problem, fill: Callable[[Candidate], CandidateFit] | None = None
+) -> tuple[list[CandidateFit], dict[str, str]]:
+    """The fits, best first by AICc, and by name the reasons why any others failed.
+
+    `fill` fits a candidate that has holes.
+    """
     fits, failures = [], {}
     for candidate in plan.candidates:
         try:
-            fits.append(fit_candidate(candidate, plan, problem))
+            if fill and candidate.holes:
+                fits.append(fill(candidate))
+            else:
+                fits.append(fit_candidate(candidate, plan, problem))
         except SrtoolError as error:
             failures[candidate.name] = str(error)
     if not fits:

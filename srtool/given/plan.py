@@ -52,6 +52,7 @@ class Candidate:
     """A form to fit. With a `left` side, it is fitted to that function of the target.
 
     `conventions` only choose among equally good optima. `shared` are positions of constants.
+    The constants that name `holes` stand for unknown functions of those inputs.
     """
 
     name: str
@@ -66,6 +67,7 @@ class Candidate:
     back: Definition | None = None
     title: str | None = None
     prior: Prior | None = None
+    holes: Mapping[str, tuple[int, ...]] = field(default_factory=dict)
 
 
 @dataclass(frozen=True, eq=False)
@@ -78,6 +80,10 @@ class Plan:
     by: int | None = None
     pooling: Pooling = "auto"
     absolute_sigma: bool = False
+
+    @property
+    def has_holes(self) -> bool:
+        return any(candidate.holes for candidate in self.candidates)
 
 
 def read_candidates(
@@ -116,6 +122,9 @@ def read_candidates(
         typed = Candidate(
             text, form, Bounds.none(form.size), left=equation.left, back=equation.back
         )
+        if equation.holes and classes:
+            raise SrtoolError("a hole needs a target of two classes at most; use --extend for more")
+        typed = replace(typed, holes=equation.holes)
         linked = [replace(typed, family=family)] if classes else _with_links(typed, family)
         found += [(candidate, None) for candidate in linked]
     if classes:

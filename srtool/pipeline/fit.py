@@ -48,7 +48,7 @@ class Watcher:
 def start_engine(task: Task, say: Callable[[str], None]) -> Backend:
     """Everything slow that no time limit should count."""
     backend = open_backend(task.options.backend, task.options.device)
-    if task.options.searches:
+    if task.options.searches or (task.given and task.given.has_holes):
         warm_up(lambda: say(COMPILING))
     return backend
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 
 import numpy as np
 
@@ -24,6 +25,7 @@ from srtool.pipeline.options import Options
 from srtool.search import find_formulas, unmet, with_guards
 from srtool.search.grouped import find_grouped
 from srtool.search.settings import Control, Found, Settings
+from srtool.search.templates import fit_template
 
 
 @dataclass(frozen=True)
@@ -109,7 +111,9 @@ def find_given(
     """`search_classes` is the search for a target of several classes."""
     move, change, failures = "start", "the form that the groups share", dict[str, str]()
     if plan.candidates:
-        fits, failures = fit_plan(plan, problem)
+        search = partial(find_formulas, backend=backend, control=control)
+        fill = partial(fit_template, plan=plan, problem=problem, settings=settings, search=search)
+        fits, failures = fit_plan(plan, problem, fill)
         move, change = "given", "the user's formula"
     elif search_classes:
         fits = [grouped_scores(plan, problem, search_classes)]
@@ -124,7 +128,10 @@ def find_given(
         return extended_scores(fits[0].formula, problem, search_classes)
     if extend and np.ptp(problem.y) > 0:
         return find_formulas(problem, replace(settings, base=fits[0].formula), backend, control)
-    formula, r2 = with_guards(fits[0].formula, problem, trusted=True), train_r2(fits[0], problem)
+    formula, r2 = (
+        with_guards(fits[0].formula, problem, trusted=not plan.has_holes),
+        train_r2(fits[0], problem),
+    )
     entry = Entry(formula, r2, (Step(move, change, (), formula.size, r2, r2),))
     stop_reason = None if plan.candidates else control.stop_reason
     return FoundGiven(

@@ -14,7 +14,7 @@ from srtool.formula.simplify import simplify
 from srtool.model.records import Entry, Step
 from srtool.search.constraints import unmet
 from srtool.search.finish.guards import with_guards
-from srtool.search.finish.pruning import without_flat_factors
+from srtool.search.finish.pruning import without_flat_factors, without_repeats
 from srtool.search.finish.shortlist import shortlist
 from srtool.search.finish.shrinkage import shrunk
 from srtool.search.finish.snapping import level_constants, snapped
@@ -86,7 +86,7 @@ def _finalist(candidate: Candidate, judge: Judge, control: Control) -> _Finalist
     found = formula = _written(candidate, judge)
     last_step, score = _REFIT, candidate.score
     if base is not None:
-        formula = refit_to(formula, searched, steps=30)[0]
+        formula = refit_to(without_repeats(formula, base, searched), searched, steps=30)[0]
     elif is_noisy and len(problem.y) == workspace.rows:
         formula, last_step = _written(shrunk(candidate, judge), judge), _SHRINK
     if not is_noisy and formula.inputs and not control.stop_reason:

@@ -1,14 +1,17 @@
-"""Drop factors that a subset of the rows seemed to need, and the whole table flattens.
+"""Drop parts that do no harm to the fit, but much to its reading.
 
-Such a factor does no harm to the fit, but reads as `2.6e9/(2.0e8 - x)`.
+A factor that a subset of the rows seemed to need, and the whole table flattens, reads as
+`2.6e9/(2.0e8 - x)`. A term that repeats one of the user's leaves both without a meaning.
 """
 
 from collections.abc import Iterator
 from math import log
 
+import numpy as np
+
 from srtool.fitting.problem import Problem
-from srtool.fitting.refit import refit_to
-from srtool.formula.expression import Node, Product, Ref, inputs_of, multiply, rewrite, walk
+from srtool.fitting.refit import jacobian, refit_to
+from srtool.formula.expression import Node, Product, Ref, add, inputs_of, multiply, rewrite, walk
 from srtool.formula.formula import Formula
 from srtool.search.constraints import unmet
 from srtool.search.scoring.score import LOSS_FLOOR
@@ -31,6 +34,23 @@ def without_flat_factors(
         if is_as_good and not unmet(simpler, constraints, problem.columns):
             return without_flat_factors(simpler, problem, rows, constraints)
     return formula
+
+
+def without_repeats(formula: Formula, base: Formula, problem: Problem) -> Formula:
+    """An extended formula, less the added terms that the `base`'s own constants can give."""
+    own = [index for index in formula.free if index < base.size]
+    body = Formula(formula.body, formula.constants)
+    slopes = np.nan_to_num(jacobian(body, problem.x)[:, : len(own)])
+    values, kept = formula.values, []
+    for term in formula.terms:
+        output = formula.evaluate(problem.x, term)
+        shifts = np.linalg.lstsq(slopes, output)[0]
+        is_added = all(n.index >= base.size for n in walk(term) if isinstance(n, Ref))
+        if is_added and term not in base.terms and np.allclose(slopes @ shifts, output, 1e-8, 0):
+            values[own] += shifts
+        else:
+            kept.append(term)
+    return Formula(formula.wrap(add(*kept)), formula.with_values(values).constants)
 
 
 def _less_one_factor(formula: Formula, problem: Problem) -> Iterator[Formula]:
