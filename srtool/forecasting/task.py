@@ -8,7 +8,7 @@ import pandas as pd
 
 from srtool.columns import Column, describe_columns
 from srtool.errors import SrtoolError
-from srtool.forecasting.timing import find_clock
+from srtool.forecasting.timing import find_clock, names_time
 from srtool.model.forecasting.clock import Clock
 from srtool.model.forecasting.model import ForecastModel
 from srtool.model.forecasting.panel import Panel, Persistence
@@ -61,6 +61,8 @@ def prepare_task(
     excluded = [find_column(names, name) for name in roles.exclude]
     levels = [find_column(names, name) for name in options.categorical]
     taken = {by, *known, *excluded, *(find_column(names, name) for name in roles.inputs)} - {None}
+    if len(names) > 1:  # a rising year is the clock, even as the last column
+        taken |= {n for n in names if names_time(n) and frame[n].is_monotonic_increasing}
     target, is_guess = find_target(frame, roles.target, taken)  # type: ignore[arg-type]
     if target in (by, *known):
         raise SrtoolError(f"the target {target!r} cannot also be known, or name the series")

@@ -14,9 +14,8 @@ from srtool.model.forecasting.clock import DAY, YEAR, Clock
 from srtool.table import summer_time_zone
 from srtool.table.names import distinct_names, words_of
 
-_TIME_WORD = re.compile(
-    r"t|ds|time\w*|(step|period|second|minute|hour|day|week|month|quarter|year)s?"
-)
+_CALENDAR_WORD = re.compile(r"(second|minute|hour|day|week|month|quarter|year)s?")
+_TIME_WORD = re.compile(rf"t|ds|time\w*|steps?|periods?|{_CALENDAR_WORD.pattern}")
 # The steps that loggers are set to, in seconds.
 _ROUND_STEPS = np.array([n for n in range(1, 3601) if 3600 % n == 0] + [*range(5400, 86_400, 1800)])
 
@@ -32,10 +31,10 @@ def find_clock(frame: pd.DataFrame, names: Sequence[str], series: np.ndarray) ->
     )
     found = [clock for clock in clocks if clock is not None]
     rows = Clock(distinct_names([*frame.columns, "step"])[-1])
-    return max(found, key=lambda clock: _names_time(clock.column), default=rows)
+    return max(found, key=lambda clock: names_time(clock.column), default=rows)
 
 
-def _names_time(name: str) -> bool:
+def names_time(name: str) -> bool:
     return any(map(_TIME_WORD.fullmatch, words_of(name)))
 
 
@@ -58,11 +57,10 @@ def _counting_clock(cells: pd.Series, series: np.ndarray) -> Clock | None:
     series, times = series[np.isfinite(times)], times[np.isfinite(times)]
     gaps = _gaps(times, series)
     is_rising = not (pd.Series(times).groupby(series).diff() <= 0).any()
-    # Several series that --by does not part would repeat their times.
     if is_rising:
-        is_clock = len(times) == len(cells) or _names_time(str(cells.name))
+        is_clock = len(times) == len(cells) or names_time(str(cells.name))
     else:
-        is_clock = _names_time(str(cells.name)) and not _goes_round(times, series)
+        is_clock = names_time(str(cells.name)) and not _goes_round(str(cells.name), times, series)
     if not is_clock or len(gaps) < 2:
         return None
     counts = np.maximum(np.rint(gaps / (step := _usual(gaps))), 1)
@@ -72,10 +70,11 @@ def _counting_clock(cells: pd.Series, series: np.ndarray) -> Clock | None:
     return Clock(str(cells.name), "number", step, repr(float(times.max())))
 
 
-def _goes_round(times: np.ndarray, series: np.ndarray) -> bool:
+def _goes_round(name: str, times: np.ndarray, series: np.ndarray) -> bool:
     """As an hour or a month does, or stands still as a year does beside them."""
     pairs = pd.DataFrame({"series": series, "time": times})
-    return bool(pairs.duplicated().mean() > 0.1 and len(np.unique(times)) <= 60)
+    repeats = pairs.duplicated().mean() > 0.1 and len(np.unique(times)) <= 60
+    return bool(repeats) and any(map(_CALENDAR_WORD.fullmatch, words_of(name)))
 
 
 def _dated_clock(stamps: pd.Series, series: np.ndarray) -> Clock:

@@ -91,3 +91,14 @@ def test_rows_with_no_times_follow_on_or_overlap(command):
 )
 def test_a_refusal_names_its_cause(command, sales, words, cause):
     assert cause in command(*words)[0]
+
+
+def test_a_count_of_the_time_is_the_clock_wherever_it_stands(command):
+    table = pd.DataFrame({"y": np.resize([3.0, 9, 1, 4], 40), "t": 1980 + np.arange(40)})
+    table.to_csv("one.csv", index=False)
+    pd.concat([table, table]).to_csv("two.csv", index=False)
+    command("fit", "one.csv", "--horizon", "1", "--out", "out", "--no-report")
+    assert command("forecast", "out")[1].splitlines()[1] == "2020,3,3,3"
+    assert (
+        "duplicate times: 1980 " in command("fit", "two.csv", "--target", "y", "--horizon", "1")[0]
+    )

@@ -47,7 +47,7 @@ def read_record(
             place = "" if by is None else f" in the series {labels[row]!r}"
             advice = ", or name the column of the series with --by" * (by is None)
             raise SrtoolError(
-                f"duplicate times: {times.iloc[row]} comes more than once{place} in "
+                f"duplicate times: {level_name(times.iloc[row])} comes more than once{place} in "
                 f"{clock.column!r}; keep one row for each time{advice}"
             )
     if (lost := np.isnan(positions)).any():
