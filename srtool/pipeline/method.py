@@ -10,7 +10,7 @@ import numpy as np
 
 from srtool.errors import SrtoolError
 from srtool.fitting.backend import Backend
-from srtool.fitting.cases import as_cases
+from srtool.fitting.cases import as_cases, row_codes
 from srtool.fitting.problem import Problem
 from srtool.formula.definitions import Definition
 from srtool.formula.expression import Ref
@@ -115,7 +115,9 @@ class Method:
         found = found if isinstance(found, FoundGiven) else with_own_shapes(found, cases)
         if origins is None or not found.wild_rows:
             return found
-        return replace(found, wild_rows=tuple(np.unique(origins[[*found.wild_rows]]).tolist()))
+        codes = row_codes(np.column_stack([problem.x, problem.y]))
+        with_copies = np.flatnonzero(np.isin(codes, codes[origins[[*found.wild_rows]]]))
+        return replace(found, wild_rows=tuple(with_copies.tolist()))
 
     def _find_formulas(self, problem: Problem, seed: int, jobs: int, control: Control) -> Found:
         options = self.options

@@ -68,6 +68,8 @@ def _cuts(different: np.ndarray) -> Iterator[tuple[int, int]]:
 def _is_apart(value: float, rest: np.ndarray) -> bool:
     if len(rest) < 2:  # as 0 and 999 are, two values are apart whatever they mean
         return value <= -999
+    if 0 < value < 10 and np.any(rest % 1):  # a code of one digit belongs to a scale of one digit
+        return False
     gap = np.abs(rest - value).min()
     is_far = value < 0 <= rest[0] or gap > np.ptp(rest) / 2
     return bool(is_far and gap > 2 * np.median(np.diff(rest)))

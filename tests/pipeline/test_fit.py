@@ -79,7 +79,7 @@ def test_your_own_formula_needs_only_the_cells_that_it_reads(table):
     table.loc[table["x"].idxmin(), "x"] = np.nan
     model = fit(table, formula=DECAY, validate=True)
     assert (model.rows_used, model.rows_skipped, model.validation.rows) == (99, 1, 99)
-    assert np.isnan(model.predict(table)).sum() == 1
+    assert np.isfinite(model.predict(table)).all()
 
 
 def test_a_search_keeps_an_input_with_gaps_and_learns_what_a_gap_means(table):
