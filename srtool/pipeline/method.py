@@ -166,7 +166,7 @@ class Method:
 
         found = around_gaps(search_rows, problem, options.max_terms)
         shared = with_offsets(found, problem)
-        if found.family.name != "binary" or shared is not found:
+        if not found.family.has_classes or len(found.family.parameters) > 1 or shared is not found:
             return shared
         joint = with_weak_inputs(found, problem, options.max_terms)
         formula = joint.front[joint.chosen].formula

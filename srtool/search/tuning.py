@@ -56,7 +56,7 @@ class Tuning:
     pull: float = 2.0
     few_rows: float = 3.2
 
-    # The names of the guided search's openings and moves that are not used.
+    # The names of the guided search's openings and moves that are not used; or offsets, outliers.
     skipped: frozenset[str] = frozenset()
 
 

@@ -32,7 +32,7 @@ _MOST_NOISE_TO_SNAP = 0.03
 _EXACT = 1e-6
 _ROWS_TO_CONVERGE_ON = 20_000
 _SNAP, _REFIT = ("snap", "simple values"), ("refit", "all rows")
-_SHRINK = ("shrink", "the doubtful terms")
+_SHRINK = ("shrink", "the weak terms")
 
 
 @dataclass

@@ -28,7 +28,7 @@ _CONVERGE = Schedule(steps=20, tolerance=1e-6)
 
 
 def shrunk(candidate: Candidate, judge: Judge) -> Candidate:
-    """The candidate with its doubtful terms shrunk. It keeps its score."""
+    """The candidate with its weak terms shrunk. It keeps its score."""
     batch = Batch.of([candidate.nodes.tobytes()])
     nodes, trial = batch[0], replace(candidate, nodes=batch[0])
     inner = filter(_holds_strengths, applications(candidate.terms))

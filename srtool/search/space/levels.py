@@ -86,11 +86,11 @@ def _shrunk_effects(
     for _ in range(8):
         inverse = np.linalg.inv(gram + np.diag(ridges[owner]))
         effects = inverse @ pull
-        freedom = np.bincount(owner, 1 - ridges[owner] * inverse.diagonal(), len(blocks))
+        degrees = np.bincount(owner, 1 - ridges[owner] * inverse.diagonal(), len(blocks))
         residual = y - design @ effects + means @ effects
-        noise = weights @ residual**2 / max(len(y) - 1 - freedom.sum(), 1) + 1e-30
+        noise = weights @ residual**2 / max(len(y) - 1 - degrees.sum(), 1) + 1e-30
         squares = np.bincount(owner, effects**2, len(blocks)) + 1e-300
-        ridges = np.clip(noise * freedom / squares, 1e-6, 1e6)
+        ridges = np.clip(noise * degrees / squares, 1e-6, 1e6)
     # Given the others, as the level that all effects share is the intercept's.
     variances = noise / (gram.diagonal() + ridges[owner])
     shares = gram.diagonal() * variances / noise
