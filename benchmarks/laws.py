@@ -299,6 +299,8 @@ def main():
     )
     parser.add_argument("--halves", nargs="+", choices=["odd", "even"], default=["odd"])
     parser.add_argument("--only", nargs="+", help="the laws to run, by name")
+    parser.add_argument("--every", type=int, default=1, help="run every so many laws of a half")
+    parser.add_argument("--groups", nargs="+", help="the groups to run, such as hard")
     parser.add_argument("--effort", default="normal")
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--records", type=Path, default=Path("results/laws.jsonl"))
@@ -317,6 +319,8 @@ def main():
         for law in suite(name, arguments.folder):
             half = "odd" if law.number % 2 else "even"
             is_wanted = half in arguments.halves and law.name in (arguments.only or [law.name])
+            is_wanted &= law.group in (arguments.groups or [law.group])
+            is_wanted &= (law.number - 1) // 2 % arguments.every == 0
             if is_wanted and (name, law.name) not in done:
                 record = {"suite": name, "group": law.group, "half": half, "law": law.name}
                 records.append(record | attempt(law, arguments.effort, arguments.seed))

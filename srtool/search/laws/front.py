@@ -113,6 +113,14 @@ class Front:
         }
         return min(steps, key=steps.__getitem__, default=None)
 
+    def runner_up(self, enlarge: Move) -> Candidate | None:
+        """The best that is smaller than the best, and has not been enlarged. The law may differ
+        from its closest imitation by one part only.
+        """
+        best, *others = self.ranked
+        most = min(best.size - 1, _LARGEST_PARENT)
+        return next((c for c in others if c.size <= most and enlarge not in c.tried), None)
+
     def shorten(self) -> None:
         """Reduce the best formula, until no reduction takes its place."""
         while (

@@ -156,8 +156,9 @@ class _Stage:
             return number == 1 and leader.size > 2
         left, shared = leader.unexplained, self.front.shared(leader, inputs)
         if not shared:  # only noise is left, so a law would have to be shorter
-            is_long = leader.complexity > _USUAL + 3 * len(inputs) and number < 3
-            return left < _CLOSE and leader.size > 1 and (gain > _LUCK or is_long)
+            is_long = leader.complexity > _USUAL + 3 * len(inputs)
+            is_due = number == 1 or (is_long and (number == 2 or gain > _LUCK))
+            return left < _CLOSE and leader.size > 1 and is_due
         # What neighbours do not have in common is the most that can be noise.
         if number == 1:
             return left < _CLOSE or (shared > 0.4 and left * (1 - shared) < shared**2)
@@ -187,6 +188,7 @@ class _Stage:
             if best and self.may_share_noise and since >= _PATIENCE and left > _PRECISE:
                 self.has_stalled = front.shared(best, inputs) > 0
             seed = next((s for s in seeds if s and s.size <= largest and move not in s.tried), None)
+            seed = seed or (front.runner_up(move) if best and parents % 3 == 0 else None)
             step = (move, seed) if seed else front.next_step(move, largest)
             if not (step and parents) or self.has_stalled:
                 return

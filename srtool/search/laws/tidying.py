@@ -16,7 +16,6 @@ from srtool.formula.expression import (
     add,
     children,
     inputs_of,
-    inverted,
     multiply,
     rewrite,
     walk,
@@ -40,24 +39,22 @@ def cleared(formula: Formula) -> Formula:
     """With 1/(k + 1/x) as x/(k·x + 1), which is longer, but is how people write it."""
 
     def once(node: Node) -> Node:
-        if not (isinstance(node, Power) and isinstance(node.base, Sum)) or node != inverted(
-            node.base
-        ):
-            return node
-        terms = [term.factors if isinstance(term, Product) else (term,) for term in node.base.terms]
-        match [factor for term in terms for factor in term if isinstance(factor, Power)]:
-            case [Power(Input() as x, Number(-1))]:
-                times = (
-                    [f for f in t if f != inverted(x)] if inverted(x) in t else [*t, x]
-                    for t in terms
-                )
-                return multiply(x, inverted(add(*(multiply(*term) for term in times))))
+        match node:
+            case Product(factors):
+                return multiply(*factors)
+            case Power(Sum(terms), Number(power)) if power < 0 and power % 1 == 0:
+                parts = [term.factors if isinstance(term, Product) else (term,) for term in terms]
+                match [factor for part in parts for factor in part if isinstance(factor, Power)]:
+                    case [Power(Input() as x, Number(-1)) as over]:
+                        times = (
+                            [f for f in p if f != over] if over in p else [*p, x] for p in parts
+                        )
+                        bracket = add(*(multiply(*factors) for factors in times))
+                        top = x if power == -1 else Power(x, Number(-power))
+                        return multiply(top, Power(bracket, node.exponent))
         return node
 
-    flat = rewrite(
-        formula.expression, lambda n: multiply(*n.factors) if isinstance(n, Product) else once(n)
-    )
-    return Formula(flat, formula.constants)
+    return Formula(rewrite(formula.expression, once), formula.constants)
 
 
 class _Tidier:
