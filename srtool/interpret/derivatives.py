@@ -20,7 +20,7 @@ from srtool.model.terms import inner_sum, is_inside
 from srtool.spectrum import Periodogram
 
 ROWS, COMPARED_ROWS, MEAN_ROWS = 2000, 300, 100_000
-LEAST_ROWS, LEAST_VALUES = 12, 4
+LEAST_ROWS, LEAST_VALUES, MOST_LEVELS = 12, 4, 100
 COLLINEAR_R2 = 0.99
 # Limits on the typical difference between two slopes, as a share of the typical slope.
 GOOD_GAP, FAIR_GAP = 0.25, 0.5
@@ -205,7 +205,8 @@ def _obstacle(sample: Sample, index: int) -> str | None:
         return "the target does not vary"
     if (values := len(np.unique(sample.x[:, index]))) < LEAST_VALUES:
         return f"the input takes only {values} value{'s' * (values > 1)}, which is too sparse"
-    others = [other for other in sample.model.formula.inputs if other != index]
+    others = [other for other in sample.model.formula.term_inputs if other != index]
+    others = [other for other in others if len(columns[other].levels) <= MOST_LEVELS]
     groups = [[other] for other in others] + [others] * (len(others) > 1)
     for group in groups:
         if _is_determined(sample.at_most(2000), index, group):

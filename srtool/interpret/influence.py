@@ -9,7 +9,7 @@ from srtool.interpret.sample import Sample
 ROWS = 10_000
 
 
-def influence(sample: Sample) -> pd.DataFrame:
+def influence(sample: Sample, most: int = ROWS) -> pd.DataFrame:
     """One row an input of the formula, the strongest first.
 
     This input alone takes the values of other rows. `effect` is the standard deviation of the
@@ -17,10 +17,10 @@ def influence(sample: Sample) -> pd.DataFrame:
     "rises" or "falls" if that is so nine times in ten, else "cycles" or "mixed"; a category has
     "levels". Under a softmax, the last two are those of the class that moves most.
     """
-    sample = sample.at_most(ROWS)
+    sample = sample.at_most(most)
     formula, rows = sample.model.formula, []
     random = np.random.default_rng(0)
-    repeats = min(200, ROWS // len(sample))
+    repeats = min(200, most // len(sample))
     x, counts = np.tile(sample.x, (repeats, 1)), np.tile(sample.counts, repeats)
     before = formula.evaluate(x).reshape(len(x), -1)
     width = np.ptp(before) or 1.0

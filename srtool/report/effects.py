@@ -12,9 +12,10 @@ from srtool.interpret.explanation import Explanation
 from srtool.report.names import Names
 from srtool.report.wording import joined, number, ratio
 
-# For one input: in the table, and in its sentence.
+# For one input: in the table, and in its sentence, where a condition counts as a clause too.
 MOST_ROWS, MOST_CLAUSES = 24, 4
-# A sentence gives the formula's own value too, if it is off by this share of the interval.
+# A sentence gives the formula's own value too, if it is off by this share of the interval, and
+# by half as much of the change.
 SHRUNKEN = 0.1
 HOURS = {"year": 8766.0, "day": 24.0, "hour": 1.0, "minute": 1 / 60, "second": 1 / 3600}
 
@@ -82,7 +83,8 @@ def sentence(own: list[Effect], names: Names) -> str:
     if (column := names.column(first.input)).derived == "missing":
         lead = f"Where {names.label(column.reads)} is missing"
     at = "for" if column.kind == "category" else "at"
-    kept, clauses = sorted(own, key=_weight, reverse=True)[:MOST_CLAUSES], []
+    most = MOST_CLAUSES // (1 + any(effect.where for effect in own))
+    kept, clauses = sorted(own, key=_weight, reverse=True)[:most], []
     for effect in (effect for effect in own if effect in kept):
         change, low, high, shrunk = effect.figures
         value, *ends, plain = effect.texts(np.sign(change))
@@ -90,7 +92,8 @@ def sentence(own: list[Effect], names: Names) -> str:
         if not effect.is_ratio and low < 0 < high:
             notes = ["{} lower to {} higher".format(*(n.lstrip("−") for n in ends))]
         notes = notes if math.isfinite(low) else []
-        notes += [f"{plain} in the formula"] * (abs(shrunk - change) > SHRUNKEN * (high - low))
+        is_shrunken = abs(shrunk - change) > SHRUNKEN * max(high - low, abs(change) / 2)
+        notes += [f"{plain} in the formula"] * is_shrunken
         way = "times as high" if effect.is_ratio else "higher" if change > 0 else "lower"
         words = [value, unit if not effect.is_ratio else None, way]
         words += [f"({'; '.join(notes)})"] * bool(notes) + ["on average"] * effect.averaged

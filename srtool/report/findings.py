@@ -87,12 +87,15 @@ def _inputs(explanation: Explanation, names: Names) -> Iterator[str]:
     else:
         for name in explanation.influence.index[:MOST_INPUTS]:
             yield from _cycles(explanation, names, name)
-            if own := [effect for effect in every if effect.input == name]:
+            own = [effect for effect in every if effect.input == name]
+            # An adjusted effect has been stated already, with a better interval.
+            if own and name not in (effect.input for effect in model.effects):
                 yield (said := sentence(own, names))
         if weaker := [names.label(row.Index) for row in ranked[MOST_INPUTS:]]:
             yield f"The formula also uses {joined(weaker)}, with less effect."
     for offset in model.formula.offsets:
-        size, label = float(np.std(offset.values)), names.label(model.columns[offset.index].name)
+        size, column = float(np.std(offset.values)), model.columns[offset.index]
+        label = "value of " * (column.kind != "category") + names.label(column.name)
         yield (
             f"Each {label} has an offset of its own, typically ±{rough(size, names.sum_unit)}. "
             "A new one gets none."
@@ -106,7 +109,7 @@ def _inputs(explanation: Explanation, names: Names) -> Iterator[str]:
 def _classes(explanation: Explanation, names: Names) -> Iterator[str]:
     samples = explanation.sample.at_most(2000).by_class()
     for label, sample in zip(names.classes[:MOST_CLASSES], samples, strict=False):
-        places = [_likeliest(sample, names, name) for name in influence(sample).index[:2]]
+        places = [_likeliest(sample, names, name) for name in influence(sample, 1000).index[:2]]
         yield f"{names.target.label} is most likely {label} where {joined(places)}."
 
 
