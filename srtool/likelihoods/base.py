@@ -200,6 +200,12 @@ class Likelihood(ABC):
         """With the `shape` that suits the target times this factor."""
         return self
 
+    def restated(self, other: Self, linked: Array) -> Array | None:
+        """The predictor that means, under this shape, what `linked` means under the other's. None
+        if that is near enough to itself.
+        """
+        return None
+
     def rivals(self, outcome: Outcome, weights: Array, linked: Array) -> list["Likelihood"]:
         """Other families that deserve a search of their own, given what one under this found."""
         return []

@@ -18,7 +18,9 @@ from srtool.likelihoods.base import Array, Outcome, Predictors, Working
 from srtool.likelihoods.shaped import Shaped
 
 _LOG_ROOT_TAU = log(tau) / 2
-# Of the information about the first predictor, as a share of its mean over the rows.
+# From this log cumulative hazard, at a survival of 1e-24, the exponential goes on as a parabola.
+# Newton's method would otherwise come back from there by only 1 a step.
+_HOPELESS = 4.0
 _LEAST_INFORMATION = 1e-6
 
 
@@ -50,9 +52,16 @@ def _logistic_slopes(z: Array, side: Any) -> tuple[Array, Array]:
     return (side <= 0) - times * chance, times * chance * (1 - chance)
 
 
+def _extreme_log_chance(z: Array, side: Any) -> Array:
+    if np.max(z, initial=0) <= _HOPELESS:
+        return (side == 0) * z - np.exp(z)
+    beyond = np.maximum(z - _HOPELESS, 0)
+    return (side == 0) * z - np.exp(np.minimum(z, _HOPELESS)) * (1 + beyond + beyond**2 / 2)
+
+
 def _extreme_slopes(z: Array, side: Any) -> tuple[Array, Array]:
-    hazard = np.exp(z)
-    return (side == 0) - hazard, hazard
+    hazard = np.exp(np.minimum(z, _HOPELESS))
+    return (side == 0) - hazard * (1 + np.maximum(z - _HOPELESS, 0)), hazard
 
 
 NORMAL_LAW = Law(_normal_log_chance, _normal_slopes, ndtri)
@@ -62,9 +71,7 @@ LOGISTIC_LAW = Law(
     logit,
 )
 # Of the logarithm of a cumulative hazard. It is never censored from the left.
-EXTREME_VALUE_LAW = Law(
-    lambda z, side: (side == 0) * z - np.exp(z), _extreme_slopes, lambda p: np.log(-np.log1p(-p))
-)
+EXTREME_VALUE_LAW = Law(_extreme_log_chance, _extreme_slopes, lambda p: np.log(-np.log1p(-p)))
 
 
 def sides(outcome: Outcome) -> Array:

@@ -68,18 +68,18 @@ def kaplan_meier(outcome: Outcome, counts: Array, times: Array) -> tuple[Array, 
 
 
 @np.errstate(all="ignore")
-def cox_regression(x: Array, outcome: Outcome, counts: Array) -> Array:
+def cox_regression(x: Array, outcome: Outcome, counts: Array, ridge: float = _RIDGE) -> Array:
     """The coefficients of standardised inputs."""
     sets, slopes = RiskSets(outcome, counts), np.zeros(x.shape[1])
 
     def penalised(slopes: Array) -> float:
-        value = sets.log_likelihood(x @ slopes) - _RIDGE * slopes @ slopes / 2
+        value = sets.log_likelihood(x @ slopes) - ridge * slopes @ slopes / 2
         return value if np.isfinite(value) else -np.inf
 
     for _ in range(_COX_STEPS):
         score, information = sets.partial(x, x @ slopes)
-        score, before = score - _RIDGE * slopes, penalised(slopes)
-        step = np.linalg.solve(information + _RIDGE * np.eye(len(slopes)), score)
+        score, before = score - ridge * slopes, penalised(slopes)
+        step = np.linalg.solve(information + ridge * np.eye(len(slopes)), score)
         trials = (slopes + step / 2**halving for halving in range(10))
         slopes = next((trial for trial in trials if penalised(trial) >= before), slopes)
         if not penalised(slopes) > before + 1e-6:

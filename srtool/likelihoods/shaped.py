@@ -51,7 +51,12 @@ class Shaped(Likelihood):
             return family.with_best_shape(outcome, weights, linked)
         centre = float(np.average(linked, weights=weights))
         design = np.vstack([ones, (linked - centre) * (np.ptp(linked) > 0)])
-        family, (level, _) = self.regress(outcome, weights, design, [centre, 1.0])
+        family, start = self, [centre, 1.0]
+        level, *shape = self.start(outcome, weights)
+        afresh = self.deviance(outcome, (level, *shape)) @ weights
+        if afresh < self.deviance(outcome, (linked, *self.shape)) @ weights:
+            family, start = replace(self, shape=tuple(shape)), [level, 0.0]
+        family, (level, _) = family.regress(outcome, weights, design, start)
         return family, float(level - centre)
 
     @np.errstate(all="ignore")

@@ -25,7 +25,12 @@ from srtool.likelihoods.risk_sets import cox_regression, integrated_brier_score
 
 # Each knot of the baseline needs events to place it, and a few draw any usual hazard.
 _EVENTS_A_KNOT, _MOST_KNOTS = 25, 5
-# In deviance. Hazard ratios are what readers expect, so accelerated time needs strong evidence.
+# Of the logarithm of the baseline's slope. A few steps of a fit make up for less.
+_SLIGHT_CHANGE = 0.2
+# A prior standard deviation of 0.3 for a standardised input. With none, a rare level would make
+# Cox regression too easy to beat.
+_BASELINE_RIDGE = 10.0
+# In AIC. Hazard ratios are what readers expect, so accelerated time needs strong evidence.
 _EVIDENCE_TO_ACCELERATE = 6.0
 
 
@@ -63,7 +68,7 @@ class Survival(Censorable):
         """Cox's coefficients, over the same smooth baseline as a formula's."""
         if not (sides(outcome) == 0).any():
             return {}
-        slopes = cox_regression(x, outcome, weights)
+        slopes = cox_regression(x, outcome, weights, _BASELINE_RIDGE)
         family, shift = Hazards().with_best_shape(outcome, weights, x @ slopes)
         return {"Cox regression": Prediction(family, shift + new @ slopes)}
 
@@ -112,6 +117,16 @@ class Hazards(Survival):
         rise, slope = wanted - heights[last], slopes[last]
         return np.exp(knots[last] + 2 * rise / (slope + np.sqrt(slope**2 + 2 * bends * rise)))
 
+    def restated(self, other: Self, linked: Array) -> Array | None:
+        """With the same median times."""
+        if np.abs(np.subtract(self.shape, other.shape)).mean() < _SLIGHT_CHANGE:
+            return None
+        medians = other.quantile(0.5, (linked, *other.shape))
+        medians = medians.clip(np.exp(self.knots[0] - 2), np.exp(self.knots[-1] + 2))
+        return (
+            linked + other._z(medians, (0.0, *other.shape)) - self._z(medians, (0.0, *self.shape))
+        )
+
     def rivals(self, outcome: Outcome, weights: Array, linked: Array) -> list[Likelihood]:
         """The kind of accelerated time that suits this risk best, if it beats these hazards."""
         if not np.ptp(linked):
@@ -123,7 +138,10 @@ class Hazards(Survival):
             deviance = weights @ family.losses(outcome, line @ design)
             return float(deviance) + 2 * len(family.shape)
 
-        least, best = criterion(self, linked.mean(), 1.0) - _EVIDENCE_TO_ACCELERATE, []
+        # The spline's knots must not count against hazards that have no need of them.
+        straight = Weibull(shape=(float(np.mean(self.shape)),), reference=self.reference)
+        least = min(criterion(family, linked.mean(), 1.0) for family in (self, straight))
+        least, best = least - _EVIDENCE_TO_ACCELERATE, []
         for kind in (LogNormal(), LogLogistic()):
             level, shape = kind.start(outcome, weights)
             if (own := criterion(replace(kind, shape=(shape,)), level, 0.0)) < least:
@@ -193,8 +211,12 @@ class LogNormal(LocationScale, Survival):
     """The median time is `exp(-risk)`."""
 
     name, meaning = "lognormal", "accelerated time, with log-normal times"
-    law = NORMAL_LAW
+    law, ratio_sign = NORMAL_LAW, -1
     is_logarithmic = True
+
+    @property
+    def ratio(self) -> str:
+        return "time ratio"
 
     def start(self, outcome: Outcome, weights: Array) -> Predictors:
         location, shape = self._moments(outcome, weights)

@@ -1,6 +1,6 @@
 """Which rows are censored: those whose event did not come, and those beyond a detection limit."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -19,6 +19,7 @@ from srtool.table.names import counted, listed
 
 _EVENT_WORDS = {"1", "true", "t", "yes", "y", "event", "dead", "died", "death", "deceased"}
 _CENSORED_WORDS = {"0", "false", "f", "no", "n", "censored", "censor", "alive", "living"}
+_FEWEST_TO_MATCH, _MOST_VALUES = 8, 20
 _WITH_LIMITS = {
     "auto": "censored",
     "normal": "censored",
@@ -83,6 +84,8 @@ def read_events(rows: pd.DataFrame, name: str, roles: Roles, options: Options) -
     assert outcome.censored is not None
     if outcome.censored.all():
         raise SrtoolError(f"there are no events: every time in {name!r} is only a limit")
+    if not np.ptp(outcome.y[outcome.censored == 0]):
+        raise SrtoolError(f"a baseline needs events at two times or more, but {name!r} has one")
     count = int(np.sum(outcome.censored == 0))
     notice = f"The event is {roles.event!r} = {listed(values)}, in {counted(count, 'row')}."
     if others:
@@ -112,6 +115,21 @@ def _event_values(name: str, present: list[str], asked: Sequence[str]) -> tuple[
         f"{name!r} has the values {listed(present)}; "
         f"name the one that is the event, as in --event {name}={present[-1]}"
     )
+
+
+def giving_away(frame: pd.DataFrame, event: str, offered: Iterable[str]) -> list[str]:
+    """The columns that only repeat whether a row had its event, such as the cause of death."""
+    happened = pd.factorize(frame[event])[0]
+    # No column can match so many of each kind by chance.
+    if np.sum(np.bincount(happened) >= _FEWEST_TO_MATCH) < 2:
+        return []
+
+    def tells(cells: pd.Series) -> bool:
+        codes, values = pd.factorize(cells, use_na_sentinel=False)
+        pairs = pd.unique(happened * len(values) + codes)
+        return len(pairs) == len(values) <= min(_MOST_VALUES, len(cells) / _FEWEST_TO_MATCH)
+
+    return [name for name in offered if tells(frame[name])]
 
 
 def without_empty_spans(

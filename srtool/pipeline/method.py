@@ -25,6 +25,7 @@ from srtool.pipeline.options import Options
 from srtool.pipeline.shapes import with_own_shapes
 from srtool.pipeline.stopping import CutShort, stop_if_asked
 from srtool.pipeline.task import Task
+from srtool.pipeline.weak_effects import with_weak_effects
 from srtool.search import find_formulas, in_parallel, in_processes, unmet
 from srtool.search.offsets import with_offsets
 from srtool.search.settings import Constraints, Control, Evolution, Found, Settings
@@ -166,9 +167,12 @@ class Method:
 
         found = around_gaps(search_rows, problem, options.max_terms)
         shared = with_offsets(found, problem)
-        if not found.family.has_classes or len(found.family.parameters) > 1 or shared is not found:
+        if found.family.has_events:
+            found, joint = shared, with_weak_effects(shared, problem, options.max_terms)
+        elif found.family.has_classes and len(found.family.parameters) == 1 and shared is found:
+            joint = with_weak_inputs(found, problem, options.max_terms)
+        else:
             return shared
-        joint = with_weak_inputs(found, problem, options.max_terms)
         formula = joint.front[joint.chosen].formula
         return found if unmet(formula, self.constraints, problem.columns) else joint
 

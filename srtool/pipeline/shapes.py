@@ -3,21 +3,44 @@
 from dataclasses import replace
 
 from srtool.fitting.problem import Problem
-from srtool.formula.expression import Ref, without_offsets
+from srtool.fitting.refit import refit_to
+from srtool.formula.expression import Ref, without_guards, without_offsets
 from srtool.formula.formula import Formula
 from srtool.inference import Spec, fit
 from srtool.model.records import Entry
+from srtool.search import with_guards
 from srtool.search.settings import Found
 
 _STEPS, _TOLERANCE = 40, 1e-6
+_ROUNDING = 0.01
 
 
 def with_own_shapes(found: Found, problem: Problem) -> Found:
     if not found.family.shape:
         return found
     problem = replace(problem, family=found.family)
-    front = tuple(_with_own_shape(entry, problem) for entry in found.front)
-    return replace(found, front=front, family=front[found.chosen].family or found.family)
+    pairs = enumerate(found.front)
+    resized = (_resized(e, problem) if k < found.chosen else (e, problem) for k, e in pairs)
+    entries = [_with_own_shape(*pair) for pair in resized]
+    chosen = entries[found.chosen]
+    # A formula that has lost its intercept may have no shape that suits it.
+    front = tuple(entry for entry in entries if entry is chosen or entry.train_r2 > -_ROUNDING)
+    family = chosen.family or found.family
+    return replace(found, front=front, chosen=front.index(chosen), family=family)
+
+
+def _resized(entry: Entry, problem: Problem) -> tuple[Entry, Problem]:
+    """A short risk is too large if it was fitted to a much steeper baseline than its own."""
+    if not (family := problem.family).has_events:
+        return entry, problem
+    risk = entry.formula.evaluate(problem.x)
+    own = family.with_best_shape(problem.outcome, problem.weights, risk)[0]
+    if own.restated(family, risk) is None:
+        return entry, problem
+    problem = replace(problem, family=own)
+    bare = replace(entry.formula, expression=without_guards(entry.formula.expression))
+    formula = refit_to(bare, problem, steps=_STEPS, tolerance=_TOLERANCE)[0]
+    return replace(entry, formula=with_guards(formula, problem)), problem
 
 
 def _with_own_shape(entry: Entry, problem: Problem) -> Entry:

@@ -22,7 +22,7 @@ from srtool.given.plan import Plan
 from srtool.model.model import Model
 from srtool.pipeline.constraints import build_constraints, split_period
 from srtool.pipeline.declaration import BadOptionError, declared
-from srtool.pipeline.events import split_event, without_empty_spans
+from srtool.pipeline.events import giving_away, split_event, without_empty_spans
 from srtool.pipeline.given import read_given, typed_target, written_names
 from srtool.pipeline.options import Options, Roles
 from srtool.pipeline.target import Target, read_target
@@ -93,6 +93,11 @@ def prepare_task(
     if roles.event is not None and roles.target is not None:
         frame, about_times = without_empty_spans(frame, roles.target, roles.entry)
         notices += about_times
+        named = {roles.target, roles.event, *roles.inputs, *roles.exclude}
+        named |= {*written_names(options), *constrained_inputs(options)}
+        if twins := giving_away(frame, roles.event, (n for n in names if n not in named)):
+            notices.append(f"Left out {listed(twins)}, from which the event can be read.")
+            roles = replace(roles, exclude=(*roles.exclude, *twins))
     selection = _select(frame, roles, options, measured)
     rows = frame if selection.rows.all() else frame[selection.rows]
 

@@ -40,7 +40,8 @@ def table_for(family):
 
 
 @pytest.mark.parametrize("way", WAYS)
-@pytest.mark.parametrize("name", FAMILIES)
+# Each of these differs from another in one line.
+@pytest.mark.parametrize("name", [n for n in FAMILIES if n not in ("weibull", "loglogistic")])
 def test_it_finds_both_inputs_and_survives_its_file(name, way, tmp_path):
     table = table_for(FAMILIES[name]())
     options = Options(family=name, effort="quick", validate=False, n_jobs=1, **WAYS[way])

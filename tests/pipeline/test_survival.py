@@ -157,11 +157,19 @@ def test_the_event_is_read_and_is_no_input(cells, event, count):
     assert task.selection.inputs == ["age"]
 
 
+def test_a_column_that_repeats_the_event_is_no_input():
+    table = cohort(90)
+    table["cause"] = np.where(table["died"], ["heart", "lung"] * 45, None)
+    task = prepare_task(table, Roles(target="time", event="died"), Options())
+    assert task.selection.inputs == INPUTS
+
+
 @pytest.mark.parametrize(
     ("changes", "roles", "options", "message"),
     [
         ({"time": -1.0}, {}, {}, "cannot be negative; row 1"),
         ({"entry": 99.0}, {"entry": "entry"}, {}, "cannot enter after its exit; row 1"),
+        ({"time": 5.0}, {}, {}, "events at two times"),
         ({"died": 0}, {}, {}, "there are no events"),
         ({}, {"event": "died=7"}, {}, "there are no events with 'died' = '7'"),
         ({"died": [0, 1, 2] * 10}, {}, {}, "--event died=2"),
@@ -204,3 +212,21 @@ def test_a_decay_goes_on_below_its_detection_limit(options):
     y = 5 * np.exp(-0.7 * x[:, 0] + 0.3 * random.normal(size=300))
     estimator = SymbolicRegressor(**options).fit(x, written(y, 0.05))
     assert estimator.predict([[1], [9]]) == pytest.approx(5 * np.exp([-0.7, -6.3]), 0.15)
+
+
+def test_a_risk_that_nearly_fixes_the_time_keeps_every_size_sound():
+    random = np.random.default_rng(0)
+    x = random.uniform(1, 9, (500, 2))
+    y = censored_at(x[:, 0] ** 2 / x[:, 1] * random.weibull(25, 500), 30)
+    model = SymbolicSurvival(family="hazards").fit(x, y).model_
+    assert model.predict(np.array([[4, 2], [6, 4]])) == pytest.approx([7.88, 8.87], 0.02)
+    assert min(entry.train_r2 for entry in model.front) > -0.01
+
+
+def test_weak_inputs_are_kept_together_and_idle_ones_are_not():
+    random = np.random.default_rng(0)
+    x = random.normal(size=(3200, 8))
+    y = censored_at(random.exponential(np.exp(-0.12 * x.sum(axis=1))), 2)
+    assert SymbolicSurvival().fit(x[:200], y[:200]).score(x[200:], y[200:]) > 0.56
+    y = censored_at(random.exponential(np.exp(-0.8 * x[:, 0])), 2)
+    assert SymbolicSurvival().fit(x[:400], y[:400]).model_.used_inputs == ["x0"]

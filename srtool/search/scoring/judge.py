@@ -139,9 +139,9 @@ class Judge:
         has_shape = bool(self.response.family.shape and other.front)
         if has_shape and (not self.front or other.best.score < self.best.score):
             # A better formula would look poor under the shape that suits a worse one.
-            self.response = other.response
-            self._renewed(list(self.front.values()))
-        self._offer(self._renewed(list(other.front.values())))
+            before, self.response = self.response.family, other.response
+            self._renewed(list(self.front.values()), before)
+        self._offer(self._renewed(list(other.front.values()), other.response.family))
 
     def settle_noise(self, others: Sequence[Candidate] = ()) -> None:
         """Find a filter, and a best formula under it, that agree with each other."""
@@ -162,18 +162,32 @@ class Judge:
             self.response = replace(response, family=family)
         if self.workspace.gaps is not None:
             self.noise = self.noise_of(source)
-        self._renewed([*self.front.values(), *others])
+        self._renewed([*self.front.values(), *others], response.family)
 
-    def _renewed(self, candidates: list[Candidate]) -> list[Candidate]:
+    def _renewed(self, candidates: list[Candidate], before: Likelihood) -> list[Candidate]:
         """The same candidates, refitted and scored under this judge's noise and shape."""
         if candidates and (self.workspace.gaps is not None or self.response.family.shape):
             batch = Batch.of([candidate.nodes.tobytes() for candidate in candidates])
+            for k, candidate in enumerate(candidates if before != self.response.family else ()):
+                self._restate(candidate, batch[k], before)
             self.converge(batch, _RENEW)
             for k, candidate in enumerate(candidates):
                 candidate.nodes = batch[k]
                 vars(candidate).pop("terms", None)
             self._score(candidates, batch)
         return candidates
+
+    def _restate(self, candidate: Candidate, nodes: np.ndarray, before: Likelihood) -> None:
+        """Stretch and shift its terms, in these nodes, to suit a shape that has moved far."""
+        linked = self.workspace.trace(nodes)[-1]
+        wanted = self.response.family.restated(before, linked)
+        if wanted is None or self.workspace.companions or not np.isfinite(wanted).all():
+            return
+        design = np.column_stack([linked - linked.mean(), np.ones(len(linked))])
+        multiple, level = np.linalg.lstsq(design, wanted)[0]
+        for term in (term for term in candidate.terms if not term.frozen):
+            nodes["value"][term.end] *= multiple
+            nodes["value"][term.end] += (level - multiple * linked.mean()) * (not term.factors)
 
     def noise_of(self, candidate: Candidate) -> Noise:
         if (groups := self.workspace.problem.groups) is not None:
@@ -212,6 +226,9 @@ class Judge:
                 self.front[candidate.size] = candidate
 
     def _ridge(self, parent: Candidate | None = None) -> float:
+        if parent and self.workspace.family.has_events:
+            # The more of a time that is explained, the steeper its baseline and the larger a risk.
+            return self._slack * min(parent.error, 1.0)
         return self._slack * (self.dispersion(parent) if parent else 0.5)
 
     def _working(self, near: Candidate | None = None) -> Data:

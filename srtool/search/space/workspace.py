@@ -75,7 +75,8 @@ class Workspace:
         outcome = self._standardised(problem)
         family, self._level = self.family.with_best_shape(outcome, weights)
         self.mean = 0.0 if settings.base else self._level
-        self.needs_bias = bool(self.offset) or self.family.link == "log" or family.needs_intercept
+        self.needs_bias = bool(self.offset) or self.family.link == "log"
+        self.needs_bias |= family.needs_intercept and settings.base is None
         deviances = weights * family.deviance(outcome, (self._level, *family.shape))
         self._null_deviance, self.tails = float(deviances.sum()), 1.0
         if family.has_dispersion:
