@@ -45,6 +45,7 @@ class Task:
 TASKS = {
     "regression": Task("regression", "R²"),
     "counts": Task("regression", "deviance explained"),
+    "survival": Task("survival", "Somers' D", {"concordance": "concordance"}),
     "classification": Task(
         "classification",
         "Brier skill",

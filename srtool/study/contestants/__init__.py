@@ -15,7 +15,8 @@ class Contestant(ABC):
     """One configuration on one split. Only `fit` is timed.
 
     If it `classifies`, the target holds codes from 0, every one among the training rows, and
-    `predict` gives each class's probability.
+    `predict` gives each class's probability. For survival, the target is a time that is negative if
+    it is censored, and `predict` gives a risk.
     """
 
     settings: dict[str, Any]

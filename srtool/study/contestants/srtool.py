@@ -6,7 +6,7 @@ from typing import Any, ClassVar
 import numpy as np
 import pandas as pd
 
-from srtool import SymbolicClassifier, SymbolicRegressor
+from srtool import SymbolicClassifier, SymbolicRegressor, SymbolicSurvival
 from srtool.study.contestants import Contestant
 from srtool.study.devices import on_allotted_device
 
@@ -17,16 +17,19 @@ WARM_UP_ROWS = 30
 
 class Adapter(Contestant):
     packages: ClassVar[tuple[str, ...]] = ("srtool", "numba", "numpy", "scipy")
-    tasks = ("regression", "classification")
+    tasks = ("regression", "classification", "survival")
 
     def prepare(self) -> None:
         settings = on_allotted_device(self.settings)
         _warm_up(**{key: settings[key] for key in ENGINE_SETTINGS if key in settings})
-        kind = SymbolicClassifier if self.classifies else SymbolicRegressor
+        kinds = {"classification": SymbolicClassifier, "survival": SymbolicSurvival}
+        kind = kinds.get(self.task, SymbolicRegressor)
         # More jobs would be other processes, whose CPU time is not counted.
         self.estimator = kind(**settings, random_state=self.seed, n_jobs=1)
 
     def fit(self, inputs: np.ndarray, target: np.ndarray) -> None:
+        if self.task == "survival":
+            target = np.rec.fromarrays([target > 0, np.abs(target)], names="event,time")
         self.estimator.fit(with_categories(inputs, self.names), target)
 
     def predict(self, inputs: np.ndarray) -> np.ndarray:
