@@ -52,7 +52,7 @@ def evaluate(
         delimiter, decimal, header_row, names, date_format, missing, encoding, sheet
     )
     table = load_table(file, options, loaded.reading, [*loaded.target_columns, *loaded.columns])
-    known = [*evaluation.outcome_columns(loaded), *own_names(loaded.columns)]
+    known = [*loaded.outcome_columns, *own_names(loaded.columns)]
     known += filter(None, map(loaded.settings.get, ("entry", "weight", "sigma")))
     scores, notices = evaluation.evaluate(loaded, respelled(table.frame, known), threshold, at)
     notices = [*table.notices, *notices]

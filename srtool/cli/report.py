@@ -45,6 +45,7 @@ def report(
         columns = [*loaded.target_columns, *loaded.columns]
         known = [loaded.target, *own_names(loaded.spelled_out().columns)]
         known += getattr(loaded, "table_names", [])
+        known += filter(None, map(loaded.settings.get, ("event", "entry")))
     table = load_table(file, options, loaded.reading, columns)
     for notice in table.notices:
         typer.echo(printable(notice))

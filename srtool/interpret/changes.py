@@ -70,7 +70,7 @@ def changes(sample: Sample) -> pd.DataFrame:
 
 def has_logged_value(model: Model) -> bool:
     """Whether the formula's value is itself a logarithm, as a risk is of a hazard."""
-    return bool(model.family.ratio) and not model.family.estimates_target
+    return model.family.needs_intercept
 
 
 def _sums(sample: Sample) -> Iterator[tuple[dict[str, str], Node]]:

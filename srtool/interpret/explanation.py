@@ -49,7 +49,7 @@ class Explanation:
             table = table.rename(columns={"prediction": "predicted"})
             return table if sample.y is None else table.assign(observed=rows[self.model.target])
         table = pd.DataFrame({"predicted": sample.prediction}, self.frame.index[sample.rows])
-        if sample.y is None:
+        if sample.y is None or self.model.events:
             return table
         return table.assign(observed=sample.y, residual=sample.residual)
 

@@ -16,9 +16,9 @@ ROWS = 50_000
 def limits(model: Model, rows: pd.DataFrame, level: float) -> tuple[np.ndarray, np.ndarray] | None:
     """Each row's interval on the formula's scale; None if the model cannot say.
 
-    A class has none: its interval is for the risk, which no row shows.
+    A class has none: its interval is for the risk, which no row shows. Nor does a censored row.
     """
-    if model.labels:
+    if model.labels or not model.family.estimates_target:
         return None
     try:
         lower, upper = model.predict_interval(rows, level)

@@ -37,7 +37,8 @@ class Sample:
     `rows` are their positions in the table. `counts` say how many rows each stands for, and
     `weights` also hold `sigma`, which comes from the error bars or the denominators.
     `hours` has the full timestamps of the inputs that the formula sees only as a time of day.
-    `is_training` if these are the very rows that the formula was fitted to.
+    `is_training` if these are the very rows that the formula was fitted to. `censored` and `entry`
+    are as in an `Outcome`.
     """
 
     model: Model
@@ -50,6 +51,8 @@ class Sample:
     groups: np.ndarray | None
     hours: dict[int, np.ndarray]
     is_training: bool = False
+    censored: np.ndarray | None = None
+    entry: np.ndarray | None = None
 
     def __len__(self) -> int:
         return len(self.x)
@@ -83,6 +86,8 @@ class Sample:
     def r2(self) -> float | None:
         if self.y is None or self.has_softmax or not np.ptp(self.y):
             return None
+        if self.censored is not None:
+            return self.explained
         return r_squared(self.y, self.prediction, self.weights)
 
     @cached_property
@@ -91,8 +96,9 @@ class Sample:
         if self.y is None or not np.ptp(self.y):
             return None
         if not self.has_softmax and self.model.family.objection(self.y):
-            return self.r2
-        return self.model.family.explained(Outcome(self.y), self.prediction, self.weights)
+            return r_squared(self.y, self.prediction, self.weights)
+        outcome = Outcome(self.y, 1.0, self.censored, self.entry)
+        return self.model.family.explained(outcome, self.prediction, self.weights)
 
     @cached_property
     def fit(self) -> Fit | None:
@@ -142,7 +148,8 @@ class Sample:
     def problem(self, y: np.ndarray | None) -> Problem:
         assert y is not None
         x, model = np.nan_to_num(self.x), self.model
-        return Problem(model.columns, x, y, self.counts, self.sigma, self.groups, model.family)
+        problem = Problem(model.columns, x, y, self.counts, self.sigma, self.groups, model.family)
+        return replace(problem, censored=self.censored, entry=self.entry)
 
     def by_class(self) -> list["Sample"]:
         """Under a softmax, a sample of yes or no for each class. Otherwise this one alone."""
@@ -168,7 +175,7 @@ class Sample:
     def take(self, rows: np.ndarray) -> "Sample":
         if rows.dtype == bool and rows.all():
             return self
-        arrays = ("rows", "y", "counts", "sigma", "weights", "groups")
+        arrays = ("rows", "y", "counts", "sigma", "weights", "groups", "censored", "entry")
         taken = {name: a[rows] for name in arrays if (a := getattr(self, name)) is not None}
         taken["hours"] = {index: values[rows] for index, values in self.hours.items()}
         return replace(self, x=take_rows(self.x, rows), **taken)
@@ -195,8 +202,9 @@ def observe(model: Model, frame: pd.DataFrame) -> Sample:
     """
     present = {i for i, column in enumerate(model.columns) if column.reads in frame.columns}
     x = encode(frame, model.columns, sorted(present.union(model.formula.inputs)))
-    has_target = all(_has(frame, name) for name in (model.target, model.denominator) if name)
-    y = model.observed(frame) if has_target else None
+    y = censored = entry = None
+    if all(_has(frame, name) for name in model.outcome_columns):
+        y, _, censored, entry = model.outcome(frame)
     counts, sigma = (_numbers(frame, model.settings.get(role)) for role in ("weight", "sigma"))
     counts = np.ones(len(x)) if counts is None else counts
     # As in the fit, weights such as shares of 1 cannot mean fewer rows than there are.
@@ -216,6 +224,7 @@ def observe(model: Model, frame: pd.DataFrame) -> Sample:
         if column.kind == "time_of_day" and index in present
     }
     sample = Sample(model, np.arange(len(x)), x, y, counts, sigma, weights, groups, hours)
+    sample = replace(sample, censored=censored, entry=entry)
     usable = np.isfinite(np.c_[sample.prediction, weights]).all(axis=1) & (weights > 0)
     if y is not None:
         usable &= np.isfinite(y)

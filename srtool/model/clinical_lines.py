@@ -7,6 +7,7 @@ from srtool.likelihoods.survival import Hazards, LogLogistic, LogNormal
 from srtool.model.effect import Interval
 from srtool.model.estimate_lines import Table
 from srtool.model.estimates import LEVEL
+from srtool.model.events import round_times
 from srtool.model.model import Model
 from srtool.model.records import Clinical
 
@@ -22,10 +23,8 @@ def survival_lines(model: Model) -> list[str]:
         return [f"survival(t) = {function}(-{slope}*(risk + log(t))), and the median is exp(-risk)"]
     if not isinstance(family, Hazards) or model.events is None:
         return []
-    ends = np.exp(family.knots[0]) / 2 ** (len(family.knots) == 1), model.events.last
-    times = np.unique(
-        [round_to(t, 1 + (ends[1] < 4 * ends[0])) for t in np.linspace(*ends, 6)[:-1]]
-    )
+    end = 1.5 * np.exp(family.knots[-1]) if family.knots[1:] else np.inf
+    times = round_times(model.events.first, min(end, model.events.last), 8)
     pairs = zip(times, -family.log_survival(times, (0.0, *family.shape)), strict=True)
     values = ", ".join(f"H({number_text(t)}) = {_number(hazard, 3)}" for t, hazard in pairs)
     return ["survival(t) = exp(-H(t)*exp(risk))", f"  {values}"]
@@ -35,13 +34,13 @@ def ratio_table(model: Model) -> list[Table]:
     if not (ratios := model.entry.ratios):
         return []
     time = ratios[0].at
-    header = ["", "", str(model.family.ratio), _INTERVAL]
+    header = ["", "", "odds ratio" if model.levels else "hazard ratio", _INTERVAL]
     notes = ["Each holds the other inputs at their typical values."]
     if time is not None:
         header += ["time ratio", _INTERVAL]
         notes += [f"Under accelerated time, hazard ratios drift. These are at time {time:g}."]
     if model.is_searched or model.settings.get("extend"):
-        notes += ["The intervals take the formula as given, and do not allow for the search."]
+        notes += ["They come from a refit without shrinkage, and do not allow for the search."]
     rows = (
         (model.columns[r.input].name, r.change, *_ratio(r.hazard), *_ratio(r.time)) for r in ratios
     )

@@ -10,6 +10,7 @@ from srtool.columns import Column, level_key, level_name
 from srtool.likelihoods import Outcome
 
 RISK = "risk"
+CHANGES_WITH_TIME = "changes with time"
 
 
 @dataclass(frozen=True)
@@ -44,6 +45,15 @@ class Events:
             entry = Column(self.entry).encode(rows[self.entry])
         times = np.where(times == 0, self.first / 2, times)
         return Outcome(times, 1.0, is_censored.astype(np.int8), entry)
+
+
+def round_times(start: float, end: float, most: int) -> np.ndarray:
+    """Multiples of 1, 2 or 5 times a power of ten, from `start` to `end`."""
+    least = (end - start or end) / most
+    steps = 10.0 ** np.floor(np.log10(least)) * np.array([1, 2, 5, 10])
+    step = steps[steps >= least][0]
+    times = step * np.arange(np.ceil(start / step), np.floor(end / step) + 1)
+    return np.array([float(f"{time:.10g}") for time in times] or [end])
 
 
 def _keys(cells: pd.Series) -> np.ndarray:

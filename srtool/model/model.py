@@ -18,7 +18,7 @@ from srtool.formula.cycles import true_cycles
 from srtool.formula.expression import Input, Number, Product, Sum
 from srtool.formula.formula import Formula
 from srtool.frames import as_frame
-from srtool.likelihoods import LINKS, NORMAL, family_named
+from srtool.likelihoods import LINKS, NORMAL, Outcome, family_named
 from srtool.likelihoods.censoring import Censorable
 from srtool.likelihoods.ordinal import Ordinal
 from srtool.likelihoods.survival import Survival
@@ -293,6 +293,23 @@ class Model:
             return class_codes(cells, self.labels)
         sizes = self.denominators(rows)
         return self._target_column(self.target).encode(cells) / np.where(sizes > 0, sizes, np.nan)
+
+    @property
+    def outcome_columns(self) -> list[str]:
+        """Those that a table must have for its rows to be scored."""
+        names = self.target, self.denominator, self.events and self.events.column
+        return [name for name in names if name]
+
+    def outcome(self, rows: pd.DataFrame) -> Outcome:
+        """What is `observed`, and how it is censored. It is NaN where a part is missing."""
+        frame = self._frame(rows)
+        if self.events is None:
+            sides = censoring(frame[self.target]) if isinstance(self.family, Censorable) else None
+            return Outcome(self.observed(frame), censored=sides)
+        found = self.events.outcome(frame, self.target)
+        is_known = frame[self.events.column].notna().to_numpy()
+        is_known = is_known & (found.y > (0 if found.entry is None else found.entry))
+        return found._replace(y=np.where(is_known, found.y, np.nan))
 
     def predict_interval(self, rows: Rows, level: float = 0.9) -> tuple[np.ndarray, np.ndarray]:
         """Limits that hold a new row's target with probability `level`; for yes or no, its risk."""

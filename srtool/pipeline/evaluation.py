@@ -11,7 +11,6 @@ from srtool.errors import SrtoolError
 from srtool.fitting.problem import Problem
 from srtool.interpret.fingerprint import fitted_rows
 from srtool.likelihoods import Prediction
-from srtool.likelihoods.censoring import Censorable
 from srtool.model.cautions import Cautions
 from srtool.model.model import Model
 from srtool.model.records import Scores
@@ -20,13 +19,6 @@ from srtool.pipeline.validation.clinical import clinical_figures
 from srtool.pipeline.validation.curves import class_checks
 from srtool.pipeline.validation.measures import R2, Scorer
 from srtool.table.names import counted, listed
-
-
-def outcome_columns(model: Model) -> list[str]:
-    """Those that a table must have for its rows to be scored."""
-    events = model.events
-    names = model.target, model.denominator, events and events.column
-    return [name for name in names if name]
 
 
 @np.errstate(all="ignore")
@@ -43,9 +35,9 @@ def evaluate(
             notices.append(f"There is no {events.entry!r}, so all rows count as followed from 0.")
     problem, usable = _problem(model, frame)
     if not usable.any():
-        raise SrtoolError(f"no row has a usable value in {listed(outcome_columns(model))}")
+        raise SrtoolError(f"no row has a usable value in {listed(model.outcome_columns)}")
     if skipped := int((~usable).sum()):
-        notices.append(f"Skipped {counted(skipped, 'row')} whose outcome is missing or unknown.")
+        notices.append(f"Skipped {counted(skipped, 'row')} whose outcome is not known.")
     if (
         model.fingerprint
         and fitted_rows(model, table, np.isfinite(model.observed(table))) is not None
@@ -73,7 +65,7 @@ def evaluate(
 def _check_request(
     model: Model, table: pd.DataFrame, threshold: float | None, at: float | None
 ) -> None:
-    if absent := [n for n in (*outcome_columns(model), *model.required_inputs) if n not in table]:
+    if absent := [n for n in (*model.outcome_columns, *model.required_inputs) if n not in table]:
         raise SrtoolError(
             f"scoring needs {listed(absent, 20)}, but the table has {listed(table.columns, 12)}"
         )
@@ -90,20 +82,18 @@ def _problem(model: Model, frame: pd.DataFrame) -> tuple[Problem, np.ndarray]:
 
     def numbers(role: str) -> np.ndarray | None:
         name = model.settings.get(role)
-        return Column(name).encode(frame[name]) if name in frame.columns else None
+        return Column(name).encode(frame[name]) if name and name in frame.columns else None
 
-    y, censored, entry = model.observed(frame), censoring(frame[model.target]), None
-    if (events := model.events) is not None:
-        if unknown := events.unknown(frame[events.column]):
-            known = listed([*events.values, *events.others])
-            raise SrtoolError(f"{events.column!r} has {listed(unknown)}, but the fit knew {known}")
-        y, _, censored, entry = events.outcome(frame, model.target)
-        y = np.where(frame[events.column].isna(), np.nan, y)
-    elif censored.any() and not isinstance(model.family, Censorable):
-        y = np.where(censored != 0, np.nan, y)
+    if (events := model.events) and (unknown := events.unknown(frame[events.column])):
+        known = listed([*events.values, *events.others])
+        raise SrtoolError(f"{events.column!r} has {listed(unknown)}, but the fit knew {known}")
+    y, _, censored, entry = model.outcome(frame)
+    if censored is None:
+        # The model has no likelihood for a limit.
+        y = np.where(censoring(frame[model.target]) != 0, np.nan, y)
     counts, sigma = numbers("weight"), numbers("sigma")
     sigma = sigma if model.denominator is None else model.denominators(frame) ** -0.5
-    usable = np.isfinite(y) & (entry is None or np.isfinite(entry))
+    usable = np.isfinite(y)
     for values in (counts, sigma):
         usable &= values is None or (values > 0) & (values < np.inf)
     if counts is not None and usable.any():

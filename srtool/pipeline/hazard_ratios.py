@@ -13,17 +13,19 @@ from srtool.fitting.problem import Problem
 from srtool.formula.expression import without_guards
 from srtool.formula.formula import Formula
 from srtool.inference import settled_fit
+from srtool.inference.searched import unshrunk
 from srtool.likelihoods import Outcome
 from srtool.likelihoods.risk_sets import trends_in_time
 from srtool.likelihoods.survival import LogNormal
 from srtool.model.effect import Interval
 from srtool.model.estimate_lines import SIGNIFICANT
 from srtool.model.estimates import LEVEL
+from srtool.model.events import CHANGES_WITH_TIME
 from srtool.model.model import Model
 from srtool.model.records import Ratio
 from srtool.pipeline.validation.clinical import usual_time
 
-_MOST_CONSTANTS, _MOST_LEVELS, _MOST_ROWS = 120, 20, 20_000
+_MOST_CONSTANTS, _MOST_LEVELS, _MOST_ROWS, _STEPS = 120, 20, 20_000, 25
 # A log hazard ratio nearer to 0 than this would print as 1.00.
 _LEAST_SHOWN = 0.005
 
@@ -34,6 +36,13 @@ def with_ratios(model: Model, problem: Problem) -> Model:
     if not (family.has_events or model.levels) or model.formula.size > _MOST_CONSTANTS:
         return model
     formula = replace(model.formula, expression=without_guards(model.formula.expression))
+    if model.estimates is None:
+        formula = unshrunk(formula, problem, _STEPS)
+        shaped = family.with_best_shape(
+            problem.outcome, problem.weights, formula.evaluate(problem.x)
+        )
+        family = shaped[0]
+        problem = replace(problem, family=family)
     typical = _typical_row(problem)
     changes = [
         c for index in formula.term_inputs for c in _changes(formula, problem, index, typical)
@@ -43,7 +52,9 @@ def with_ratios(model: Model, problem: Problem) -> Model:
     rows = np.tile(typical, (2 * len(changes), 1))
     for k, (index, _, *ends) in enumerate(changes):
         rows[2 * k : 2 * k + 2, index] = ends
-    time = usual_time(problem.outcome) if isinstance(family, LogNormal) else None
+    time = None
+    if isinstance(family, LogNormal):
+        time = model.settings.get("at") or usual_time(problem.outcome)
     then = Outcome(np.full(len(rows), time or 1.0))
 
     def logarithms(constants: np.ndarray) -> np.ndarray:
@@ -126,8 +137,9 @@ def _trend_notices(formula: Formula, problem: Problem, typical: np.ndarray) -> I
     signs, chances = trends_in_time(np.column_stack([*effects.values()]), problem.outcome, counts)
     for name, sign, chance in zip(effects, signs, chances, strict=True):
         if chance * len(effects) < SIGNIFICANT:
+            way = "grows" if sign > 0 else "fades"
             yield (
-                f"The effect of {name!r} changes with time: it {'grows' if sign > 0 else 'fades'} "
+                f"The effect of {name!r} {CHANGES_WITH_TIME}: it {way} "
                 f"(p {'< 0.0001' if chance < 1e-4 else f'= {chance:.1g}'}), "
                 "so no one hazard ratio holds throughout."
             )

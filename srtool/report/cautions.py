@@ -3,8 +3,11 @@
 import math
 from collections.abc import Iterator
 
+import numpy as np
+
 from srtool.formula.printing.text import printable
 from srtool.interpret.explanation import Explanation
+from srtool.model.events import CHANGES_WITH_TIME
 from srtool.model.summary import baseline_warnings
 from srtool.report.names import Names
 from srtool.report.scores import explained, held_out_scores, measure
@@ -112,6 +115,11 @@ def _disagreements(explanation: Explanation, names: Names) -> Iterator[str]:
                 f"{joined(peaks['period_text'])} in {names.label(name)}, with "
                 f"{percent(peaks['share'].sum())} of the residual's variance."
             )
+    sample, model = explanation.sample, explanation.model
+    yield from (notice for notice in model.notices if CHANGES_WITH_TIME in notice and model.events)
+    if sample.censored is not None and sample.censored.any() and not model.events:
+        rows = counted(np.count_nonzero(sample.censored), "row")
+        yield f"The plots draw {rows} at a detection limit; the true values lie beyond it."
     if explanation.model.estimates and explanation.model.estimates.rivals:
         yield "Other values of the constants fit equally well: see Data and assumptions."
     if poor := list(explanation.derivatives.query("verdict == 'poor'").index):

@@ -11,6 +11,7 @@ from srtool.interpret.frequencies import is_series
 from srtool.interpret.responses import turns_along
 from srtool.model.estimate_lines import estimate_tables
 from srtool.model.terms import terms
+from srtool.report.clinical import judged
 from srtool.report.names import Names
 from srtool.report.plots.canvas import COLOURS
 
@@ -27,16 +28,19 @@ def choose(explanation: Explanation) -> dict[str, Any]:
     curve, caption = _curve(explanation)
     in_terms = [name for name in strongest if name in model.required_inputs]
     shaped = [name for name in in_terms if not _has_many_turns(explanation, name)]
-    if len(model.formula.inputs) == 1 and curve and not model.levels:
+    is_score = model.levels or model.events
+    if len(model.formula.inputs) == 1 and curve and not is_score:
         shaped = []
     estimates = estimate_tables(model)
     has_cycles = len(explanation.cycles) or len(explanation.missed_peaks)
     has_time = any(explanation.column(name).origin for name in series)
+    clinical = judged(explanation)
     sections = {
         "effect": ("Adjusted effect", model.effects),
         "centiles": ("Centiles", model.entry.centiles),
         "levels": ("Levels", model.levels),
-        "fit": ("Fit", (sample.y is not None or curve or series) and not model.levels),
+        "fit": ("Fit", (sample.y is not None or curve or series) and not is_score),
+        "clinical": ("Survival" if model.events else "Clinical scores", clinical),
         "ask": ("Try it", True),
         "responses": ("Effects", shaped or len(explanation.changes)),
         "constants": ("Constants", model.n_constants),
@@ -50,6 +54,7 @@ def choose(explanation: Explanation) -> dict[str, Any]:
     }
     return {
         "sections": {section: title for section, (title, shown) in sections.items() if shown},
+        "judged": clinical,
         "strongest": strongest,
         "series": series,
         "shaped": shaped,

@@ -16,9 +16,11 @@ from srtool.interpret.curves import PREDICTION, typical_value
 from srtool.interpret.explanation import Explanation
 from srtool.interpret.responses import is_logarithmic
 from srtool.model.export import javascript_encoder, javascript_function
+from srtool.model.export.survival import survival_formula
 from srtool.model.intervals import interval_formulas, supports
 from srtool.model.model import Model
 from srtool.model.terms import numbered_terms, terms
+from srtool.report.clinical import chosen_time
 from srtool.report.names import Names
 from srtool.report.reaches import reach_table
 
@@ -107,7 +109,9 @@ def _needed(model: Model) -> list[int]:
 
 
 def _value(model: Model) -> Formula:
-    """The mean with its denominator, or the probabilities."""
+    """The mean with its denominator, the probabilities, or the chance of no event."""
+    if (time := chosen_time(model)) is not None:
+        return survival_formula(model, Number(time))
     return model.formula if model.classes else model.spelled_out().formula
 
 
@@ -138,7 +142,8 @@ def _entry(model: Model, found: list[Control], known: dict[Node, str]) -> str:
         "periods": [(columns[cycle.input].name, cycle.period) for cycle in cycles(formula)],
         "counts": bool(spread and (spread.per_denominator or spread.family.is_whole)),
     }
-    is_tabled = model.estimates and (model.estimates.groups or not limits) and not model.levels
+    is_tabled = model.estimates and (model.estimates.groups or not limits)
+    is_tabled = is_tabled and not (model.levels or model.events)
     if is_tabled or model.entry.centiles:
         read = [
             c.column for c in found if c.column.name in facts["inputs"] + facts["intervalInputs"]

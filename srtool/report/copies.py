@@ -19,6 +19,8 @@ from srtool.formula.printing.latex_lines import width
 from srtool.formula.printing.latex_names import for_pdflatex, text_latex
 from srtool.formula.printing.text import formula_lines, printable
 from srtool.likelihoods.ordinal import Ordinal
+from srtool.model.clinical_lines import survival_lines
+from srtool.model.events import RISK
 from srtool.model.export import export
 from srtool.model.export.latex import PAGE
 from srtool.model.levels import SCORE, cut_lines
@@ -150,12 +152,13 @@ def _text(model: Model) -> str:
     lines = formula_lines(
         model.formula,
         model.columns,
-        SCORE if model.levels else model.target,
+        SCORE if model.levels else RISK if model.events else model.target,
         classes=model.classes,
         denominator=model.denominator,
         definitions=own,
     )
     if isinstance(model.family, Ordinal):
         lines += cut_lines(model.target, model.levels, model.family)
+    lines += survival_lines(model)
     named = (f"{c.name} = {c.value:.10g}" for c in model.formula.constants if c.name is not None)
     return "\n".join([*lines, *named]) + "\n"

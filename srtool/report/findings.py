@@ -13,6 +13,7 @@ from srtool.interpret.influence import influence
 from srtool.interpret.sample import Sample
 from srtool.model.estimate_lines import SIGNIFICANT
 from srtool.report.cautions import WEAK, falls_short_here
+from srtool.report.clinical import judged
 from srtool.report.effects import effects, provenance, sentence
 from srtool.report.names import Names
 from srtool.report.scores import explained, held_out_scores, scatter
@@ -29,6 +30,7 @@ def findings(explanation: Explanation) -> list[str]:
     return [
         *(f"{printable(own.title)}: {own.text}." for own in explanation.model.effects),
         *_accuracy(explanation, names),
+        *([found.finding] if explanation.model.events and (found := judged(explanation)) else []),
         *_estimates(explanation, names),
         *_inputs(explanation, names),
     ]

@@ -8,6 +8,7 @@ from srtool.formula.printing.text import TextPrinter, guard_lines
 from srtool.formula.printing.units import unit_lines
 from srtool.formula.unit_equations import unit_in
 from srtool.likelihoods.ordinal import Ordinal
+from srtool.model.clinical_lines import survival_lines
 from srtool.model.levels import cut_lines
 from srtool.model.model import Model
 from srtool.report.names import Names
@@ -30,6 +31,7 @@ class _WordPrinter(TextPrinter):
 def conditions(model: Model) -> Iterator[str]:
     if isinstance(model.family, Ordinal):
         yield from cut_lines(model.target, model.levels, model.family)
+    yield from survival_lines(model)
     yield from notation([model])
     yield from level_values(model)
 

@@ -12,6 +12,7 @@ from srtool.formula.parse import parse_definitions
 from srtool.formula.printing.printer import Printer
 from srtool.formula.printing.text import printable
 from srtool.interpret.changes import has_logged_value
+from srtool.model.events import RISK
 from srtool.model.levels import SCORE
 from srtool.model.model import Model
 from srtool.model.terms import is_inside
@@ -114,11 +115,14 @@ class Names:
     @property
     def unit(self) -> str | None:
         """That of the formula's value."""
-        return None if self.model.classes or self.model.denominator else self.target.unit
+        model = self.model
+        return None if model.classes or model.denominator or model.events else self.target.unit
 
     @property
     def outcome(self) -> str:
         """What the formula's value is, with its unit."""
+        if self.model.events:
+            return RISK
         if len(self.model.classes) == 2:
             return f"probability of {self.event}"
         if self.model.labels:

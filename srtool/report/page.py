@@ -31,6 +31,7 @@ from srtool.report import (
     wording,
 )
 from srtool.report.cautions import cautions, undercovers
+from srtool.report.clinical import chosen_time
 from srtool.report.effects import effects, provenance
 from srtool.report.findings import findings
 from srtool.report.names import Names
@@ -121,6 +122,7 @@ def environment() -> Environment:
     made.filters.update(range_text=_range_text, length_text=_length_text)
     made.tests["missing"] = pd.isna
     made.globals.update(
+        chosen_time=chosen_time,
         copies=copies,
         legend=legend,
         mathml=mathml,

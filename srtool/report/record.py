@@ -12,6 +12,7 @@ from srtool.formula.printing.text import guard_lines
 from srtool.interpret.explanation import Explanation
 from srtool.report.assumptions import assumed, given
 from srtool.report.cautions import cautions
+from srtool.report.clinical import judged
 from srtool.report.findings import findings
 from srtool.report.scores import held_out_scores
 
@@ -38,6 +39,7 @@ def report_record(explanation: Explanation, notices: Sequence[str] = ()) -> dict
             "new_groups": scores.get("new groups"),
             "forecast": scores.get("forecast"),
             "data": {"rows": len(sample), "r2": sample.r2, "is_training": sample.is_training},
+            "clinical": (found := judged(explanation)) and asdict(found.clinical),
             "findings": findings(explanation),
             "cautions": cautions(explanation),
             "assumptions": [*given(model), *assumed(explanation)],

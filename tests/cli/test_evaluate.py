@@ -93,3 +93,18 @@ def test_any_other_model_gets_the_usual_scores(command):
     error = found["measures"]["mean absolute error"]
     assert error == pytest.approx(metrics.mean_absolute_error(truth, mean))
     assert "a threshold is for" in command("evaluate", "m", "new.csv", "--threshold", "0.2")[0]
+
+
+def test_the_report_judges_held_out_rows_or_those_of_another_cohort(command, tmp_path):
+    held_out = fitted(command, "--target time --event status=2 --formula b*x")["validation"]
+    cohort("new.csv", 300, 1, shift=0.7)
+    external = json.loads(succeeded(command, "evaluate m new.csv --json"))
+    for name, scores in (("old", held_out), ("new", external)):
+        succeeded(command, f"report m {name}.csv --out {name}")
+        record = json.loads((tmp_path / name / "report.json").read_text(encoding="utf-8"))
+        assert record["clinical"] == scores["clinical"]
+        assert "Kaplan–Meier" in (tmp_path / name / "report.html").read_text(encoding="utf-8")
+    low, _, high = held_out["clinical"]["groups"]
+    for group in (low, high):
+        assert group["observed"]["y"] == pytest.approx(group["predicted"], abs=0.07)
+    assert low["events"] < high["events"]

@@ -21,9 +21,13 @@ def risk_model(model: Model) -> Model:
 def survival_model(model: Model) -> Model:
     """Its last input is the time, under the target's name."""
     assert model.events is not None
-    family, risk = model.family, model.formula.expression
     time = Column(model.target, low=0.0, high=model.events.last)
-    log_time = Call("log", Clamp(Input(len(model.columns)), 1e-300, None))
+    formula = survival_formula(model, Clamp(Input(len(model.columns)), 1e-300, None))
+    return _plain(model, "survival", formula, (*model.columns, time))
+
+
+def survival_formula(model: Model, time: Node) -> Formula:
+    family, risk, log_time = model.family, model.formula.expression, Call("log", time)
     if isinstance(family, Hazards):
         # Beyond this the chance is 0 in any case, and a spreadsheet would overflow.
         log_hazard = Clamp(add(risk, *_spline(family, log_time)), None, 700.0)
@@ -33,8 +37,7 @@ def survival_model(model: Model) -> Model:
     else:
         error = Call("erf", _times(np.exp(family.shape[0]) / np.sqrt(2), add(risk, log_time)))
         chance = add(Number(0.5), _times(-0.5, error))
-    formula = Formula(chance, model.formula.constants)
-    return _plain(model, "survival", formula, (*model.columns, time))
+    return Formula(chance, model.formula.constants)
 
 
 def _spline(family: Hazards, log_time: Node) -> list[Node]:

@@ -18,13 +18,14 @@ from srtool.likelihoods.concordance import concordance
 from srtool.likelihoods.risk_sets import RiskSets, cox_regression, kaplan_meier
 from srtool.model.effect import Interval
 from srtool.model.estimates import LEVEL
+from srtool.model.events import round_times
 from srtool.model.records import Band, Clinical, RiskGroup
 from srtool.pipeline.validation.measures import Scorer, pooled_values
 
 Array = np.ndarray
 
 _Z = float(ndtri((1 + LEVEL) / 2))
-_RISK_GROUPS, _CURVE_POINTS = 3, 50
+_RISK_GROUPS, _CURVE_POINTS = 3, 80
 # A Kaplan-Meier curve ends where fewer rows than these are left.
 _FEWEST_AT_RISK = 5
 _EVENTS_A_BIN, _MOST_BINS = 20, 10
@@ -185,7 +186,8 @@ def _risk_groups(
 ) -> tuple[RiskGroup, ...]:
     outcome = scorer.pooled.outcome
     start = 0.0 if outcome.entry is None else np.quantile(outcome.entry, 0.05)
-    times = np.linspace(start, outcome.y.max(), _CURVE_POINTS)
+    times = round_times(start, outcome.y.max(), _CURVE_POINTS)
+    start = times[0]
     # Everything is given survival until the first time, as few rows may have entered by then.
     entries = np.maximum(start, np.zeros(len(counts)) if outcome.entry is None else outcome.entry)
     late = Outcome(outcome.y, 1.0, np.maximum(sides(outcome), outcome.y <= start), entries)

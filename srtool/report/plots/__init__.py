@@ -8,6 +8,7 @@ from srtool.report.plots.effects import effects, response, slopes, spreads
 from srtool.report.plots.fit import by_group, curve, observed, record, record_detail, residuals
 from srtool.report.plots.levels import level_chances
 from srtool.report.plots.search import by_constituents, by_contribution, front, lineage
+from srtool.report.plots.survival import calibration_in_time, risk_groups
 
 __all__ = [
     "adjusted_effect",
@@ -15,6 +16,7 @@ __all__ = [
     "by_contribution",
     "by_group",
     "calibration",
+    "calibration_in_time",
     "centile_charts",
     "curve",
     "effects",
@@ -27,6 +29,7 @@ __all__ = [
     "record_detail",
     "residuals",
     "response",
+    "risk_groups",
     "roc",
     "slopes",
     "spectrum",
