@@ -15,10 +15,11 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from srtool import SymbolicSurvival
+from srtool import SymbolicRegressor, SymbolicSurvival
 from srtool.likelihoods import Outcome
 from srtool.likelihoods.concordance import concordance
 from srtool.likelihoods.risk_sets import RiskSets, cox_regression, kaplan_meier
+from srtool.search import warm_up
 
 LEAKING = ["grace", "wa_churn"]
 
@@ -68,14 +69,34 @@ def run_fold(table: pd.DataFrame, held: np.ndarray) -> dict:
     return found | {"family": model.model_.family.name, "formula": model.model_.formula_text}
 
 
+def time_ratios(folder: Path, names: list[str]) -> pd.Series:
+    """On 1,000 rows, a survival fit's CPU time over that of a numeric fit of the log time."""
+    ratios = {}
+    for name in names:
+        if len(table := pd.read_csv(folder / f"{name}.csv.gz")) >= 1000:
+            table, seconds = table.sample(1000, random_state=0), []
+            inputs = table.drop(columns=["time", "event"])
+            for kind, y in (
+                (SymbolicSurvival, table[["event", "time"]]),
+                (SymbolicRegressor, np.log1p(table["time"])),
+            ):
+                start = time.process_time()
+                kind().fit(inputs, y)
+                seconds.append(time.process_time() - start)
+            ratios[name] = seconds[0] / seconds[1]
+    return pd.Series(ratios)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
     parser.add_argument("results", type=Path)
     parser.add_argument("--part", choices=["tuning", "report", "all"], default="all")
     parser.add_argument("--repeats", type=int, default=1)
+    parser.add_argument("--speed", action="store_true", help="also time it against numeric fits")
     asked = parser.parse_args()
     warnings.simplefilter("ignore")
+    warm_up(lambda: None)
     names, burk = (
         sorted((p.name.removesuffix(".csv.gz") for p in folder.glob("*.csv.gz")), key=str.lower)
         for folder in (asked.folder, asked.folder / "folds")
@@ -104,6 +125,9 @@ def main() -> None:
     means = pd.DataFrame({name: part.mean() for name, part in subsets.items()}).T
     means["constants"] = [part["constants"].median() for part in subsets.values()]
     print(means.round(4).to_string())
+    if asked.speed:
+        ratios = time_ratios(asked.folder, parts[asked.part])
+        print(f"\n{ratios.round(2).to_string()}\nmedian {ratios.median():.2f}")
 
 
 if __name__ == "__main__":

@@ -124,4 +124,5 @@ def _event_and_time(y: Any) -> tuple[pd.Series, pd.Series]:
         )
     first, second = (cells for _, cells in frame.items())
     is_event = [is_bool_dtype(c) or c.dropna().isin([0, 1]).all() for c in (first, second)]
-    return (second, first) if is_event == [False, True] else (first, second)
+    event, time = (second, first) if is_event == [False, True] else (first, second)
+    return event.astype(bool) if event.isin([0, 1]).all() else event, time

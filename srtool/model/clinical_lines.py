@@ -52,6 +52,7 @@ def clinical_table(clinical: Clinical | None, rows: str = "held-out rows") -> li
     if clinical is None:
         return []
     until = "" if clinical.time is None else f" by time {clinical.time:g}"
+    until += f", from {clinical.start:g}," * bool(clinical.start)
     remarks = {
         "calibration slope": "1 is ideal; below it, risks are too extreme",
         "calibration intercept": "0 is ideal; above it, risks are too low",
@@ -67,10 +68,12 @@ def clinical_table(clinical: Clinical | None, rows: str = "held-out rows") -> li
 def _ratio(ratio: Interval | None) -> tuple[str, ...]:
     if ratio is None:
         return ()
+    if not ratio.upper < 1e8 * ratio.lower:
+        return "-", "not determined"
     digits = 3 + (0.99 < ratio.value < 1.1)
     value, lower, upper = (_number(e, digits) for e in (ratio.value, ratio.lower, ratio.upper))
     return value, f"{lower} to {upper}"
 
 
 def _number(value: float, digits: int) -> str:
-    return number_text(round_to(float(value), digits)) if np.isfinite(value) else "∞"
+    return number_text(round_to(float(value), digits))

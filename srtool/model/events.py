@@ -29,11 +29,11 @@ class Events:
     last: float
 
     def happened(self, cells: pd.Series) -> np.ndarray:
-        return np.isin(_keys(cells), [level_key(value) for value in self.values])
+        return np.isin(_keys(cells), [_key(value) for value in self.values])
 
     def unknown(self, cells: pd.Series) -> list[str]:
         """The values that training lacked."""
-        known = [level_key(value) for value in (*self.values, *self.others)]
+        known = [_key(value) for value in (*self.values, *self.others)]
         return sorted(set(map(level_name, cells[~np.isin(_keys(cells), known)].dropna())))
 
     def outcome(self, rows: pd.DataFrame, target: str) -> Outcome:
@@ -56,6 +56,11 @@ def round_times(start: float, end: float, most: int) -> np.ndarray:
     return np.array([float(f"{time:.10g}") for time in times] or [end])
 
 
+def _key(value: object) -> str:
+    key = level_key(level_name(value))
+    return {"true": "1", "false": "0"}.get(key, key)
+
+
 def _keys(cells: pd.Series) -> np.ndarray:
     codes, values = pd.factorize(cells, use_na_sentinel=False)
-    return np.array([level_key(level_name(value)) for value in values], dtype=object)[codes]
+    return np.array([_key(value) for value in values], dtype=object)[codes]

@@ -125,7 +125,8 @@ class Clinical:
     """Discrimination, calibration, and the errors of calling a risk from `threshold` up positive.
 
     For a time to an event, a risk is the chance of the event by `time`. `calibration` has survival
-    until then against its prediction, and the `groups` rise in risk.
+    until then against its prediction, and the `groups` rise in risk. Where rows entered late, all
+    are for a row that had no event until `start`.
     """
 
     figures: dict[str, Interval]
@@ -133,6 +134,7 @@ class Clinical:
     time: float | None = None
     calibration: Band | None = None
     groups: tuple[RiskGroup, ...] = ()
+    start: float = 0.0
 
 
 @dataclass(frozen=True)

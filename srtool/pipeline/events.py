@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-from pandas.api.types import is_numeric_dtype
+from pandas.api.types import is_bool_dtype, is_numeric_dtype
 
 from srtool.censored import censoring
 from srtool.columns import level_key, level_name
@@ -92,7 +92,9 @@ def read_events(rows: pd.DataFrame, name: str, roles: Roles, options: Options) -
         rest = counted(len(rows) - count, "row")
         notice += f" The other {rest} ({listed(others)}) count as censored."
     zeros = f"A time of 0, in {counted(np.sum(times == 0), 'row')}, counts as {least / 2:g}."
-    return Censored(outcome, family, [notice, *[zeros] * bool(times.min() == 0)], events)
+    is_plain = is_bool_dtype(rows[roles.event]) and not roles.event_values
+    notices = [notice] * (not is_plain) + [zeros] * bool(times.min() == 0)
+    return Censored(outcome, family, notices, events)
 
 
 def _event_values(name: str, present: list[str], asked: Sequence[str]) -> tuple[str, ...]:

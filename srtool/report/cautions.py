@@ -118,7 +118,7 @@ def _disagreements(explanation: Explanation, names: Names) -> Iterator[str]:
     sample, model = explanation.sample, explanation.model
     yield from (notice for notice in model.notices if CHANGES_WITH_TIME in notice and model.events)
     if sample.censored is not None and sample.censored.any() and not model.events:
-        rows = counted(np.count_nonzero(sample.censored), "row")
+        rows = counted(int(np.count_nonzero(sample.censored)), "row")
         yield f"The plots draw {rows} at a detection limit; the true values lie beyond it."
     if explanation.model.estimates and explanation.model.estimates.rivals:
         yield "Other values of the constants fit equally well: see Data and assumptions."

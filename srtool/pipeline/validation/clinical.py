@@ -46,11 +46,13 @@ def clinical_figures(
     counts = np.ones(len(rows.y)) if rows.counts is None else rows.counts
     has_inputs = any(len(p.values) and np.ptp(p.values) for p in predictions)
     if rows.family.has_events and "concordance" in measures:
-        name, outcome = "concordance", rows.outcome
-        time = time or usual_time(outcome)
-        hazards = _hazards(scorer, predictions, np.full(len(counts), time))
-        chances, horizon = -np.expm1(-hazards), time
-        calibration = _of_hazards(scorer, predictions, hazards, counts, time)
+        name, time = "concordance", time or usual_time(rows.outcome)
+        times = _curve_times(rows.outcome, time)
+        outcome = _from(rows.outcome, start := float(times[0]))
+        curves = _hazards(scorer, predictions, np.append(times, time)[:, None] + 0 * counts)
+        curves = curves - curves[0]
+        chances, horizon = -np.expm1(-curves[-1]), time
+        calibration = _of_hazards(scorer, predictions, curves[-1], counts, time)
     elif rows.family.support == (0, 1) and "AUC" in measures:
         name, outcome, time, horizon = "AUC", Outcome(2 - rows.y), None, 1.0
         chances = pooled_values(predictions)
@@ -68,13 +70,32 @@ def clinical_figures(
     if time is None:
         return Clinical(figures, threshold)
     order = chances if has_inputs else np.zeros(len(chances))
-    groups = _risk_groups(scorer, predictions, _bins(order, counts, _RISK_GROUPS), counts)
-    return Clinical(figures, threshold, time, _calibration(outcome, chances, counts, time), groups)
+    groups = tuple(
+        _risk_group(_only(outcome, own), counts[own], times, curves[:-1, own])
+        for own in _bins(order, counts, _RISK_GROUPS)
+    )
+    band = _calibration(outcome, chances, counts, time)
+    return Clinical(figures, threshold, time, band, groups, start)
 
 
 def usual_time(outcome: Outcome) -> float:
     median = float(np.median(outcome.y))
     return round(median, (outcome.entry is not None) - floor(log10(median)))
+
+
+def _curve_times(outcome: Outcome, time: float) -> Array:
+    """They start once some rows have entered: nothing is known of survival before that."""
+    entries = np.zeros(1) if outcome.entry is None else outcome.entry
+    times = round_times(np.quantile(entries, 0.05), outcome.y.max(), _CURVE_POINTS)
+    return times if times[0] < time else round_times(0.0, outcome.y.max(), _CURVE_POINTS)
+
+
+def _from(outcome: Outcome, start: float) -> Outcome:
+    """As if no row had been followed before the `start`."""
+    if outcome.entry is None:
+        return outcome
+    censored = np.maximum(sides(outcome), outcome.y <= start)
+    return Outcome(np.maximum(outcome.y, start), 1.0, censored, np.maximum(outcome.entry, start))
 
 
 def _wald(value: float, error: float) -> Interval:
@@ -181,26 +202,12 @@ def _calibration(outcome: Outcome, chances: Array, counts: Array, time: float) -
     return _band(np.array(predicted), *np.array(found).T)
 
 
-def _risk_groups(
-    scorer: Scorer, predictions: Sequence[Prediction], bins: list[Array], counts: Array
-) -> tuple[RiskGroup, ...]:
-    outcome = scorer.pooled.outcome
-    start = 0.0 if outcome.entry is None else np.quantile(outcome.entry, 0.05)
-    times = round_times(start, outcome.y.max(), _CURVE_POINTS)
-    start = times[0]
-    # Everything is given survival until the first time, as few rows may have entered by then.
-    entries = np.maximum(start, np.zeros(len(counts)) if outcome.entry is None else outcome.entry)
-    late = Outcome(outcome.y, 1.0, np.maximum(sides(outcome), outcome.y <= start), entries)
-    late = late._replace(y=np.maximum(late.y, entries))
-    hazards = _hazards(scorer, predictions, times[:, None] + np.zeros(len(counts)))
-    groups = []
-    for rows in bins:
-        own, weights = _only(late, rows), counts[rows]
-        at_risk = ((entries[rows] <= times[:, None]) & (own.y >= times[:, None])) @ weights
-        shown = slice(np.flatnonzero(at_risk >= min(_FEWEST_AT_RISK, at_risk.max()))[-1] + 1)
-        observed = _band(times[shown], *kaplan_meier(own, weights, times[shown]))
-        predicted = np.exp(hazards[0, rows] - hazards[shown][:, rows]) @ weights / weights.sum()
-        events = round(weights @ (sides(own) == 0))
-        left = tuple(map(round, at_risk.tolist()))
-        groups.append(RiskGroup(round(weights.sum()), events, observed, _rounded(predicted), left))
-    return tuple(groups)
+def _risk_group(outcome: Outcome, counts: Array, times: Array, hazards: Array) -> RiskGroup:
+    """The cumulative `hazards` are times by rows."""
+    has_entered = outcome.entry is None or outcome.entry <= times[:, None]
+    at_risk = (has_entered & (outcome.y >= times[:, None])) @ counts
+    shown = slice(np.flatnonzero(at_risk >= min(_FEWEST_AT_RISK, at_risk.max()))[-1] + 1)
+    observed = _band(times[shown], *kaplan_meier(outcome, counts, times[shown]))
+    predicted = np.average(np.exp(-hazards[shown]), axis=1, weights=counts)
+    totals = round(counts.sum()), round(counts @ (sides(outcome) == 0))
+    return RiskGroup(*totals, observed, _rounded(predicted), tuple(map(round, at_risk.tolist())))

@@ -28,9 +28,10 @@ class Adapter(Contestant):
         self.estimator = kind(**settings, random_state=self.seed, n_jobs=1)
 
     def fit(self, inputs: np.ndarray, target: np.ndarray) -> None:
+        y: Any = target
         if self.task == "survival":
-            target = np.rec.fromarrays([target > 0, np.abs(target)], names="event,time")
-        self.estimator.fit(with_categories(inputs, self.names), target)
+            y = pd.DataFrame({"event": target > 0, "time": np.abs(target)})
+        self.estimator.fit(with_categories(inputs, self.names), y)
 
     def predict(self, inputs: np.ndarray) -> np.ndarray:
         predict = self.estimator.predict_proba if self.classifies else self.estimator.predict
