@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from srtool.columns import Column, encode
+from srtool.columns import UNSEEN, Column, encode
 from srtool.errors import SrtoolError
 from srtool.formula.expression import Input
 from srtool.formula.formula import Formula
@@ -65,11 +65,15 @@ def curve(sample: Sample, frame: pd.DataFrame, along: int, second: int | None) -
         {"line": lines.repeat(len(positions)), "position": np.tile(positions, len(lines))}
     )
     moved = {along: table["position"].to_numpy(), second: table["line"].to_numpy()}
+    terms = model.formula.term_inputs
     # A group keeps its own values of the other inputs, such as a subject's weight.
     is_group = second is not None and second == group_of(sample)
     own = [sample.take(sample.x[:, second] == line) if is_group else sample for line in lines]
 
-    def typical(index: int) -> np.ndarray:
+    def typical(index: int) -> Any:
+        # No one group is typical, but a new one is.
+        if index == group_of(sample) and (index == sample.fitted_by or index not in terms):
+            return UNSEEN if model.columns[index].kind == "category" else np.nan
         values = {rows: typical_value(rows, index) for rows in set(own)}
         return np.repeat([values[rows] for rows in own], len(positions))
 
