@@ -102,7 +102,6 @@ properties:
       field: {$ref: "#/$defs/names"}
       head_to_head: {$ref: "#/$defs/names"}
       time_against: {$ref: "#/$defs/names"}
-<<<<<<< HEAD
   forecasting:
     type: object
     additionalProperties: false
@@ -119,7 +118,15 @@ properties:
           required: [horizon, season]
           additionalProperties: {type: integer, minimum: 1}
       contestants:
-=======
+        type: object
+        propertyNames: {$ref: "#/$defs/name"}
+        additionalProperties:
+          type: object
+          additionalProperties: false
+          properties:
+            model: {type: string}
+            pooled: {type: boolean}
+            every: {type: integer, minimum: 1}
   odebench:
     type: [object, "null"]
     default: null
@@ -129,25 +136,17 @@ properties:
       file: {type: string}
       systems: {$ref: "#/$defs/splits"}
       conditions:
->>>>>>> be2567e (Add an ODEBench track to the study, with PySINDy as a contestant)
         type: object
         propertyNames: {$ref: "#/$defs/name"}
         additionalProperties:
           type: object
           additionalProperties: false
-<<<<<<< HEAD
-          properties:
-            model: {type: string}
-            pooled: {type: boolean}
-            every: {type: integer, minimum: 1}
-=======
           required: [noise, dropped]
           properties:
             noise: {type: number, minimum: 0}
             dropped: {type: number, minimum: 0, exclusiveMaximum: 1}
       contestants: {type: array, minItems: 1, items: {enum: [srtool, pysindy]}}
       pysindy_python: {type: string}
->>>>>>> be2567e (Add an ODEBench track to the study, with PySINDy as a contestant)
   weather:
     type: [object, "null"]
     default: null
