@@ -109,7 +109,7 @@ def _into_brackets(parent: Parent, factor: Node, rest: tuple[Node, ...]) -> Iter
         match other:
             case Power(Sum(terms), Ref() | Number() as outer):
                 share = value_of(formula, multiply(power, inverted(outer)))
-                is_free = isinstance(outer, Ref)
+                is_free = not (isinstance(outer, Number) and isinstance(power, Number))
                 inside = [
                     multiply(t, Power(base, parent.free(share) if is_free else Number(share)))
                     for t in terms
