@@ -8,7 +8,7 @@ from srtool.columns import Column
 from srtool.dynamics.terms import renumbered, term
 from srtool.errors import SrtoolError
 from srtool.formula.definitions import Definition
-from srtool.formula.expression import Input, Node, Number, Sum, add, children, rewrite
+from srtool.formula.expression import Input, Node, Number, Ref, Sum, add, children, rewrite
 from srtool.formula.formula import Constant, Formula
 from srtool.formula.grammar import Parser
 from srtool.formula.printing.names import name_text
@@ -20,7 +20,6 @@ _QUOTED = r""""(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*'|`[^`]*`"""
 _NAME = rf"\(\s*(?:{_QUOTED}|\w+)\s*\)|\w+"
 _SQUARED = r"(?:(?:\^|\*\*)?2|²)"
 _DERIVATIVE = re.compile(rf"\bd({_SQUARED})?({_NAME})\s*/\s*d({_NAME})(?(1){_SQUARED})")
-_HOLE = re.compile(rf"\?(\w+)\(((?:{_QUOTED}|[^()])*)\)")
 
 
 @dataclass(frozen=True)
@@ -111,9 +110,7 @@ class Equations:
 
     @property
     def names(self) -> set[str]:
-        tokens = (
-            token for side in self.sides.values() for token in tokenise(side.replace("?", ""))
-        )
+        tokens = (token for side in self.sides.values() for token in tokenise(side))
         return {token.text for token in tokens if token.kind in ("name", "quoted")}
 
     def template(
@@ -122,30 +119,20 @@ class Equations:
         declared: Collection[str],
         definitions: Sequence[Definition],
     ) -> Template:
-        positions = {self.time: len(columns) - 1} | {c.name: k for k, c in enumerate(columns)}
-        holes: dict[str, tuple[int, ...]] = {}
-
-        def hole(match: re.Match[str]) -> str:
-            names = [token.text for token in tokenise(match[2])[:-1:2]]
-            if not names or not set(names) <= positions.keys():
-                raise SrtoolError(f"the hole {match[0]} may list only states and driving inputs")
-            inputs = tuple(positions[name] for name in names)
-            if holes.setdefault(f"?{match[1]}", inputs) != inputs:
-                raise SrtoolError(f"the hole ?{match[1]} must have the same arguments everywhere")
-            return f'"?{match[1]}"'
-
-        sides = [_HOLE.sub(hole, side) for side in self.sides.values()]
         constants: dict[str, int] = {}
+        holes: dict[str, tuple[int, ...]] = {}
         rates = []
-        for side in sides:
-            parser = Parser(
-                side, [*columns, *map(Column, holes)], declared, definitions=definitions
-            )
-            parser.constants = constants
-            parser.positions |= positions
+        for side in self.sides.values():
+            parser = Parser(side, columns, declared, definitions=definitions)
+            parser.constants, parser.holes = constants, holes
+            parser.positions.setdefault(self.time, len(columns) - 1)
             rates.append(parser.read())
-        whole = Formula(Sum(tuple(rates)), tuple(Constant(1.0, name) for name in constants))
-        return Template(whole, len(columns), tuple(holes.values()))
+        names = [name for name in constants if name not in holes]
+        nodes: dict[Node, Node] = {Ref(constants[name]): Ref(k) for k, name in enumerate(names)}
+        nodes |= {Ref(constants[name]): Input(len(columns) + k) for k, name in enumerate(holes)}
+        whole = rewrite(Sum(tuple(rates)), lambda node: nodes.get(node, node))
+        own = tuple(Constant(1.0, name) for name in names)
+        return Template(Formula(whole, own), len(columns), tuple(holes.values()))
 
 
 def _left_side(line: str) -> re.Match[str] | None:
