@@ -8,9 +8,12 @@ import numpy as np
 
 from srtool.pipeline.validation.held_out import HeldOut
 
-# A formula is reliably worse than the best if it is one standard error of the difference behind.
-# On small tables that alone costs accuracy, so it may also explain no more than this much less.
-MOST_GIVEN_UP = 0.002
+# A formula is reliably worse than the best if it is one standard error of the difference behind, or
+# explains this much less, which a user would notice on the front.
+MOST_BEHIND = 0.01
+# Among the rest, a shorter one may fit the table this much worse. Validated losses are too noisy to
+# pay for more: on real tables of 250 rows the shortest of them all lost accuracy on fresh rows.
+MOST_GIVEN_UP = 0.005
 RESAMPLES = 200
 # Units are merged into this many batches at most, which vary as much in sum and cost less.
 MOST_BATCHES = 500
@@ -34,12 +37,15 @@ def choose(held: HeldOut, rng: np.random.Generator) -> tuple[int, float]:
         return longest, 0.0
     sums = sums[usable]
 
+    fits = np.array([held.training_share(position) for position in usable.tolist()])
+
     def shortest(repeats: np.ndarray) -> int:
         means = sums @ repeats / (totals @ repeats)
         shares = scorer.explained(means)
-        is_near = shares >= shares.max() - MOST_GIVEN_UP
+        is_good = shares >= shares.max() - MOST_BEHIND
+        is_good &= _within_an_error(sums - sums[means.argmin()], totals, repeats)
         return int(
-            np.argmax(is_near & _within_an_error(sums - sums[means.argmin()], totals, repeats))
+            np.argmax(is_good & (fits >= fits.max(where=is_good, initial=-np.inf) - MOST_GIVEN_UP))
         )
 
     overall, place, excesses = sums.sum(axis=1) / totals.sum(), shortest(np.ones(len(totals))), []

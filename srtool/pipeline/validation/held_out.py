@@ -56,7 +56,19 @@ class HeldOut:
         if self._corrected[position] is None:
             return losses
         own, theirs = (self._train.losses(each[position]) for each in (self._own, self._theirs))
-        return losses + np.average(own - theirs, weights=self._train.weights)
+        # Row by row, or two formulas with one stand-in would seem to differ without any error.
+        rows, size = self._train.rows, len(self.trial.problem.y)
+        by_row = np.bincount(rows, own - theirs, size) / np.bincount(rows, None, size).clip(1)
+        excess = by_row[self.scorer.rows]
+        excess = excess - np.average(excess, weights=self.scorer.weights)
+        return losses + excess + np.average(own - theirs, weights=self._train.weights)
+
+    def training_share(self, position: int) -> float:
+        """What the formula itself explains of the same rows, which it has seen."""
+        own = self.scorer.predict([self.trial.shown[position]] * len(self._by_fold))
+        return float(
+            self.scorer.explained(np.average(self.scorer.losses(own), 0, self.scorer.weights))
+        )
 
     def scores(self, baselines: Baselines, optimism: float) -> list[Scores]:
         """Of each formula. `optimism` is the share by which choosing among them flatters."""

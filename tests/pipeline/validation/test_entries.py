@@ -118,6 +118,16 @@ def test_the_choice_is_announced_and_drops_what_only_luck_explains():
     assert (found.chosen, result.chosen, heard) == (2, 1, [1])
 
 
+@pytest.mark.parametrize("seed", range(2))
+def test_a_useless_term_is_dropped_and_a_real_one_is_kept(seed):
+    problem, forms = (
+        line(inputs=3, seed=seed),
+        ["a + b*x0", "a + b*x0 + c*x1", "a + b*x0 + c*x1 + d*x2"],
+    )
+    problem.y[:] += 0.2 * problem.x[:, 1] + 0.01 * problem.x[:, 2]
+    assert validated(problem, front_of(forms, problem), lambda _: forms).chosen == 1
+
+
 def test_each_size_has_the_interval_of_its_own_errors():
     problem, fresh = line(1000), line(5000, seed=1)
     found = front_of(["a", "a + b*x0"], problem)
