@@ -69,7 +69,8 @@ def measure(folder: Path, name: str) -> None:
     folds = GroupKFold(3, shuffle=True, random_state=0)
     for train, test in folds.split(x, groups=table.get("idnum", table.index)):
         start = time.process_time()
-        model = SymbolicRegressor(spread=True).fit(x.iloc[train], y.iloc[train])
+        groups = table["idnum"].iloc[train] if "idnum" in table else None
+        model = SymbolicRegressor(spread=True).fit(x.iloc[train], y.iloc[train], groups=groups)
         seconds += time.process_time() - start
         ours[test] = model.predict_quantiles(x.iloc[test], LEVELS)
         theirs[test] = boosted(x.iloc[train], y.iloc[train], x.iloc[test])

@@ -145,6 +145,7 @@ def result_object(model: Model, folder: Path, report: Path | None) -> dict[str, 
         and {
             "sd": formula_text(centiles.sd, model.columns),
             "skew": formula_text(centiles.skew, model.columns),
+            "shoulders": centiles.shoulders,
             "tails": centiles.tails,
         },
         "stability": model.stability,

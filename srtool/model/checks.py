@@ -45,7 +45,7 @@ def check_entry(entry: Entry, columns: Sequence[Column], scores: int) -> None:
     if entry.centiles is not None:
         check_formula(entry.centiles.sd, columns, 0)
         check_formula(entry.centiles.skew, columns, 0)
-        demand(entry.centiles.tails > 0, "the tails' weight is not above 0")
+        demand(entry.centiles.shoulders > 0, "a distribution's shoulders are not above 0")
     demand(all(0 <= r.input < len(columns) for r in entry.ratios), "a ratio names no column")
     for position, step in enumerate(entry.lineage):
         demand(all(0 <= p < position for p in step.parents), "a step's parent is no earlier step")

@@ -43,7 +43,8 @@ def distribution_of(
     if centiles is not None:
         mean = evaluate(formula.with_expression(without_offsets(formula.expression)))
         log_sd = np.log(np.maximum(evaluate(centiles.sd), _TINY))
-        return _Bent((mean, log_sd, evaluate(centiles.skew), log(centiles.tails)))
+        shape = evaluate(centiles.skew), log(centiles.shoulders), centiles.tails
+        return _Bent((mean, log_sd, *shape))
     mean, sizes = evaluate(formula), np.maximum(denominators, _TINY)
     if spread is not None and not family.has_classes:
         scale = evaluate(spread.scale) / (np.sqrt(sizes) if spread.per_denominator else 1)

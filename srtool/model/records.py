@@ -69,10 +69,11 @@ class Spread:
 
 @dataclass(frozen=True)
 class Centiles:
-    """The target's standard deviation about a formula, and its sinh-arcsinh skew and tails."""
+    """The target's standard deviation about a formula, and its shape: see `SinhArcsinh`."""
 
     sd: Formula
     skew: Formula
+    shoulders: float
     tails: float
 
 

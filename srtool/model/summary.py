@@ -60,10 +60,9 @@ def centile_lines(model: Model) -> list[str]:
     lines += formula_lines(centiles.sd, model.columns, "sd", brief=True)
     if centiles.skew.free:
         lines += formula_lines(centiles.skew, model.columns, "skew", brief=True)
-    if centiles.tails != 1:
-        lines.append(f"tails = {centiles.tails:.3g}")
-    if centiles.skew.free or centiles.tails != 1:
-        lines.append("The shape is sinh-arcsinh, which is normal at a skew of 0 and tails of 1.")
+    if centiles.tails or centiles.shoulders != 1:
+        kurtosis = f"tails = {centiles.tails:.3g}, shoulders = {centiles.shoulders:.3g}"
+        lines.append(f"{kurtosis}  (a normal distribution has 0 and 1)")
     return lines
 
 

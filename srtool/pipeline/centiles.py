@@ -7,6 +7,7 @@ the spread, skew and tails are fitted together under the sinh-arcsinh likelihood
 """
 
 from dataclasses import replace
+from itertools import product
 from math import pi, sqrt
 
 import numpy as np
@@ -20,7 +21,7 @@ from srtool.formula.printing.digits import round_to
 from srtool.formula.printing.rounding import with_digits
 from srtool.inference import Fit, Spec, fit
 from srtool.likelihoods import NORMAL, family_named
-from srtool.likelihoods.sinh_arcsinh import SinhArcsinh
+from srtool.likelihoods.sinh_arcsinh import Bend, SinhArcsinh
 from srtool.model.model import Model
 from srtool.model.records import Centiles, Entry
 from srtool.pipeline.method import Method
@@ -33,6 +34,11 @@ _FITTED_ROWS = 20_000
 # Of the mean size. An exact hit has no gamma density.
 _LEAST_SIZE = 1e-3
 _HELD, _FREE = (Formula(Ref(0), (Constant(0.0, frozen=frozen),)) for frozen in (True, False))
+# At 0 the tails have no slope to follow.
+_LONG = _FREE.with_values([0.3])
+_KURTOSES = list(product((_HELD, _FREE), (_HELD, _LONG)))
+# A skew at its limit has no information, and its step would be endless.
+_LEAST_INFORMATION = 0.01
 
 
 def weighted_by_spread(method: Method, problem: Problem) -> Problem:
@@ -55,10 +61,10 @@ def with_centiles(model: Model, method: Method, rows: Problem) -> Model:
     sd = _searched(method, _sizes(errors), model.formula)
     body = sd.body if sd.link == "exp" else Call("log", sd.expression)
     log_sd = _bare(Formula(body, sd.constants))
-    shapes = [(skew, tails) for skew in (_HELD, _FREE) for tails in (_HELD, _FREE)]
+    shapes = [(skew, *kurtosis) for skew in (_HELD, _FREE) for kurtosis in _KURTOSES]
     best = max((_fitted(errors, log_sd, *shape) for shape in shapes), key=_evidence)
     if (skew := _searched(method, _working_skew(best), model.formula)).inputs:
-        rivals = (_fitted(errors, best.formulas[1], _bare(skew), each) for each in (_HELD, _FREE))
+        rivals = (_fitted(errors, best.formulas[1], _bare(skew), *each) for each in _KURTOSES)
         best = max(best, *rivals, key=_evidence)
     front = (_entry(entry, rows, best) for entry in model.front)
     return replace(model, front=tuple(front))
@@ -86,7 +92,8 @@ def _working_skew(found: Fit) -> Problem:
     """One step of Fisher scoring for the skew, whose information is the same in every row."""
     rows = found.rows.problem
     score = rows.family.score(rows.outcome, found.eta)[2]
-    return replace(rows, y=found.eta[2] + score / np.mean(score**2), family=NORMAL, unit=None)
+    step = score / max(np.mean(score**2), _LEAST_INFORMATION)
+    return replace(rows, y=Bend.of(found.eta).skew + step, family=NORMAL, unit=None)
 
 
 def _searched(method: Method, problem: Problem, mean: Formula) -> Formula:
@@ -101,8 +108,8 @@ def _bare(formula: Formula) -> Formula:
     return Formula(without_guards(formula.expression), formula.constants)
 
 
-def _fitted(errors: Problem, log_sd: Formula, skew: Formula, tails: Formula) -> Fit:
-    return fit(Spec([_HELD, log_sd, skew, tails], SinhArcsinh()), errors, 50, 1e-6)
+def _fitted(errors: Problem, log_sd: Formula, *shape: Formula) -> Fit:
+    return fit(Spec([_HELD, log_sd, *shape], SinhArcsinh()), errors, 50, 1e-6)
 
 
 def _evidence(found: Fit) -> float:
@@ -112,7 +119,7 @@ def _evidence(found: Fit) -> float:
 def _entry(entry: Entry, rows: Problem, best: Fit) -> Entry:
     errors = _errors(entry.formula, rows)
     found = _fitted(errors, *best.formulas[1:])
-    _, log_sd, skew, tails = found.formulas
+    _, log_sd, skew, *_ = found.formulas
     match log_sd.expression:
         case Call("log", argument):
             sd = Formula(argument, log_sd.constants)
@@ -123,8 +130,8 @@ def _entry(entry: Entry, rows: Problem, best: Fit) -> Entry:
         floor = round_to(float(sd.evaluate(errors.x).min()) / 2, 1)
         sd = Formula(Clamp(sd.expression, floor, None), sd.constants)
     sd, skew = (with_digits(formula, rows.columns, errors.x) for formula in (sd, skew))
-    centiles = Centiles(sd, skew, float(np.exp(tails.values[0])))
-    return replace(entry, centiles=centiles, spread=None)
+    bend = Bend.of(found.eta)
+    return replace(entry, centiles=Centiles(sd, skew, bend.shoulders, round(bend.tails, 8)))
 
 
 def with_dispersions(model: Model, rows: Problem) -> Model:
@@ -137,7 +144,7 @@ def with_dispersions(model: Model, rows: Problem) -> Model:
     front = []
     for entry in model.front:
         mean, share = entry.formula.evaluate(rows.x), len(entry.formula.free) / len(rows.y)
-        if entry.spread is None and share < 1:
+        if entry.spread is None and entry.centiles is None and share < 1:
             squares = precision * (rows.y - mean) ** 2 / np.maximum(family.variance(mean), 1e-300)
             dispersion = np.average(squares, weights=rows.counts) * (1 + share) / (1 - share)
             entry = replace(entry, dispersion=float(dispersion))

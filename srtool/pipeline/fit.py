@@ -89,6 +89,8 @@ def _fit_model(task: Task, backend: Backend, watcher: Watcher) -> Model:
     fitted = replace(fitted, family=found.family)
     model = _first_model(task, found, fitted, task.row_numbers[kept], backend.device)
     model = _with_digits(model, task.problem, range(len(model.front)))
+    if options.spread:
+        model = with_centiles(model, method, fitted)
     if options.effect is not None:
         model = replace(model, effects=find_effects(method, unweighted.take(kept), found))
     if not (options.validate and found.chosen):
@@ -100,10 +102,7 @@ def _fit_model(task: Task, backend: Backend, watcher: Watcher) -> Model:
     model = with_estimates(model, method, task.problem, found)
     if model.estimates is None:
         model = with_standard_errors(model, replace(fitted, family=model.family))
-    if options.spread:
-        model = with_centiles(model, method, fitted)
-    else:
-        model = with_dispersions(model, fitted)
+    model = with_dispersions(model, fitted)
     model = with_ratios(model, fitted)
     if options.stability:
         model = _with_stability(model, method, task.problem, found, watcher)

@@ -26,7 +26,7 @@ def fitted():
     return SymbolicRegressor(spread=True, effort="quick").fit(*growth(1500, 0))
 
 
-@pytest.mark.parametrize("shape", [(0.0, 0.0), (0.6, 0.3), (-1.0, -0.4)])
+@pytest.mark.parametrize("shape", [(0.0, 0.0, 0.0), (0.6, 0.3, 0.0), (-1.0, -0.4, 0.5)])
 def test_the_first_parameters_are_the_mean_and_the_standard_deviation(shape):
     family, eta = SinhArcsinh(), (3.0, np.log(2.0), *shape)
     y, step = np.linspace(-80, 80, 160_001, retstep=True)
@@ -48,9 +48,16 @@ def test_centiles_hold_their_share_at_every_age(fitted):
 def test_normal_errors_get_no_skew_or_tails():
     model = SymbolicRegressor(spread=True, formula="a + b*log(age)", effort="quick")
     centiles = model.fit(*growth(800, 1, is_skewed=False)).model_.entry.centiles
-    assert (centiles.skew.free, centiles.tails) == ([], 1)
+    assert (centiles.skew.free, centiles.shoulders, centiles.tails) == ([], 1, 0)
     ages = np.array([[2.0], [9.0]])
     assert centiles.sd.evaluate(ages) == pytest.approx(0.5 * np.exp(0.2 * ages[:, 0]), rel=0.12)
+
+
+def test_errors_as_short_tailed_as_a_shape_can_be():
+    rng = np.random.default_rng(0)
+    x, y = pd.DataFrame({"age": rng.uniform(1, 9, 300)}), rng.beta(0.5, 2, 300)
+    model = SymbolicRegressor(spread=True, formula="a + b*age", effort="quick").fit(x, y)
+    assert np.mean(y < model.predict_quantiles(x, [0.5])[:, 0]) == pytest.approx(0.5, abs=0.1)
 
 
 def test_every_size_reloads_and_never_crosses(fitted, tmp_path):

@@ -65,7 +65,7 @@ def validate(
             own[MAIN] = replace(own[MAIN], clinical=clinical)
         if problem.groups is not None:
             own[NEW_GROUPS] = own[MAIN]
-        spread = _spread(position, main, results.get(FORECAST))
+        spread = None if entry.centiles else _spread(position, main, results.get(FORECAST))
         front.append(replace(entry, **own, validation_r2=own[MAIN].r2, spread=spread))
     return replace(found, front=tuple(front), chosen=chosen)
 
