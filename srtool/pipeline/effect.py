@@ -12,7 +12,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from srtool.columns import Column, level_name
+from srtool.columns import UNSEEN, Column, level_name
 from srtool.errors import SrtoolError
 from srtool.fitting.problem import Problem
 from srtool.formula.expression import without_guards, without_offsets
@@ -124,8 +124,9 @@ def _exposure_terms(method: Method, others: Problem, exposure: Array) -> list[Ar
     family = family_named("binary") if is_pair else NORMAL
     found = method.plain.run(replace(others, y=exposure, family=family))
     formula = found.front[found.chosen].formula
-    expected = formula.evaluate(others.x, without_offsets(formula.expression))
-    return [expected, *_slopes(formula, others.x, found.family.link)]
+    # A cluster is no input, and if it was assigned as a whole, its offset is the exposure.
+    x = np.where([column.is_group for column in others.columns], UNSEEN, others.x)
+    return [formula.evaluate(x), *_slopes(formula, x, found.family.link)]
 
 
 def _plain_terms(others: Problem, exposures: Array) -> list[Array]:

@@ -22,6 +22,7 @@ from srtool.formula.formula import Formula
 from srtool.formula.functions import FUNCTIONS, Function
 from srtool.formula.parse import parse_formula
 from srtool.likelihoods import family_named
+from srtool.likelihoods.ordinal import Ordinal
 from srtool.model.export import export, javascript_encoder, javascript_function
 from srtool.model.model import Model
 from srtool.model.records import Entry
@@ -61,9 +62,9 @@ def run_c(model, rows, folder):
     columns = [replace(c, fill=None) for c in whole.columns if c.name in whole.used_inputs]
     columns = [replace(c, codes=()) if c.kind == "number" else c for c in columns]
     cells = [list(map(ctypes.c_double, row)) for row in encode(rows, columns)]
-    if len(model.classes) < 3:
+    if len(model.labels) < 3:
         return np.array([predict(*row) for row in cells])
-    chances = np.empty((len(rows), len(model.classes)))
+    chances = np.empty((len(rows), len(model.labels)))
     for row, result in zip(cells, chances, strict=True):
         predict(*row, result.ctypes)
     return chances
@@ -90,7 +91,7 @@ def run_javascript(model, rows, folder):
 def run_excel(model, rows, folder):
     formulas = export(model, "excel").splitlines()[0].split("\t")
     names = [*model.spelled_out().used_inputs, *model.reading.get("clocks", {}).values()]
-    count, values = len(model.classes) if len(model.classes) > 2 else 1, []
+    count, values = len(model.labels) if len(model.labels) > 2 else 1, []
     book = ironcalc.create("book", "en", "UTC", "en")
     for column, formula in enumerate(formulas, start=len(names) + 1):
         book.set_user_input(0, 2, column, formula)
@@ -216,6 +217,14 @@ def test_several_classes_give_their_probabilities(run, tmp_path):
     model = Model("y", columns, (entry,), 0, family=family, classes=("a", "b", "c"))
     rows = pd.DataFrame({"x": [0.2, -3, 25, np.nan]})
     np.testing.assert_allclose(run(model, rows, tmp_path), model.predict_proba(rows), atol=1e-14)
+
+
+@pytest.mark.parametrize("run", RUNS)
+def test_ordered_levels_give_their_probabilities(run, tmp_path):
+    model = model_of("0.5 + 2*x - 0.1*x^2", Column("x", low=0, high=9))
+    model = replace(model, family=Ordinal(shape=(0.3, -1.0), levels=4), levels=tuple("dcba"))
+    rows = pd.DataFrame({"x": [-200, -1, 0, 0.7, 9]})
+    assert run(model, rows, tmp_path) == pytest.approx(model.predict_proba(rows), abs=1e-12)
 
 
 @pytest.mark.parametrize("run", RUNS)

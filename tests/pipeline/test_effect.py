@@ -35,6 +35,24 @@ def test_curved_confounding_is_removed(measure):
     assert effect.lower < truth < effect.upper < effect.crude.lower
 
 
+def test_a_confounder_that_only_gives_offsets_is_adjusted_for():
+    rng = np.random.default_rng(0)
+    site, habit = rng.integers(0, 40, 1200), rng.normal(size=40)
+    x = pd.DataFrame({"site": site, "treated": habit[site] + rng.normal(size=1200)})
+    effect = effect_of(x, 0.5 * x["treated"] + 2 * habit[site] + rng.normal(size=1200))
+    assert effect.lower < 0.5 < effect.upper < 0.7 < effect.crude.lower
+
+
+def test_weights_count_rows():
+    x, linked, rng = confounded(150)
+    y, counts = linked + rng.normal(size=150), rng.integers(1, 4, 150)
+    regressor = SymbolicRegressor(effect="treated", formula="c + d*treated + f*a^2")
+    weighted = regressor.fit(x, y, sample_weight=counts).model_.effect
+    rows = rng.permutation(np.arange(150).repeat(counts))
+    repeated = regressor.fit(x.iloc[rows], y[rows]).model_.effect
+    assert (weighted.value, weighted.upper) == pytest.approx((repeated.value, repeated.upper))
+
+
 def test_a_typed_formula_is_the_whole_adjustment():
     sm = pytest.importorskip("statsmodels.api")
     x, linked, rng = confounded(300)
@@ -44,6 +62,17 @@ def test_a_typed_formula_is_the_whole_adjustment():
         peer = sm.Logit(y, sm.add_constant(x[inputs])).fit(disp=0)
         expected = np.exp([peer.params["treated"], *peer.conf_int().loc["treated"]])
         assert [ours.value, ours.lower, ours.upper] == pytest.approx(expected, rel=1e-5)
+
+
+@pytest.mark.parametrize("family", ["auto", "lognormal"])
+def test_a_time_to_an_event_has_a_hazard_ratio(family):
+    x, linked, rng = confounded(600)
+    times = rng.exponential(np.exp(-linked))
+    y = np.rec.fromarrays([times < 2, times.clip(max=2)], names="event,time")
+    model = srtool.SymbolicSurvival(effect="treated", family=family, effort="quick").fit(x, y)
+    effect = model.model_.effect
+    assert effect.measure == "hazard ratio"
+    assert effect.lower < np.exp(0.5) < min(effect.upper, effect.crude.lower)
 
 
 def test_the_interval_allows_for_uneven_noise():
