@@ -189,7 +189,7 @@ def _with_factor(
     parent: Parent, site: Site, stock: Stock, item: int, c: float
 ) -> Iterator[Proposal]:
     """To a whole power and to a free one, with the argument as it is and to a free power."""
-    whole, v = Number(float(np.copysign(1 + (round(abs(c)) == 2), c))), stock.argument(item)
+    whole, v = Number(float(np.copysign(1 + (np.rint(abs(c)) == 2), c))), stock.argument(item)
     for is_free, is_raised in product((False, True), (False, True)[: 1 + bool(stock.kinds[item])]):
         node, count = stock.placed(parent, item, Power(v, parent.free(1.0)) if is_raised else v)
         if not count and parent.formula.evaluate(parent.x, v).sum() < 0:

@@ -22,6 +22,7 @@ from srtool.formula.expression import (
 from srtool.formula.formula import Formula, value_of
 from srtool.search.laws.sites import Parent, Proposal, terms_of
 from srtool.search.laws.terms import substituted
+from srtool.search.laws.tidying import divided, factors_of
 
 # A formula that is still wrong elsewhere may have a constant this share off its true value.
 _NEAR = 0.15
@@ -83,7 +84,7 @@ def _simpler(parent: Parent, node: Node) -> Iterator[Node]:
             near = near if abs(power) < 3 else {round(power)} if abs(power) < 6.5 else set()
             yield from (Power(base, Number(float(simple))) for simple in near - {0, power})
             # A low power is nearly a logarithm, and a high power of a sum nearly an exponential.
-            if abs(power) < _NEAR:
+            if 0 < abs(power) < _NEAR:
                 yield add(parent.free(1 / power), Call("log", base))
             if shift := _level(parent, base):
                 rest = tuple(term for term in terms_of(base) if inputs_of(term))
@@ -107,13 +108,12 @@ def _into_brackets(parent: Parent, factor: Node, rest: tuple[Node, ...]) -> Iter
         yield multiply(*rest[1:], Power(add(_ONE, *others), power))
     for k, other in enumerate(() if isinstance(base, Sum) else rest):
         match other:
-            case Power(Sum(terms), Ref() | Number() as outer):
+            case Power(Sum(terms), Number(-1)) if any(factor in factors_of(t) for t in terms):
+                inside = [divided(term, factor) for term in terms]
+                yield multiply(*rest[:k], inverted(add(*inside)), *rest[k + 1 :])
+            case Power(Sum(terms), Ref() as outer):
                 share = value_of(formula, multiply(power, inverted(outer)))
-                is_free = not (isinstance(outer, Number) and isinstance(power, Number))
-                inside = [
-                    multiply(t, Power(base, parent.free(share) if is_free else Number(share)))
-                    for t in terms
-                ]
+                inside = [multiply(term, Power(base, parent.free(share))) for term in terms]
                 yield multiply(*rest[:k], Power(add(*inside), outer), *rest[k + 1 :])
 
 

@@ -16,6 +16,7 @@ from srtool.formula.expression import (
     add,
     children,
     inputs_of,
+    inverted,
     multiply,
     rewrite,
     walk,
@@ -36,25 +37,37 @@ def tidied(formula: Formula, x: np.ndarray) -> Formula:
 
 
 def cleared(formula: Formula) -> Formula:
-    """With 1/(k + 1/x) as x/(k·x + 1), which is longer, but is how people write it."""
+    """With 1/(k + 1/x) and 1 - k/(k + x) as fractions of x: longer, but as people write them."""
 
     def once(node: Node) -> Node:
         match node:
             case Product(factors):
                 return multiply(*factors)
             case Power(Sum(terms), Number(power)) if power < 0 and power % 1 == 0:
-                parts = [term.factors if isinstance(term, Product) else (term,) for term in terms]
-                match [factor for part in parts for factor in part if isinstance(factor, Power)]:
+                match [f for term in terms for f in factors_of(term) if isinstance(f, Power)]:
                     case [Power(Input() as x, Number(-1)) as over]:
-                        times = (
-                            [f for f in p if f != over] if over in p else [*p, x] for p in parts
-                        )
-                        bracket = add(*(multiply(*factors) for factors in times))
                         top = x if power == -1 else Power(x, Number(-power))
+                        bracket = add(*(divided(term, over) for term in terms))
                         return multiply(top, Power(bracket, node.exponent))
+            case Sum((Number(1), Product((Number(-1), *parts)))):
+                match sorted(parts, key=lambda part: isinstance(part, Power)):
+                    case [Ref() as k, Power(Sum(terms), Number(-1)) as over] if k in terms:
+                        return multiply(add(*(term for term in terms if term != k)), over)
         return node
 
     return Formula(rewrite(formula.expression, once), formula.constants)
+
+
+def factors_of(node: Node) -> tuple[Node, ...]:
+    return node.factors if isinstance(node, Product) else (node,)
+
+
+def divided(term: Node, factor: Node) -> Node:
+    own = factors_of(term)
+    if factor in own:
+        return multiply(*own[: own.index(factor)], *own[own.index(factor) + 1 :])
+    is_inverse = isinstance(factor, Power) and factor == inverted(factor.base)
+    return multiply(term, children(factor)[0] if is_inverse else inverted(factor))
 
 
 class _Tidier:

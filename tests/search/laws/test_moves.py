@@ -42,7 +42,7 @@ def test_constants_inside_are_found_and_hold_far_from_the_rows(table, stage, tex
 
 
 def test_the_form_survives_noise(table, stage):
-    true, problem = written(table, "a*z^b/(x + c)", a=8.4, b=0.37, c=1.3)
+    _, problem = written(table, "a*z^b/(x + c)", a=8.4, b=0.37, c=1.3)
     found = stage(replace(problem, y=problem.y * (1 + 0.01 * NOISE)), effort="quick")
     formula = refit_to(found.front[found.chosen].formula, problem)[0]
     assert len(formula.free) == 3
@@ -58,6 +58,7 @@ def test_the_form_survives_noise(table, stage):
         ("a + b*(c + x)", 2),
         ("a*exp(x/b)^c", 2),
         ("a/(b + 1/x)^2", 2),
+        ("a*z*(1 - b/(x + b))", 2),
     ],
 )
 def test_tidying_keeps_the_values_and_no_needless_constant(table, text, needed):
@@ -65,7 +66,7 @@ def test_tidying_keeps_the_values_and_no_needless_constant(table, text, needed):
     formula, problem = written(table, text, **{k: v for k, v in values.items() if k in text})
     short = cleared(tidied(formula, problem.x))
     assert len(short.free) == needed
-    assert "1/x" not in formula_text(short, problem.columns)
+    assert not any(part in formula_text(short, problem.columns) for part in ("1/x", "1 - "))
     np.testing.assert_allclose(short.evaluate(problem.x), problem.y, rtol=1e-12)
 
 
