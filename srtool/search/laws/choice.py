@@ -32,7 +32,7 @@ def with_best_law(found: Found, front: Front, problem: Problem, settings: Settin
     well. The criterion trusts its model of the errors, and a real table may break that.
     """
     holder = front.holder
-    if (best := front.best) and best.length.misfit < holder.nats:
+    if (best := front.best) and (best.length.misfit < holder.nats or holder.length.is_exact):
         front.enter_holder()
         front.shorten()
         if not (best := front.ranked[0]).name:

@@ -192,7 +192,8 @@ class Front:
         candidate = self.judged(formula, name, family)
         key = candidate.size, round(candidate.length.misfit, 2)
         bar = self.candidates[key].nats - 0.1 if key in self.candidates else inf
-        if candidate.nats < bar and (candidate.length.is_exact or _is_smooth(formula, squares.x)):
+        is_useful = candidate.nats < bar and candidate.unexplained < 1.001  # as the mean is
+        if is_useful and (candidate.length.is_exact or _is_smooth(formula, squares.x)):
             self.candidates[key] = candidate
             return candidate
         return None

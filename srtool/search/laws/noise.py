@@ -65,7 +65,9 @@ def likeliest(families: Sequence[Likelihood], formula: Formula, problem: Problem
     prediction, outcome = formula.evaluate(problem.x), problem.outcome
 
     def misfit(family: Likelihood) -> float:
-        dispersion = family.losses(outcome, prediction).mean() + 1e-300
+        # Rounding must not choose the family, or it would rank the exact formulas.
+        rounding = EXACT**2 * np.mean(prediction**2 / (family.variance(prediction) + 1e-300))
+        dispersion = max(family.losses(outcome, prediction).mean(), rounding, 1e-300)
         densities = family.log_density(outcome, family.predictors(prediction), dispersion)
         return np.nan_to_num(-densities.sum(), nan=np.inf) + FAMILY_LENGTH * (family != families[0])
 

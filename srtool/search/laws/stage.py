@@ -156,13 +156,17 @@ class _Stage:
             return number == 1 and leader.size > 2
         left, shared = leader.unexplained, self.front.shared(leader, inputs)
         if not shared:  # only noise is left, so a law would have to be shorter
-            is_long = leader.complexity > _USUAL + 3 * len(inputs)
-            is_due = number == 1 or (is_long and (number == 2 or gain > _LUCK))
+            is_due = number == 1 or (self._is_long(inputs) and (number == 2 or gain > _LUCK))
             return left < _CLOSE and leader.size > 1 and is_due
         # What neighbours do not have in common is the most that can be noise.
         if number == 1:
             return left < _CLOSE or (shared > 0.4 and left * (1 - shared) < shared**2)
         return left < _CLOSE / 5 or shared > 0.7
+
+    def _is_long(self, inputs: list[int]) -> bool:
+        """Whether the leader has more to it than most laws in so many inputs have."""
+        leader = self.front.leader
+        return leader.size > 2 and leader.complexity > _USUAL + 3 * len(inputs)
 
     def _explore(self, inputs: list[int], parents: int) -> None:
         """Enlarge and reduce formulas from the front, until so many have been enlarged.
@@ -181,7 +185,7 @@ class _Stage:
             if not front.shared(front.leader, inputs):
                 front.shorten()
                 largest = front.leader.size - front.leader.length.is_exact
-            if front.leader.length.is_exact:
+            if front.leader.length.is_exact and not self._is_long(inputs):
                 parents = min(parents, _PATIENCE if front.leader.size > 2 else 0)
             if (best := front.best) and best.unexplained < left / 2:
                 since, left = 0, best.unexplained

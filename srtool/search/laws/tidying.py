@@ -106,9 +106,11 @@ class _Tidier:
         if growths[1:]:
             joint = Call("exp", add(*(growth.argument for growth in growths)))
             return multiply(*(f for f in factors if f not in growths), joint)
-        if self._coefficient(product) is None:
-            return product
         match factors:
+            case (Number() as scale, Sum(terms)) if all(map(self._coefficient, terms)):
+                return add(*(multiply(scale, term) for term in terms))
+            case _ if self._coefficient(product) is None:
+                return product
             # c·(x + a·y) is c·x + b·y, whose terms can meet those of a sum around it.
             case (scale, Sum(terms)) if sum(self._coefficient(t) is None for t in terms) < 2:
                 return add(*(multiply(self._free(scale), term) for term in terms))
