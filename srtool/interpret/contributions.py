@@ -14,6 +14,7 @@ from srtool.formula.expression import inputs_of
 from srtool.formula.formula import Formula
 from srtool.formula.printing.text import node_text
 from srtool.interpret.sample import Sample, deviation
+from srtool.model.model import Model
 from srtool.model.terms import inner_sum, is_inside
 
 LEVELS = (0.5, 0.8, 0.95)
@@ -51,8 +52,12 @@ def contributions(sample: Sample) -> pd.DataFrame:
     )
 
 
+def adds_up_to_target(model: Model) -> bool:
+    return model.family.estimates_target and not (model.formula.link or is_inside(model.formula))
+
+
 def has_percentages(sample: Sample) -> bool:
-    if (formula := sample.model.formula).link or sample.has_softmax or is_inside(formula):
+    if not adds_up_to_target(sample.model) or sample.has_softmax:
         return False
     mean = np.average(sample.prediction, weights=sample.counts)
     return bool(abs(mean) > LEAST_MEAN * deviation(sample.prediction, sample.counts))

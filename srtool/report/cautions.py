@@ -84,7 +84,8 @@ def _weak_scores(explanation: Explanation, names: Names) -> Iterator[str]:
         return
     ahead = explained(forecast) if forecast else None
     if share < WEAK:
-        yield f"The formula explains little or nothing of held-out rows: {name} {score(share)}."
+        little = "little" + " or nothing" * (share < WEAK / 4)
+        yield f"The formula explains {little} of held-out rows: {name} {score(share)}."
     if forecast and ahead is not None and ahead < max(share - DROP, min(share, WEAK)):
         yield (
             f"It fills gaps better than it forecasts: on {printable(forecast.method)}, "

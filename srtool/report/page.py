@@ -13,12 +13,11 @@ from markupsafe import Markup
 
 from srtool.columns import Column
 from srtool.formula.printing.text import TIME_UNITS, printable
-from srtool.interpret.contributions import has_percentages
+from srtool.interpret.contributions import adds_up_to_target, has_percentages
 from srtool.interpret.derivatives import printed_slope
 from srtool.interpret.explanation import Explanation
 from srtool.model.effect import ASSUMPTION
 from srtool.model.summary import centile_lines
-from srtool.model.terms import is_inside
 from srtool.report import (
     assumptions,
     contents,
@@ -58,7 +57,7 @@ def render_page(
         "effects": effects(explanation),
         "provenance": provenance(explanation),
         "undercovers": undercovers(explanation),
-        "is_inside": is_inside(model.formula),
+        "adds_up_to_target": adds_up_to_target(model),
         "entries": entries,
         "formulas": [copies.copies(entry) for entry in entries],
         "equations": [mathml.equations(entry) for entry in entries],
