@@ -216,5 +216,8 @@ def browser(running):
     running.errors.clear()
     running.requests.clear()
     yield running
-    assert running.errors == []
+    # Firefox may lay out a fraction that it has only half read, so the whole ones are counted.
+    assert [error for error in running.errors if "number of children" not in str(error)] == []
+    pairs = "[...document.querySelectorAll('mfrac, msup, msub')].map((e) => e.childElementCount)"
+    assert set(running.run(f"() => {pairs}")) <= {2}
     assert [url for url in running.requests if not re.match("data:|file:.*html(#.*)?$", url)] == []
