@@ -103,7 +103,8 @@ def code_length(formula: Formula, problem: Problem) -> float:
 
     Guards and the family's own link are free, as the search does not choose them.
     """
-    nats, used = 0.0, set()
+    # A level is in the target's unit, and so is seldom a round number.
+    nats, used = _OTHER_NUMBER * any(isinstance(t, Number) for t in formula.terms), set()
     is_linked = formula.link is not None and formula.link == LINKS[problem.family.link].function
     mention = 1 + log(len(problem.columns))
     for node in walk(formula.body if is_linked else formula.expression):

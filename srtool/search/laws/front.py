@@ -36,7 +36,7 @@ _MOST_HARM = 10.0
 _NAME_LENGTH, _UNIT_LENGTH = 4.0, 2.5
 # The complexity, about that of one move, that is as bad as e times as many betters.
 _STRIDE = 6.0
-_FEWEST_PLACES, _HIGHEST_POWER = 6, 50
+_FEWEST_PLACES, _HIGHEST_POWER = 6, 15
 
 
 @dataclass(eq=False)
