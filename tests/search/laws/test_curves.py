@@ -22,7 +22,7 @@ def lorentzian(centre, width):
 @pytest.mark.parametrize(
     ("name", "true", "constants"),
     [
-        ("step", 1 + 2.0 * (X > 3.3), 3),
+        ("step", 1.37 + 2.18 * (X > 3.3), 3),
         ("decay from an onset", (X > 2) * np.exp(-(X - 2) / 1.5), 3),
         ("two exponential decays", 0.6 * np.exp(-4 * X) + 0.4 * np.exp(-0.4 * X), 4),
         ("2 × Lorentzian peak", lorentzian(4.6, 0.3) + 0.7 * lorentzian(5.3, 0.4), 6),
