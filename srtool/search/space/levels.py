@@ -22,7 +22,8 @@ from srtool.search.tuning import LEAVING_ONE_OUT, TUNING
 
 # With more levels, only those that stand out most are offered singly.
 _MOST_SINGLE_LEVELS = 8
-_FEWEST_FOR_EFFECTS = 4
+# More levels than this are a sample of groups, and get offsets instead.
+_FEWEST_FOR_EFFECTS, _MOST_FOR_EFFECTS = 4, 12
 _MOST_LEVELS = 1500
 # Neighbouring effects merge if they are this close, in standard deviations of their difference.
 _INDISTINCT = 0.7
@@ -41,7 +42,7 @@ def level_features(
         if column.kind == "category" and not column.is_group and np.ptp(problem.x[:, index])
     }
     sizes = {index: len(problem.columns[index].levels) for index in codes}
-    wide = [index for index in codes if sizes[index] >= _FEWEST_FOR_EFFECTS]
+    wide = [index for index in codes if _FEWEST_FOR_EFFECTS <= sizes[index] <= _MOST_FOR_EFFECTS]
     fitted = {}
     if wide and sum(sizes.values()) <= _MOST_LEVELS:
         indicators = [sparse.eye_array(sizes[i], format="csr")[codes[i]] for i in codes]
