@@ -86,7 +86,7 @@ def estimate_noise(residual: np.ndarray, gaps: np.ndarray) -> Noise:
     if variance < 1e-20:
         return Noise(NO_FILTER, float(rows))
     steps = gaps[np.isfinite(gaps) & (gaps > 0)]
-    memories = np.geomspace(np.median(steps), steps.sum() / 8, 10) if len(steps) else np.ones(1)
+    memories = np.geomspace(np.median(steps), steps.sum(), 12) if len(steps) else np.ones(1)
     best, least = None, rows * np.log(variance) - _LEAST_EVIDENCE
     for memory in memories:
         misfits = noise_misfits(residual, np.exp(-gaps / memory), _LASTING_SHARES)

@@ -73,6 +73,8 @@ def _search(settings: Settings, backend: Backend, control: Control, problem: Pro
         judge = again if again.front else judge
     if guided:
         guided[judge].deepen()
+    if judge.front:
+        judge.drop_spurious()
     stop_reason = control.stop_reason
     front, chosen = finish(judge, control) if judge.front else ((), 0)
     if not front:

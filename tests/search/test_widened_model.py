@@ -115,3 +115,12 @@ def test_the_order_of_the_columns_does_not_matter():
     x = pd.DataFrame(rng.normal(size=(200, 6)), columns=list("abcdef"))
     y = np.tanh(x.a + x.b) + 0.3 * x.c * x.d + rng.normal(0, 0.5, 200)
     assert fit(x, y).predict(x) == pytest.approx(fit(x.iloc[:, ::-1], y).predict(x), abs=1e-3)
+
+
+@pytest.mark.parametrize("has_time", [False, True])
+def test_unrelated_random_walks_get_no_formula(has_time):
+    sizes = []
+    for rng in map(np.random.default_rng, range(10, 16)):
+        *x, y = rng.normal(size=(4, 400)).cumsum(axis=1)
+        sizes.append(len(fit(np.transpose(x + [np.arange(400.0)] * has_time), y).used_inputs))
+    assert np.count_nonzero(sizes) <= 1

@@ -59,7 +59,9 @@ def finish(judge: Judge, control: Control) -> tuple[tuple[Entry, ...], int]:
     finalists = [finalist for finalist in polished if finalist.error < inf]
     if not finalists:
         return (), 0
-    chosen = min(finalists, key=lambda f: (f.error > 1 + 1e-9, f.score, f.formula.size))
+    # A fit to whitened rows may rightly leave more of the plain ones than their mean does.
+    worst = inf if judge.noise.filter.size else 1 + 1e-9
+    chosen = min(finalists, key=lambda f: (f.error > worst, f.score, f.formula.size))
     if problem.family.has_classes and _separates(chosen.formula, problem):
         # Once the classes are parted, more constants only make the formula surer of itself.
         parting = [f for f in finalists if _separates(f.formula, problem)]

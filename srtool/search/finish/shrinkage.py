@@ -8,7 +8,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from srtool.fitting.backend import Schedule
+from srtool.fitting.backend import NO_FILTER, Schedule
 from srtool.fitting.tape import FREE, FROZEN, Batch
 from srtool.formula.functions import FUNCTIONS
 from srtool.search.scoring.candidate import Candidate
@@ -54,7 +54,11 @@ def shrunk(candidate: Candidate, judge: Judge) -> Candidate:
                     * (TUNING.few_rows / _support(effect, seen.basis[-1])) ** 2
                 )
             nodes["penalty"][end] += pull * judge.dispersion(candidate) / term.coefficient**2
-    judge.on_cpu().converge(batch, _CONVERGE)
+    plain = judge.on_cpu()
+    if judge.noise.memory:
+        # A series is predicted at its own level, which whitening would hardly weigh.
+        plain.noise = replace(judge.noise, filter=NO_FILTER)
+    plain.converge(batch, _CONVERGE)
     judge.rescore([trial])
     return replace(trial, score=candidate.score) if trial.error < np.inf else candidate
 

@@ -160,15 +160,8 @@ def _likelier(judge: Judge, plain: Judge) -> Judge:
     if not plain.front or (plain.noise_of(plain.best).memory and plain.best.error > _CLEAN):
         return judge
 
-    def unlikeliness(best: Candidate) -> float:
-        cost = best.price + best.size * np.log(judge.workspace.rows)
-        return (
-            judge.workspace.rows * np.log(best.error + LOSS_FLOOR)
-            - judge.noise_of(best).gain
-            + cost
-        )
-
-    if unlikeliness(plain.best) >= unlikeliness(judge.best):
+    each = np.log(judge.workspace.rows)
+    if judge.serial_score(plain.best, each) >= judge.serial_score(judge.best, each):
         return judge
     plain.settle_noise()
     return plain

@@ -54,6 +54,7 @@ class Parent:
             edits = edits._replace(round_exponents=0, uncentre=0)
         # Only a law can show that its bias is zero.
         keeps_bias |= workspace.needs_bias or error > _MOST_ERROR_TO_DROP_THE_BIAS
+        keeps_bias |= bool(self.judge.noise.memory)
         columns = workspace.columns
         return self.siblings(*edit(self.parent_tape, edits, self.seen, columns, keeps_bias))
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from functools import partial
 from itertools import accumulate
 from math import inf
 
@@ -15,13 +16,17 @@ from srtool.likelihoods import Likelihood
 from srtool.search.constraints import unmet
 from srtool.search.scoring.candidate import Candidate, Proposal, Siblings, by_score
 from srtool.search.scoring.kernels import Examination, examine
-from srtool.search.scoring.score import scores
+from srtool.search.scoring.score import LOSS_FLOOR, scores
 from srtool.search.space.rescaling import in_user_units
 from srtool.search.space.workspace import Workspace
 from srtool.search.tapes.siblings import LABEL, MOVES, sift, taken
-from srtool.search.tuning import TUNING
+from srtool.search.tuning import LEAVING_ONE_OUT, TUNING
 
 _RENEW = Schedule(steps=4, tolerance=1e-3, precise=True)
+# Noise whose memory is this share of the record is as good as a random walk.
+_WALK = 0.03
+# A trend takes this much more from a random walk than its constants pay for (Dickey and Fuller).
+_UNIT_ROOT = 8.0
 _REMEMBERED = 2**14
 # About what the score's measures charge for a constant.
 _ROUGH_CONSTANT = 3.5
@@ -194,6 +199,26 @@ class Judge:
             return group_noise(self.response, self.workspace.trace(candidate.nodes)[-1], groups)
         assert self.workspace.gaps is not None
         return estimate_noise(self.examine(candidate, NO_FILTER).basis[-1], self.workspace.gaps)
+
+    def serial_score(self, candidate: Candidate, each: float) -> float:
+        """By the exact likelihood of the noise that suits it best, with `each` for a constant."""
+        misfit = self.workspace.rows * np.log(candidate.error + LOSS_FLOOR)
+        return misfit - self.noise_of(candidate).gain + candidate.price + each * candidate.size
+
+    def drop_spurious(self) -> None:
+        """Cut the front back where a shorter formula and a random walk explain the rows better.
+
+        The filter never takes noise to be that smooth, so any two walks would seem related.
+        """
+        if not self.noise.memory or self.workspace.gaps is None:
+            return
+        shorter = [c for size, c in sorted(self.front.items()) if size < self.best.size]
+        span = np.sum(self.workspace.gaps)
+        walks = [c for c in shorter if self.noise_of(c).memory > _WALK * span]
+        score = partial(self.serial_score, each=LEAVING_ONE_OUT)
+        kept = min(walks, key=score, default=self.best)
+        if kept is not self.best and score(kept) < score(self.best) + _UNIT_ROOT:
+            self.front = {size: c for size, c in self.front.items() if size <= kept.size}
 
     def examine(self, candidate: Candidate, filter_: np.ndarray | None = None) -> Examination:
         batch, places = self.workspace.written_out(Batch.of([candidate.nodes.tobytes()]))

@@ -1,5 +1,6 @@
 """Inputs that go round: a direction, an hour of the day, a weekday, a day of the year."""
 
+import re
 from math import tau
 
 import numpy as np
@@ -11,6 +12,8 @@ _TURNS = {360.0: ("deg", "degree", "degrees", "°", "º"), tau: ("rad", "radian"
 _USUAL_PERIODS = (tau, 7.0, 12.0, 24.0, 52.0, 360.0, 365.25)
 # Values that leave more of a circle empty cannot show that its ends meet.
 _LEAST_SHARE_SEEN = 0.9
+_NAMES = re.compile("hour|^hr|day|^do[wy]$|week|month|dir|angle|phase|azimuth|bearing", re.I)
+_CLOSE, _FEWEST_VALUES = 0.015, 24
 
 
 def circle_of(column: Column, values: np.ndarray, given: list[float]) -> tuple[float, bool]:
@@ -31,4 +34,8 @@ def circle_of(column: Column, values: np.ndarray, given: list[float]) -> tuple[f
         return period, True
     # Whole numbers count days or hours, and a turn of 2π does not end on one.
     usual = [p for p in usual if not (step and p == tau)] if column.kind == "number" else []
+    if not _NAMES.search(column.name):
+        # Ratings run from 1 to 7 and ages to about 24, so without a name the match must be close.
+        has_detail = len(np.unique(values)) >= _FEWEST_VALUES
+        usual = [p for p in usual if has_detail and abs((high - low + step) / p - 1) < _CLOSE]
     return min(usual, key=lambda p: abs(high - low + step - p), default=0.0), False
