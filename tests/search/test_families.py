@@ -71,7 +71,7 @@ def test_many_levels_get_shrunken_effects_and_an_unseen_one_their_average():
     assert regressor.score(x, truth) > 0.99
     assert regressor.model_.n_constants < 45
     unseen = regressor.predict(pd.DataFrame({"site": ["new"], "a": [0.0]}))
-    assert unseen[0] == pytest.approx(effects[codes].mean(), abs=0.1)
+    assert unseen[0] == pytest.approx(effects.mean(), abs=0.1)
 
 
 def test_levels_that_tell_nothing_seldom_get_values():

@@ -40,7 +40,7 @@ def with_best_law(found: Found, front: Front, problem: Problem, settings: Settin
             front.enter_snapped(best.formula)
     for law in (law for law in front.ranked[:_FINALISTS] if law.nats < holder.nats - _TIE):
         harm = _left_out(law.formula, front.problem) - _left_out(holder.formula, front.problem)
-        # Some curve always follows a random walk, so in a series a law must leave next to nothing.
+        # Some curve always follows a random walk, so in a series a law must leave very little.
         may_be_noise = (
             found.memory and _left_out(law.formula, front.problem) > _MOST_LEFT_IN_A_SERIES
         )
