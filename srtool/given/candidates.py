@@ -53,8 +53,7 @@ def fit_candidate(
     """`seeds` are values that are known to fit some groups, and spare a search on all rows."""
     problem, stretch = on_fitted_scale(candidate, problem)
     if len(problem.family.parameters) > 1:
-        shaped = problem.family.with_best_shape(problem.outcome, problem.weights)[0]
-        problem = replace(problem, family=shaped)
+        problem = _with_rough_shape(candidate, problem)
     form, bounds = candidate.form, candidate.bounds
     is_grouped = plan.by is not None and bool(set(form.free) - set(candidate.shared))
     dispersion = 1.0 if plan.absolute_sigma else None
@@ -83,6 +82,19 @@ def fit_candidate(
     parts = {field.name: getattr(found, field.name) for field in fields(found)}
     by = plan.by if is_grouped else None
     return CandidateFit(**parts, candidate=candidate, by=by, rivals=tuple(rivals), stretch=stretch)
+
+
+def _with_rough_shape(candidate: Candidate, problem: Problem) -> Problem:
+    """Under the scatter about a constant, a row beyond a limit would draw the curve far past it.
+    So the scale comes from a first fit that takes each limit for the value.
+    """
+    family = problem.family.with_best_shape(problem.outcome, problem.weights)[0]
+    if problem.censored is not None and not family.has_events:
+        rough = replace(problem, family=family, censored=None)
+        curve = find_optima(candidate.form, rough, candidate.started, candidate.bounds)[0][0]
+        linked = family.linked(curve.evaluate(problem.x))
+        family = family.with_best_shape(problem.outcome, problem.weights, linked)[0]
+    return replace(problem, family=family)
 
 
 def _check_possible(found: Fit) -> None:

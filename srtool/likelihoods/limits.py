@@ -21,6 +21,10 @@ class CensoredNormal(LocationScale):
     def start(self, outcome: Outcome, weights: Array) -> Predictors:
         return self._moments(outcome, weights)
 
+    def variance(self, mean: Any) -> Array:
+        square = np.exp(-2 * sum(self.shape))
+        return np.expm1(square) * np.square(mean) if self.is_logarithmic else square + 0 * mean
+
     def standard_units(self, outcome: Outcome, weights: Array) -> tuple[float, float]:
         return location_and_scale(outcome.y, weights)
 

@@ -383,6 +383,8 @@ class Model:
         """The input `name` that gives each row's target, its limits, and a `note`."""
         if self.levels:
             raise SrtoolError("a level is too coarse to solve for an input")
+        if self.events is not None:
+            raise SrtoolError("an input cannot be read off a time to an event")
         index, frame = unknown_input(self.formula, self.columns, name), self._frame(rows)
         if self.target not in frame.columns:
             raise SrtoolError(

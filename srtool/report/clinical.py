@@ -13,7 +13,7 @@ from srtool.pipeline.evaluation import evaluate
 from srtool.report.wording import score
 
 _GROUP_NAMES = {1: ["all rows"], 2: ["lower risk", "higher risk"]}
-_THIRDS = ["lowest third", "middle third", "highest third"]
+_THREE_GROUPS = ["low risk", "middle risk", "high risk"]
 
 
 class Judged(NamedTuple):
@@ -22,7 +22,7 @@ class Judged(NamedTuple):
 
     @property
     def group_names(self) -> list[str]:
-        return _GROUP_NAMES.get(len(self.clinical.groups), _THIRDS)
+        return _GROUP_NAMES.get(len(self.clinical.groups), _THREE_GROUPS)
 
     @property
     def tables(self) -> list[Table]:

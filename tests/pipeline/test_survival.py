@@ -230,3 +230,15 @@ def test_weak_inputs_are_kept_together_and_idle_ones_are_not():
     assert SymbolicSurvival().fit(x[:200], y[:200]).score(x[200:], y[200:]) > 0.56
     y = censored_at(random.exponential(np.exp(-0.8 * x[:, 0])), 2)
     assert SymbolicSurvival().fit(x[:400], y[:400]).model_.used_inputs == ["x0"]
+
+
+def test_standards_that_overflow_do_not_bend_their_curve():
+    random = np.random.default_rng(0)
+    conc = np.repeat(10.0 ** np.arange(-1, 3, 0.5), 3)
+    signal = 0.1 + 3.3 / (1 + (20 / conc) ** 1.1) + random.normal(0, 0.04, len(conc))
+    plate = pd.DataFrame({"conc": conc})
+    model = SymbolicRegressor(model="4pl").fit(plate, written(signal, -1, 3)).model_
+    found = model.constant_table().set_index("name")["value"]
+    assert found[["top", "ec50", "hill"]].tolist() == pytest.approx([3.4, 20, 1.1], 0.15)
+    unknown = model.solve(pd.DataFrame({"y": [1.75]}), "conc", 0.9).iloc[0]
+    assert 17 < unknown["lower"] < 20 < unknown["upper"] < 24
