@@ -2,15 +2,16 @@
 
 from abc import abstractmethod
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from math import inf
-from typing import Any, Self
+from typing import Any, Self, cast
 
 import numpy as np
 
 from srtool.likelihoods.base import Array, Likelihood, Outcome, Predictors
 
 # Newton's method stops when a step promises less than this, in mean deviance.
-_TOLERANCE, _MOST_STEPS, _HALVINGS = 1e-7, 40, 12
+_TOLERANCE, _MOST_STEPS, _HALVINGS = 1e-6, 40, 12
 
 
 @dataclass(frozen=True)
@@ -32,6 +33,12 @@ class Shaped(Likelihood):
         score, factors = self._derivatives(outcome, eta)
         total = sum(weight * slopes * slopes[:, None] for slopes, weight in factors)
         return total + np.eye(len(eta))[:, :, None] * _at_a_floor(score)
+
+    def null_deviance(self, outcome: Outcome, weights: Array) -> float:
+        """Every formula of a front asks for the same one."""
+        parts = outcome.y, outcome.censored, outcome.entry, weights
+        cells = (None if part is None else np.asarray(part, float).tobytes() for part in parts)
+        return _null_deviance(replace(self, shape=()), *cells)
 
     def with_best_shape(
         self, outcome: Outcome, weights: Array, linked: Any = None
@@ -61,13 +68,13 @@ class Shaped(Likelihood):
 
     @np.errstate(all="ignore")
     def regress(
-        self, outcome: Outcome, weights: Array, design: Array, start: Any
+        self, outcome: Outcome, weights: Array, design: Array, start: Any, offset: Any = 0.0
     ) -> tuple[Self, Array]:
         """The likeliest shape, and coefficients of the `design`'s rows, by Newton's method."""
         size, shares = len(design), weights / weights.sum()
 
         def eta_of(values: Array) -> Predictors:
-            return values[:size] @ design, *values[size:]
+            return offset + values[:size] @ design, *values[size:]
 
         def widened(slopes: Array) -> Array:
             return np.vstack([design * slopes[0], slopes[1:]])
@@ -99,6 +106,12 @@ class Shaped(Likelihood):
     def _laid_out(self, outcome: Outcome, weights: Array) -> Self:
         """With whatever the rows decide that is no parameter."""
         return self
+
+
+@lru_cache(maxsize=2)
+def _null_deviance(family: Shaped, *cells: bytes | None) -> float:
+    y, censored, entry, weights = cast(Any, (part and np.frombuffer(part) for part in cells))
+    return Likelihood.null_deviance(family, Outcome(y, 1.0, censored, entry), weights)
 
 
 def _at_a_floor(score: Array) -> Array:

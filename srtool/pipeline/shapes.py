@@ -2,11 +2,13 @@
 
 from dataclasses import replace
 
+import numpy as np
+
 from srtool.fitting.problem import Problem
 from srtool.fitting.refit import refit_to
 from srtool.formula.expression import Ref, without_guards, without_offsets
-from srtool.formula.formula import Formula
-from srtool.inference import Spec, fit
+from srtool.likelihoods import LINKS
+from srtool.likelihoods.shaped import Shaped
 from srtool.model.records import Entry
 from srtool.search import with_guards
 from srtool.search.settings import Found
@@ -16,7 +18,7 @@ _ROUNDING = 0.01
 
 
 def with_own_shapes(found: Found, problem: Problem) -> Found:
-    if not found.family.shape:
+    if not (found.family.shape and isinstance(found.family, Shaped)):
         return found
     problem = replace(problem, family=found.family)
     pairs = enumerate(found.front)
@@ -45,13 +47,17 @@ def _resized(entry: Entry, problem: Problem) -> tuple[Entry, Problem]:
 
 def _with_own_shape(entry: Entry, problem: Problem) -> Entry:
     """Only the intercept moves with the shape: the other constants would lose their shrinkage."""
-    formula = entry.formula
-    moving = {term.index for term in formula.terms if isinstance(term, Ref)} & set(formula.free)
-    held = tuple(replace(c, frozen=k not in moving) for k, c in enumerate(formula.constants))
+    formula, family = entry.formula, problem.family
+    assert isinstance(family, Shaped)
+    levels = [t.index for t in formula.terms if isinstance(t, Ref) and t.index in formula.free]
+    levels = levels[: formula.link == LINKS[family.link].function]
     # With the user's groups, new ones matter. Offsets would leave a shape that is too sure of them.
-    is_marginal = problem.groups is not None and problem.family.needs_intercept
+    is_marginal = problem.groups is not None and family.needs_intercept
     expression = without_offsets(formula.expression) if is_marginal else formula.expression
-    found = fit(Spec(Formula(expression, held)), problem, _STEPS, _TOLERANCE)
-    formula = formula.with_values(found.constants[: formula.size])
-    r2 = replace(problem, family=found.likelihood).r_squared(formula.evaluate(problem.x))
-    return replace(entry, formula=formula, train_r2=r2, family=found.likelihood)
+    linked, values = family.linked(formula.evaluate(problem.x, expression)), formula.values
+    ones = np.ones((len(levels), len(linked)))
+    family, shifts = family.regress(problem.outcome, problem.weights, ones, ones[:, 0] * 0, linked)
+    values[levels] += shifts
+    formula = formula.with_values(values)
+    r2 = replace(problem, family=family).r_squared(formula.evaluate(problem.x))
+    return replace(entry, formula=formula, train_r2=r2, family=family)

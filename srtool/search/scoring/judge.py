@@ -27,6 +27,8 @@ _RENEW = Schedule(steps=4, tolerance=1e-3, precise=True)
 _WALK = 0.03
 # A trend takes this much more from a random walk than its constants pay for (Dickey and Fuller).
 _UNIT_ROOT = 8.0
+# A shape that moves less, on its log scale, changes no choice.
+_SAME_SHAPE = 0.02
 _REMEMBERED = 2**14
 # About what the score's measures charge for a constant.
 _ROUGH_CONSTANT = 3.5
@@ -164,6 +166,9 @@ class Judge:
         if response.family.shape:
             linked = self.workspace.trace(source.nodes)[-1]
             family, _ = response.family.with_best_shape(response.outcome, response.weights, linked)
+            has_moved = np.abs(np.subtract(family.shape, response.family.shape)).max() > _SAME_SHAPE
+            if not has_moved and self.workspace.gaps is None:
+                return
             self.response = replace(response, family=family)
         if self.workspace.gaps is not None:
             self.noise = self.noise_of(source)
@@ -171,9 +176,9 @@ class Judge:
 
     def _renewed(self, candidates: list[Candidate], before: Likelihood) -> list[Candidate]:
         """The same candidates, refitted and scored under this judge's noise and shape."""
-        if candidates and (self.workspace.gaps is not None or self.response.family.shape):
+        if candidates and (self.workspace.gaps is not None or before != self.response.family):
             batch = Batch.of([candidate.nodes.tobytes() for candidate in candidates])
-            for k, candidate in enumerate(candidates if before != self.response.family else ()):
+            for k, candidate in enumerate(candidates if before.shape else ()):
                 self._restate(candidate, batch[k], before)
             self.converge(batch, _RENEW)
             for k, candidate in enumerate(candidates):
