@@ -1,6 +1,6 @@
 """Held-out concordance and integrated Brier score, beside Cox regression on the same folds.
 
-    python benchmarks/survival.py FOLDER RESULTS.tsv [--part tuning|report|all] [--repeats N]
+    python benchmarks/survival.py FOLDER RESULTS.tsv [--part tuning|report] [--repeats N] [--speed]
 
 FOLDER has the tables and folds of Burk and others (arXiv 2406.04098), and SurvSet's tables, which
 get three shuffled folds. The tuning part is SurvSet's and every other one of Burk's. A run goes on
