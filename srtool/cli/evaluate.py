@@ -1,15 +1,19 @@
 """`srtool evaluate`: a saved model's scores on another table, such as an external cohort."""
 
 import json
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from srtool.cli import reading
+from srtool.cli.reading import reads_a_table
 from srtool.cli.show import ModelArgument, SizeOption
 from srtool.errors import SrtoolError
 
+if TYPE_CHECKING:
+    from srtool.table import ReadOptions
 
+
+@reads_a_table
 def evaluate(
     model: ModelArgument,
     file: Annotated[str, typer.Argument(metavar="FILE", help="The table; - for standard input.")],
@@ -23,14 +27,8 @@ def evaluate(
     ] = None,
     size: SizeOption = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object.")] = False,
-    delimiter: reading.Delimiter = None,
-    decimal: reading.Decimal = None,
-    header_row: reading.HeaderRow = None,
-    names: reading.Names = None,
-    date_format: reading.DateFormat = None,
-    missing: reading.Missing = None,
-    encoding: reading.Encoding = None,
-    sheet: reading.Sheet = None,
+    *,
+    reading: "ReadOptions",
 ) -> None:
     """Score a saved model on a table that it has not seen."""
     from srtool.columns import own_names
@@ -48,10 +46,7 @@ def evaluate(
     loaded = load(model).with_size(size)
     if type(loaded) is not Model:
         raise SrtoolError("a forecast or a system of equations cannot be scored row by row")
-    options = reading.read_options(
-        delimiter, decimal, header_row, names, date_format, missing, encoding, sheet
-    )
-    table = load_table(file, options, loaded.reading, [*loaded.target_columns, *loaded.columns])
+    table = load_table(file, reading, loaded.reading, [*loaded.target_columns, *loaded.columns])
     known = [*loaded.outcome_columns, *own_names(loaded.columns)]
     known += filter(None, map(loaded.settings.get, ("entry", "weight", "sigma")))
     scores, notices = evaluation.evaluate(loaded, respelled(table.frame, known), threshold, at)

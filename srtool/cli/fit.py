@@ -1,20 +1,25 @@
 """`srtool fit`: from a file to a formula, its scores, a model file and a report."""
 
 import inspect
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from srtool.cli import forecast, reading
+from srtool.cli import forecast
+from srtool.cli.reading import reads_a_table
 from srtool.errors import SrtoolError
 from srtool.pipeline.declaration import BadOptionError, Declared, declared
 from srtool.pipeline.options import Options, Roles, checked_options
+
+if TYPE_CHECKING:
+    from srtool.table import ReadOptions
 
 
 def _option(flag: str, metavar: str | None, text: str, panel: str | None = "Output") -> Any:
     return typer.Option(flag, metavar=metavar, help=text, rich_help_panel=panel, show_default=False)
 
 
+@reads_a_table
 def fit(
     context: typer.Context,
     files: Annotated[
@@ -43,14 +48,8 @@ def fit(
         bool, _option("--json", None, "Print the result as one JSON object.")
     ] = False,
     no_report: Annotated[bool, _option("--no-report", None, "Do not write report.html.")] = False,
-    delimiter: reading.Delimiter = None,
-    decimal: reading.Decimal = None,
-    header_row: reading.HeaderRow = None,
-    names: reading.Names = None,
-    date_format: reading.DateFormat = None,
-    missing: reading.Missing = None,
-    encoding: reading.Encoding = None,
-    sheet: reading.Sheet = None,
+    *,
+    reading: "ReadOptions",
     **given: Any,
 ) -> None:
     """Find a formula for a column, score it and explain it."""
@@ -59,12 +58,9 @@ def fit(
 
     given = {name: value for name, value in given.items() if value not in (None, [])}
     roles = Roles(**{name: given.pop(name) for name in declared(Roles) if name in given})
-    read = reading.read_options(
-        delimiter, decimal, header_row, names, date_format, missing, encoding, sheet
-    )
     try:
         options = checked_options(**{"n_jobs": -1, "validate": True, **given})
-        request = Request(files, read, roles, options, earlier, out, as_json, not no_report)
+        request = Request(files, reading, roles, options, earlier, out, as_json, not no_report)
         if roles.states or is_system(options.formula):
             from srtool.cli.fit_system import run_system
 

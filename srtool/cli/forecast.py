@@ -7,14 +7,16 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from srtool.cli import reading
+from srtool.cli.reading import reads_a_table
 from srtool.cli.show import ModelArgument
 from srtool.errors import SrtoolError
 
 if TYPE_CHECKING:
     from srtool.cli.fit_run import Request
+    from srtool.table import ReadOptions
 
 
+@reads_a_table
 def forecast(
     model: ModelArgument,
     recent: Annotated[
@@ -27,14 +29,8 @@ def forecast(
     interval: Annotated[
         float, typer.Option(metavar="LEVEL", help="The level of the lower and upper limits.")
     ] = 0.9,
-    delimiter: reading.Delimiter = None,
-    decimal: reading.Decimal = None,
-    header_row: reading.HeaderRow = None,
-    names: reading.Names = None,
-    date_format: reading.DateFormat = None,
-    missing: reading.Missing = None,
-    encoding: reading.Encoding = None,
-    sheet: reading.Sheet = None,
+    *,
+    reading: "ReadOptions",
 ) -> None:
     """Print the next steps as CSV, from a model that `fit --horizon` made."""
     import pyarrow as pa
@@ -49,10 +45,7 @@ def forecast(
         raise SrtoolError(f"{model} is no forecasting model; fit with --horizon, or use predict")
     frame, notices = None, []
     if recent is not None:
-        options = reading.read_options(
-            delimiter, decimal, header_row, names, date_format, missing, encoding, sheet
-        )
-        table = load_table(recent, options, loaded.reading, loaded.target_columns)
+        table = load_table(recent, reading, loaded.reading, loaded.target_columns)
         frame, notices = respelled(table.frame, loaded.table_names), table.notices
     steps = loaded.next_steps(frame, interval)
     for notice in (*notices, *steps.attrs["notices"]):

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from srtool.cli import reading
+from srtool.cli.reading import reads_a_table
 from srtool.cli.show import ModelArgument, SizeOption
 from srtool.errors import SrtoolError
 
@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from srtool.table import ReadOptions
 
 
+@reads_a_table
 def predict(
     model: ModelArgument,
     file: Annotated[str, typer.Argument(metavar="FILE", help="The table; - for standard input.")],
@@ -43,22 +44,13 @@ def predict(
         list[float] | None,
         typer.Option(metavar="TIME", help="Add the chance of no event until then. Repeatable."),
     ] = None,
-    delimiter: reading.Delimiter = None,
-    decimal: reading.Decimal = None,
-    header_row: reading.HeaderRow = None,
-    names: reading.Names = None,
-    date_format: reading.DateFormat = None,
-    missing: reading.Missing = None,
-    encoding: reading.Encoding = None,
-    sheet: reading.Sheet = None,
+    *,
+    reading: "ReadOptions",
 ) -> None:
     """Print a table's rows as CSV, with a prediction, or a class and its probabilities."""
     from srtool.model.file import load_formula
     from srtool.model.forecasting.model import ForecastModel
 
-    options = reading.read_options(
-        delimiter, decimal, header_row, names, date_format, missing, encoding, sheet
-    )
     if solve is not None and (quantile or confidence is not None):
         flag = "--quantile" if quantile else "--confidence"
         raise SrtoolError(f"{flag} is for predictions; with --solve, use --interval")
@@ -71,7 +63,7 @@ def predict(
         else _Solution(loaded, interval, solve)
     )
     try:
-        notices = _write_rows(job, file, options)
+        notices = _write_rows(job, file, reading)
     except BrokenPipeError:
         # The reader has enough, as with `| head`. Python's last flush must not fail again.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

@@ -1,6 +1,9 @@
 """The options of every command that reads a table."""
 
 import csv
+import inspect
+from collections.abc import Callable
+from functools import wraps
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
@@ -38,15 +41,31 @@ Sheet = Annotated[
 ]
 
 
-def read_options(
-    delimiter: str | None,
-    decimal: str | None,
-    header_row: int | None,
-    names: str | None,
-    date_format: str | None,
-    missing: list[str] | None,
-    encoding: str | None,
-    sheet: str | None,
+def reads_a_table(command: Callable[..., None]) -> Callable[..., None]:
+    """Give a command these options. It gets them as one keyword, `reading`."""
+    own, added = inspect.signature(command), inspect.signature(_read_options).parameters
+
+    @wraps(command)
+    def with_options(**given: Any) -> None:
+        command(reading=_read_options(**{name: given.pop(name) for name in added}), **given)
+
+    kept = [p for p in own.parameters.values() if p.kind is p.POSITIONAL_OR_KEYWORD]
+    rest = [p for p in own.parameters.values() if p.kind is p.VAR_KEYWORD]
+    # Typer reads a command's options from its signature, and its annotations.
+    signature = own.replace(parameters=[*kept, *added.values(), *rest])
+    vars(with_options)["__signature__"], with_options.__annotations__ = signature, {}
+    return with_options
+
+
+def _read_options(
+    delimiter: Delimiter = None,
+    decimal: Decimal = None,
+    header_row: HeaderRow = None,
+    names: Names = None,
+    date_format: DateFormat = None,
+    missing: Missing = None,
+    encoding: Encoding = None,
+    sheet: Sheet = None,
 ) -> "ReadOptions":
     from srtool.table import ReadOptions
 

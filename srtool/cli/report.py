@@ -1,14 +1,18 @@
 """`srtool report`: the page for a saved model, on any table."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from srtool.cli import reading
+from srtool.cli.reading import reads_a_table
 from srtool.cli.show import ModelArgument, SizeOption
 
+if TYPE_CHECKING:
+    from srtool.table import ReadOptions
 
+
+@reads_a_table
 def report(
     model: ModelArgument,
     file: Annotated[str, typer.Argument(metavar="FILE", help="The table; - for standard input.")],
@@ -16,14 +20,8 @@ def report(
         Path, typer.Option(metavar="DIR", help="The folder for report.html and report.json.")
     ],
     size: SizeOption = None,
-    delimiter: reading.Delimiter = None,
-    decimal: reading.Decimal = None,
-    header_row: reading.HeaderRow = None,
-    names: reading.Names = None,
-    date_format: reading.DateFormat = None,
-    missing: reading.Missing = None,
-    encoding: reading.Encoding = None,
-    sheet: reading.Sheet = None,
+    *,
+    reading: "ReadOptions",
 ) -> None:
     """Write the report that explains a saved model, on the table of its fit or on another."""
     from srtool.cli.results_folder import check_writable
@@ -36,9 +34,6 @@ def report(
 
     check_writable(str(out))
     loaded = load(model).with_size(size)
-    options = reading.read_options(
-        delimiter, decimal, header_row, names, date_format, missing, encoding, sheet
-    )
     if isinstance(loaded, System):
         columns, known = list(loaded.columns), own_names(loaded.columns)
     else:
@@ -46,7 +41,7 @@ def report(
         known = [loaded.target, *own_names(loaded.spelled_out().columns)]
         known += getattr(loaded, "table_names", [])
         known += filter(None, map(loaded.settings.get, ("event", "entry")))
-    table = load_table(file, options, loaded.reading, columns)
+    table = load_table(file, reading, loaded.reading, columns)
     for notice in table.notices:
         typer.echo(printable(notice))
 
