@@ -113,8 +113,8 @@ class LeastSquares:
         return (self.target - fitted) * np.sqrt(self.weights)
 
     def share(self, errors: np.ndarray) -> float:
-        """Of the target's variance."""
-        deviations = self.target - np.average(self.target, weights=self.weights)
+        """Of the target's variance. It is NaN for a formula so wild that no row has any weight."""
+        deviations = self.target - self.weights @ self.target / self.weights.sum()
         return float(errors @ errors / (self.weights @ deviations**2))
 
     def snapped(self, formula: Formula, problem: Problem) -> Formula:

@@ -7,12 +7,14 @@ from srtool.fitting.refit import refit_to
 from srtool.formula.expression import multiply
 from srtool.formula.parse import parse_formula
 from srtool.formula.printing.text import formula_text
+from srtool.likelihoods import family_named
 from srtool.model.records import Entry
 from srtool.search.laws import stage as stage_module
+from srtool.search.laws.front import Front
 from srtool.search.laws.noise import Arcsinh, LeastSquares
 from srtool.search.laws.sites import Parent
 from srtool.search.laws.tidying import cleared, tidied
-from srtool.search.settings import Found
+from srtool.search.settings import Found, Settings
 
 X, Z = np.random.default_rng(0).uniform(0.5, 6, (2, 300))
 NOISE = np.random.default_rng(1).standard_normal(300)
@@ -98,3 +100,15 @@ def test_a_law_does_not_displace_a_formula_that_predicts_better(table, stage):
     before = Found((Entry(refit_to(kinked, problem)[0], 0.99),), 0)
     found = stage(problem, lambda *_: before, effort="quick")
     assert found.front[found.chosen].train_r2 > 0.98
+
+
+def test_a_formula_that_has_run_away_is_refused(table):
+    wild, problem = written(table, "a*x", a=1e200)
+    problem = replace(problem, y=X, family=family_named("relative", "identity"))
+    with np.errstate(all="ignore"):
+        assert (
+            not Front(wild, problem, Settings(), None)
+            .judged(wild, family=problem.family)
+            .unexplained
+            < 1
+        )
