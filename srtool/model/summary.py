@@ -106,7 +106,7 @@ def score_lines(model: Model) -> list[str]:
     if entry.train_r2_all_rows is not None:
         lines = [
             f"Training R²    {r2_text(entry.train_r2_all_rows)}  on all rows",
-            f"{'':15}{r2_text(entry.train_r2)}  without the wild rows",
+            f"{'':15}{r2_text(entry.train_r2)}  without the outliers",
         ]
     if model.validation is None and entry.validation_r2 is not None:
         lines.append(f"Validation R²  {r2_text(entry.validation_r2)}  (for formulas of this size)")
@@ -179,7 +179,7 @@ def _held_out_lines(heading: str, scores: Scores) -> list[str]:
         return [f"{heading}none: {printable(scores.reason or 'it was not measured')}"]
     lines = [f"{heading}{r2_text(scores.r2)}  ({printable(scores.method)})"]
     if scores.without_wild is not None:
-        lines.append(f"{'':15}{r2_text(scores.without_wild.r2)}  without the wild rows")
+        lines.append(f"{'':15}{r2_text(scores.without_wild.r2)}  without the outliers")
     lines += (
         f"{'':15}{r2_text(r2)}  for {printable(name)} on the same rows"
         for name, r2 in scores.baselines.items()

@@ -49,7 +49,7 @@ def weighted_by_spread(method: Method, problem: Problem) -> Problem:
         raise SrtoolError(f"a formula for the spread needs {FEWEST_ROWS} rows or more")
     quick = replace(method, options=replace(method.options, effort="quick"))
     first = quick.run(problem)
-    kept = problem.take(np.delete(np.arange(len(problem.y)), first.wild_rows))
+    kept = problem.take(np.delete(np.arange(len(problem.y)), first.outliers))
     mean = first.front[first.chosen].formula
     sd = _searched(quick, _sizes(_errors(mean, kept)), mean).evaluate(problem.x)
     return replace(problem, sigma=np.maximum(sd, _LEAST_SIZE * np.median(sd)))

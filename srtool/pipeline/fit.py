@@ -20,9 +20,9 @@ from srtool.pipeline.effect import check_exposure, find_effects
 from srtool.pipeline.estimates import with_estimates, with_standard_errors
 from srtool.pipeline.hazard_ratios import with_ratios
 from srtool.pipeline.method import Method, with_own_ranges
+from srtool.pipeline.outlier_notices import outlier_notice, stray_notice
 from srtool.pipeline.stopping import CutShort
 from srtool.pipeline.task import Task
-from srtool.pipeline.wild import stray_notice, wild_notice
 from srtool.search import warm_up
 from srtool.search.settings import Control, Found
 
@@ -84,8 +84,8 @@ def _fit_model(task: Task, backend: Backend, watcher: Watcher) -> Model:
     # Attempts that found nothing took no part in the choice, so repeats need not make them.
     method = replace(method, law_attempts=found.law_attempts)
 
-    kept = np.delete(np.arange(len(task.problem.y)), found.wild_rows)
-    fitted = with_own_ranges(task.problem.take(kept)) if found.wild_rows else task.problem
+    kept = np.delete(np.arange(len(task.problem.y)), found.outliers)
+    fitted = with_own_ranges(task.problem.take(kept)) if found.outliers else task.problem
     fitted = replace(fitted, family=found.family)
     model = _first_model(task, found, fitted, task.row_numbers[kept], backend.device)
     model = _with_digits(model, task.problem, range(len(model.front)))
@@ -129,10 +129,10 @@ def _first_model(
         notices.append(
             f"The search stopped early, as {found.stop_reason}; this is its best so far."
         )
-    if wild := list(found.wild_rows):
+    if outliers := list(found.outliers):
         every = task.problem
-        cells = task.frame.loc[task.row_numbers[wild]]
-        notices.append(wild_notice(fitted, every.take(np.array(wild)), cells, target))
+        cells = task.frame.loc[task.row_numbers[outliers]]
+        notices.append(outlier_notice(fitted, every.take(np.array(outliers)), cells, target))
         front = tuple(
             replace(
                 e, train_r2_all_rows=r_squared(every.y, e.formula.evaluate(every.x), every.weights)

@@ -48,21 +48,28 @@ def around_gaps(
     problem = replace(problem, family=again.family)
     if again.stop_reason or again.family.objection(problem.y):
         return found
-    wild = whole[list(again.wild_rows)]
-    fitted, guessed = problem.take(np.delete(np.arange(len(filled)), wild)), np.flatnonzero(filled)
+    outliers = whole[list(again.outliers)]
+    fitted, guessed = (
+        problem.take(np.delete(np.arange(len(filled)), outliers)),
+        np.flatnonzero(filled),
+    )
     entries = []
     for entry in again.front:
         room = None if most_terms is None else max(most_terms - len(entry.formula.constituents), 0)
         entries.append(_with_gap_terms(entry, flags[:room], problem.take(guessed), fitted))
     chosen = entries[again.chosen]
     deviance = again.family.losses(problem.outcome, chosen.formula.evaluate(problem.x))
-    is_noisier = NOISIER * np.delete(deviance, [*wild, *guessed]).mean() < deviance[filled].mean()
+    is_noisier = (
+        NOISIER * np.delete(deviance, [*outliers, *guessed]).mean() < deviance[filled].mean()
+    )
     loss = fitted.unexplained(chosen.formula) - fitted.unexplained(formula)
     if not (is_noisier and loss < MOST_LOST):
         return found
     by_size = {entry.formula.size: entry for entry in (*entries, chosen)}
     front = tuple(by_size[size] for size in sorted(by_size))
-    return replace(again, front=front, chosen=front.index(chosen), wild_rows=tuple(wild.tolist()))
+    return replace(
+        again, front=front, chosen=front.index(chosen), outliers=tuple(outliers.tolist())
+    )
 
 
 def _filled_rows(problem: Problem, formula: Formula) -> tuple[np.ndarray, list[int]]:

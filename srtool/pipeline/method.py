@@ -114,11 +114,11 @@ class Method:
         cases, origins = as_cases(problem) if self.given is None else (problem, None)
         found = self._find_formulas(cases, seed, jobs, control)
         found = found if isinstance(found, FoundGiven) else with_own_shapes(found, cases)
-        if origins is None or not found.wild_rows:
+        if origins is None or not found.outliers:
             return found
         codes = row_codes(np.column_stack([problem.x, problem.y]))
-        with_copies = np.flatnonzero(np.isin(codes, codes[origins[[*found.wild_rows]]]))
-        return replace(found, wild_rows=tuple(with_copies.tolist()))
+        with_copies = np.flatnonzero(np.isin(codes, codes[origins[[*found.outliers]]]))
+        return replace(found, outliers=tuple(with_copies.tolist()))
 
     def _find_formulas(self, problem: Problem, seed: int, jobs: int, control: Control) -> Found:
         options = self.options

@@ -55,7 +55,7 @@ def likeliest_groups(judge: Judge) -> int | None:
 
 def with_offsets(found: Found, problem: Problem) -> Found:
     """Every formula gets offsets for the inputs at which the chosen one leaves shared noise."""
-    problem = problem.take(np.delete(np.arange(len(problem.y)), found.wild_rows))
+    problem = problem.take(np.delete(np.arange(len(problem.y)), found.outliers))
     problem, chosen = replace(problem, family=found.family), found.front[found.chosen].formula
     if "offsets" in TUNING.skipped or problem.unexplained(chosen) < NEGLIGIBLE:
         return found

@@ -59,7 +59,7 @@ def without_outliers(search: Callable[[Problem], Found], problem: Problem) -> Fo
             break
         outliers = gross_errors(_errors(rival, problem))
         if _length(rival, problem) < _length(found, problem) and outliers[suspects].any():
-            found = replace(rival, wild_rows=tuple(np.flatnonzero(suspects & outliers).tolist()))
+            found = replace(rival, outliers=tuple(np.flatnonzero(suspects & outliers).tolist()))
         if (outliers == suspects).all():
             break
         suspects = outliers

@@ -89,7 +89,7 @@ class Control:
 
 @dataclass(frozen=True)
 class Found:
-    """A search's front, rising in size, fitted on all rows but the `wild_rows`, and guarded.
+    """A search's front, rising in size, fitted on all rows but the `outliers`, and guarded.
 
     `order` is the input along which neighbouring rows are not independent, and `memory` how far,
     in that input's unit, their errors stay alike. `stop_reason` is set if the search was cut short.
@@ -101,7 +101,7 @@ class Found:
     history: tuple[Visit, ...] = ()
     order: int | None = None
     memory: float = 0.0
-    wild_rows: tuple[int, ...] = ()
+    outliers: tuple[int, ...] = ()
     stop_reason: str | None = None
     family: Likelihood = NORMAL
     law_attempts: int | None = None

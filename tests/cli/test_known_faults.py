@@ -133,7 +133,7 @@ def test_levels_match_as_numbers_and_an_unseen_one_is_reported(command, predict,
     assert "Unseen levels in 'kind'" in notices and "'2'" in notices
 
 
-def test_a_wild_row_decides_nothing_and_is_pointed_out(fit, predict, rng):
+def test_an_outlier_decides_nothing_and_is_pointed_out(fit, predict, rng):
     wind = rng.uniform(0, 30, ROWS)
     y = 20 - 0.4 * wind + rng.normal(0, 0.5, ROWS)
     wind[17] = 1048

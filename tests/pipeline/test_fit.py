@@ -92,7 +92,7 @@ def test_a_search_keeps_an_input_with_gaps_and_learns_what_a_gap_means(table):
 
 
 @pytest.mark.parametrize(("column", "other"), [("x", 0.0), ("y", 0.0), ("y", np.nan)])
-def test_a_wild_row_is_pointed_out_and_decides_nothing(table, column, other):
+def test_an_outlier_is_pointed_out_and_decides_nothing(table, column, other):
     table.loc[41, [column, "other"]] = 1048.0, other
     if column == "x":
         table.loc[41, "y"] = 4.0
@@ -104,7 +104,7 @@ def test_a_wild_row_is_pointed_out_and_decides_nothing(table, column, other):
 
 
 @pytest.mark.parametrize("formula", [None, DECAY])
-def test_a_wild_cell_that_does_no_harm_is_pointed_out_too(table, formula):
+def test_a_far_cell_that_does_no_harm_is_pointed_out_too(table, formula):
     table.loc[41, "other"] = 1048.0
     assert any("row 42 ('other' is 1048)" in n for n in fit(table, formula=formula).notices)
 

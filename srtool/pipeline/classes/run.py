@@ -73,7 +73,7 @@ def with_weak_inputs(found: Found, problem: Problem, most_terms: int | None) -> 
     Shrunk together they still help. The rows must be independent, or chance would pass for them.
     """
     is_dependent = any(part is not None for part in (problem.groups, problem.position, found.order))
-    if is_dependent or found.wild_rows or found.stop_reason or len(problem.y) > MOST_ROWS:
+    if is_dependent or found.outliers or found.stop_reason or len(problem.y) > MOST_ROWS:
         return found
     searched = found.front[found.chosen]
     joint = fit_jointly(problem, 2, [searched.formula], most_terms)

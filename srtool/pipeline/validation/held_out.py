@@ -40,7 +40,7 @@ class HeldOut:
 
     @cached_property
     def without_outliers(self) -> "HeldOut":
-        outliers = self.trial.found.wild_rows
+        outliers = self.trial.found.outliers
         has_some = np.isin(self.scorer.rows, outliers).any()
         return HeldOut(self.trial, self._by_fold, outliers) if has_some else self
 

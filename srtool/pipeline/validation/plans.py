@@ -39,8 +39,8 @@ EXACT = 1e-20
 def plan_trials(options: Options, problem: Problem, found: Found) -> dict[str, Trial]:
     """The main one comes first. It holds out the user's groups, or else single rows."""
     problem, origins = expanded(replace(problem, family=found.family))
-    outliers = np.flatnonzero(np.isin(origins, found.wild_rows))
-    found = replace(found, wild_rows=tuple(outliers.tolist()))
+    outliers = np.flatnonzero(np.isin(origins, found.outliers))
+    found = replace(found, outliers=tuple(outliers.tolist()))
     main = _cross_validation(options, problem, found, find_units(problem, problem.groups))
     others, purpose = {}, "" if problem.groups is None else "new groups: "
     if (place := record_place(problem, found)) is not None:

@@ -79,7 +79,7 @@ class Trial:
 
     def sample(self, fold: Fold, most: int = COMPARED_ROWS) -> np.ndarray:
         """Of its training rows, without the outliers, which would swamp a loss."""
-        rows = fold.train[~np.isin(fold.train, self.found.wild_rows)]
+        rows = fold.train[~np.isin(fold.train, self.found.outliers)]
         return at_most(rows, most, np.random.default_rng(0))
 
     def _with_every_class(self, prediction: Prediction) -> Prediction:

@@ -64,9 +64,9 @@ def _amended(found: Found, law: Candidate, problem: Problem, settings: Settings)
     """With the law as the choice, fitted to all rows but the outliers that it misses."""
     formula, constraints, is_exact = law.formula, settings.constraints, law.length.is_exact
     errors = np.abs(LeastSquares(replace(problem, family=law.family), formula).errors(formula))
-    largest = max(np.delete(errors, found.wild_rows).max(), 1e-12 * np.abs(problem.y).std())
-    wild = tuple(row for row in found.wild_rows if not errors[row] < 3 * largest)
-    problem = problem.take(np.delete(np.arange(len(problem.y)), wild))
+    largest = max(np.delete(errors, found.outliers).max(), 1e-12 * np.abs(problem.y).std())
+    outliers = tuple(row for row in found.outliers if not errors[row] < 3 * largest)
+    problem = problem.take(np.delete(np.arange(len(problem.y)), outliers))
     family, scale = law.family, getattr(law.family, "scale", np.inf)
     formula = with_sharp_steps(formula, LeastSquares(replace(problem, family=family), formula))
     if isinstance(family, Arcsinh):
@@ -97,4 +97,4 @@ def _amended(found: Found, law: Candidate, problem: Problem, settings: Settings)
     smaller = [entry for entry in found.front if entry.formula.size < formula.size]
     larger = [e for e in found.front if e.formula.size > formula.size and e.train_r2 > r2]
     entries = (*smaller, Entry(formula, r2, (step,), name=name), *larger)
-    return replace(found, front=entries, chosen=len(smaller), wild_rows=wild, family=family)
+    return replace(found, front=entries, chosen=len(smaller), outliers=outliers, family=family)

@@ -98,10 +98,12 @@ class Library:
                 + (abs(power) not in (0.5, 1, 2))
             )
             for inner in terms:
-                doubts = (5 * abs(abs(inner.coefficient) / c - 1) + 0.3 * (c != 1) for c in _SIMPLE)
+                distances = (
+                    5 * abs(abs(inner.coefficient) / c - 1) + 0.3 * (c != 1) for c in _SIMPLE
+                )
                 if inner.powers not in self._prices:
                     self._prices[inner.powers] = float(powers_price(np.array(inner.powers)))
-                total += 1 + CONSTANT_PRICE * min(1.0, *doubts)
+                total += 1 + CONSTANT_PRICE * min(1.0, *distances)
                 total += self._prices[inner.powers] + self.price(inner)
         return total
 

@@ -73,7 +73,7 @@ def with_laws(search: Search, problem: Problem, settings: Settings, control: Con
     if found.family.support[1] == 1:
         return found
     problem = replace(problem, family=found.family)
-    kept = problem.take(np.delete(np.arange(len(problem.y)), found.wild_rows))
+    kept = problem.take(np.delete(np.arange(len(problem.y)), found.outliers))
     with np.errstate(all="ignore"):
         stage = _Stage(kept, settings, control, found)
         needed = stage.run(glanced)

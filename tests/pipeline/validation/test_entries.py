@@ -156,7 +156,7 @@ def test_a_shrunk_formula_is_not_scored_as_its_refit():
 def test_scores_count_the_rows_that_were_set_aside_and_are_given_without_them_too():
     problem = line(1000)
     problem.y[:5] += 500
-    found = front_of(["a + b*x0"], problem.take(np.arange(5, 1000)), wild_rows=tuple(range(5)))
+    found = front_of(["a + b*x0"], problem.take(np.arange(5, 1000)), outliers=tuple(range(5)))
     scores = validated(problem, found, lambda _: ["a + b*x0"]).front[0].validation
     assert (scores.rows, scores.without_wild.rows) == (1000, 995)
     assert max(scores.r2, *scores.baselines.values()) < 0.01

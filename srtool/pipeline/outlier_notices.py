@@ -28,15 +28,15 @@ def stray_notice(problem: Problem, numbers: np.ndarray) -> str | None:
     return f"Far from the other rows, but kept: {', '.join(cells[:MOST_LISTED])}{more}."
 
 
-def wild_notice(kept: Problem, far: Problem, wild: pd.DataFrame, target: str) -> str:
+def outlier_notice(kept: Problem, far: Problem, outliers: pd.DataFrame, target: str) -> str:
     """Name each row by its index, and by the cell that lies farthest from the kept rows.
 
-    `far` and `wild` are the same rows, encoded and as in the table.
+    `far` and `outliers` are the same rows, encoded and as in the table.
     """
     names = [column.reads for column in kept.columns] + [target]
     low = np.append(kept.x.min(axis=0), kept.y.min())
     high = np.append(kept.x.max(axis=0), kept.y.max())
-    shown = wild.iloc[:MOST_LISTED]
+    shown = outliers.iloc[:MOST_LISTED]
     cells = np.column_stack([far.x, far.y])[:MOST_LISTED]
     beyond = np.maximum(low - cells, cells - high) / np.where(high > low, high - low, np.inf)
     described = []
@@ -47,7 +47,7 @@ def wild_notice(kept: Problem, far: Problem, wild: pd.DataFrame, target: str) ->
         value = f"{cell:.6g}" if isinstance(cell, float | np.floating) else cell
         why = "" if is_far else ", far from its prediction"
         described.append(f"row {number:,} ({name!r} is {value}{why})")
-    if more := len(wild) - len(shown):
+    if more := len(outliers) - len(shown):
         described.append(f"and {more:,} more")
-    count = counted(len(wild), "wild row")
+    count = counted(len(outliers), "outlier")
     return f"Left {count} out of the fit: {', '.join(described)}."
