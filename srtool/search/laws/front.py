@@ -111,7 +111,9 @@ class Front:
             for move, most in limits.items()
             if move not in candidate.tried and candidate.size <= most
         }
-        return min(steps, key=steps.__getitem__, default=None)
+        # Reductions alone would go on to ever worse formulas.
+        is_open = any(move is enlarge for move, _ in steps)
+        return min(steps, key=steps.__getitem__) if is_open else None
 
     def runner_up(self, enlarge: Move) -> Candidate | None:
         """The best that is smaller than the best, and has not been enlarged. The law may differ
