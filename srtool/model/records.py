@@ -176,8 +176,10 @@ class Scores:
     @property
     def clearly_better(self) -> list[str]:
         """The baselines that explain 0.05 more of the deviance, or 0.01 more where the formula
-        leaves over twice as much unexplained. The best comes first.
+        leaves over twice as much unexplained. The best comes first. Outliers have no say.
         """
+        if self.without_wild is not None:
+            return self.without_wild.clearly_better
         if self.r2 is None:
             return []
         own = max(self.measures.get(EXPLAINED, self.r2), 0.0)

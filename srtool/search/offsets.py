@@ -1,5 +1,8 @@
 """Find the groups whose rows share noise, and give the front's formulas their offsets."""
 
+from srtool.fitting.backend import Schedule
+from srtool.search.scoring.candidate import Proposal
+from srtool.search.space.structure import Term
 from dataclasses import replace
 
 import numpy as np
@@ -44,13 +47,34 @@ def likeliest_groups(judge: Judge) -> int | None:
     tried = {sizes[round(k)] for k in np.linspace(0, len(sizes) - 1, _FORMULAS_TO_TRY)}
     price = price_of_offsets(len(offered), workspace.rows) + judge.noise.gain
     least, likeliest = best.score, None
-    for candidate in (judge.front[size] for size in sorted(tried) if offered):
-        noise = SharedNoise(judge.response, workspace.trace(candidate.nodes)[-1])
-        for grouping in offered:
-            needed = (candidate.score - least) * workspace.tails + price
+    trials = [
+        (candidate.score, workspace.trace(candidate.nodes)[-1], offered)
+        for candidate in (judge.front[size] for size in sorted(tried) if offered)
+    ]
+    trials += [(*rest, [each]) for each in offered if (rest := _without_curve(judge, each.input))]
+    for score, linked, some in trials:
+        noise = SharedNoise(judge.response, linked)
+        for grouping in some:
+            needed = (score - least) * workspace.tails + price
             if (excess := noise.gain(grouping.codes, needed)[0] - needed) > 0:
                 least, likeliest = least - excess / workspace.tails, grouping.input
     return likeliest
+
+
+def _without_curve(judge: Judge, index: int) -> tuple[float, np.ndarray] | None:
+    """The score and values of the best formula less its terms in this number alone, if it has any.
+
+    They may trace the groups' noise. The values are not refitted: they are right within a group.
+    """
+    workspace, best = judge.workspace, judge.best
+    curve = tuple(term for term in best.terms if term.inputs == {index} and not term.frozen)
+    if not curve or workspace.problem.columns[index].kind != "number":
+        return None
+    values = workspace.values_of(curve)
+    rest = (*(term for term in best.terms if term not in curve), Term(float(values.mean())))
+    scored = judge.on_cpu().fit([Proposal(rest, "delete", (), (best,))], Schedule(steps=1))
+    linked = workspace.trace(best.nodes)[-1] - values + values.mean()
+    return (scored[0].score, linked) if scored else None
 
 
 def with_offsets(found: Found, problem: Problem) -> Found:

@@ -48,8 +48,8 @@ def without_outliers(search: Callable[[Problem], Found], problem: Problem) -> Fo
     has_tails = found.family.has_dispersion and found.family.support[1] > 1
     if not has_tails or found.stop_reason or "outliers" in TUNING.skipped:
         return found
-    suspects = gross_errors(_errors(found, problem)) | _far_inputs(problem)
-    suspects |= _off_a_robust_line(found, problem)
+    far = far_inputs(problem)
+    suspects = gross_errors(_errors(found, problem)) | far | _off_a_robust_line(found, problem)
     for _ in range(2):
         kept = np.flatnonzero(~suspects)
         if not suspects.any() or suspects.mean() > _MOST_SHARE or not np.ptp(problem.y[kept]):
@@ -58,7 +58,8 @@ def without_outliers(search: Callable[[Problem], Found], problem: Problem) -> Fo
         if rival.stop_reason or rival.family.objection(problem.y):
             break
         outliers = gross_errors(_errors(rival, problem))
-        if _length(rival, problem) < _length(found, problem) and outliers[suspects].any():
+        is_shorter = _length(rival, problem, far) < _length(found, problem, far)
+        if is_shorter and outliers[suspects].any():
             found = replace(rival, outliers=tuple(np.flatnonzero(suspects & outliers).tolist()))
         if (outliers == suspects).all():
             break
@@ -80,8 +81,8 @@ def far_values(values: Array) -> Array:
     return gross_errors(distinct - np.median(distinct))[codes]
 
 
-def _far_inputs(problem: Problem) -> Array:
-    """A formula can bend to reach such a row, and then shows no error there."""
+def far_inputs(problem: Problem) -> Array:
+    """Mark the rows that have one. A formula can bend to reach them, and then shows no error."""
     far = np.zeros(len(problem.y), dtype=bool)
     for column, values in zip(problem.columns, problem.x.T, strict=True):
         if column.kind in ("number", "time"):
@@ -122,12 +123,19 @@ def _errors(found: Found, problem: Problem) -> Array:
     return np.clip(np.sqrt(losses), _ROUNDING * np.sqrt(np.mean(problem.outcome.precision)), 1e100)
 
 
-def _length(found: Found, problem: Problem) -> float:
-    """On the scale of the target itself, so that two families compare."""
+def _length(found: Found, problem: Problem, far: Array) -> float:
+    """On the scale of the target itself, so that two families compare.
+
+    A `far` input may itself be the slip. Its row's target is then just one of the table's.
+    """
     formula = found.front[found.chosen].formula
     errors = _errors(replace(found, family=NORMAL), problem)
     constants = len(formula.free) * log(len(errors)) / 2
-    return _mixture(errors).nats + constants + code_length(formula, problem)
+    deviations = np.abs(problem.y - np.median(problem.y)) / _unit(problem)
+    wider = max(float(np.median(deviations) / np.median(errors)), 1.0)
+    is_slip = far & (errors > deviations)
+    nats = _mixture(np.where(is_slip, deviations / wider, errors)).nats + is_slip.sum() * log(wider)
+    return nats + constants + code_length(formula, problem)
 
 
 def _mixture(sizes: Array) -> Mixture:

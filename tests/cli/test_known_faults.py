@@ -207,4 +207,4 @@ def test_a_subject_s_number_is_a_level_and_no_quantity(fit, predict, rng):
     fit({"Subject": subject, "dose": dose, "y": y})
     table, notices = predict({"Subject": [17, 500], "dose": [2, 2]})
     assert table.prediction[0] == table.prediction[1]
-    assert "Unseen levels in 'Subject'" in notices
+    assert "'Subject' is new or blank in 2" in notices

@@ -14,6 +14,7 @@ def problem_of(x, y, name="x"):
     return Problem(tuple(Column(f"{name}{i}") for i in range(x.shape[1])), x, y)
 
 
+@pytest.mark.parametrize("seed", range(3))
 @pytest.mark.parametrize("with_years", [False, True])
 def test_random_walks_in_row_order_get_their_position(seed, with_years):
     *x, y = np.random.default_rng(seed).normal(size=(4, 500)).cumsum(axis=1)

@@ -4,6 +4,7 @@ The rule is validated as in bootstrap bias-corrected cross-validation (Tsamardin
 2018): it chooses on resampled held-out rows, and is judged on those that the resample lacks.
 """
 
+from srtool.search import far_inputs
 import numpy as np
 
 from srtool.pipeline.validation.held_out import HeldOut
@@ -24,9 +25,11 @@ def choose(held: HeldOut, rng: np.random.Generator) -> tuple[int, float]:
     of the deviance by which choosing so flatters its score.
 
     Nothing longer than the search's own choice is considered. Its criterion allows for dependent
-    noise, which shuffled folds would reward a longer formula for following.
+    noise, which shuffled folds would reward a longer formula for following. A row with a far-off
+    input has no say: held out, it tests an extrapolation that the final formula need not make.
     """
-    held, longest = held.without_outliers, held.trial.found.chosen
+    trial, longest = held.trial, held.trial.found.chosen
+    held = held.without([*trial.found.outliers, *np.flatnonzero(far_inputs(trial.problem))])
     scorer, batches = held.scorer, np.unique(held.units, return_inverse=True)[1] % MOST_BATCHES
     totals = np.bincount(batches, scorer.weights)
     sums = np.array(

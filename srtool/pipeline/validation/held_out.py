@@ -40,9 +40,11 @@ class HeldOut:
 
     @cached_property
     def without_outliers(self) -> "HeldOut":
-        outliers = self.trial.found.outliers
-        has_some = np.isin(self.scorer.rows, outliers).any()
-        return HeldOut(self.trial, self._by_fold, outliers) if has_some else self
+        return self.without(self.trial.found.outliers)
+
+    def without(self, rows: Sequence[int]) -> "HeldOut":
+        has_some = np.isin(self.scorer.rows, rows).any()
+        return HeldOut(self.trial, self._by_fold, rows) if has_some else self
 
     @property
     def units(self) -> np.ndarray:
