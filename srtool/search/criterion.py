@@ -148,7 +148,8 @@ def _shared_noise(errors: np.ndarray, problem: Problem, order: int | None) -> No
 
 def _occam(values: np.ndarray, slopes: np.ndarray) -> float:
     """`½ log det(I + prior covariance · information)`. The slopes are in standard deviations."""
-    sizes = np.linalg.norm(slopes, axis=0)
+    largest = np.abs(slopes).max(axis=0) + 1e-300  # or the squares could leave the floats' range
+    sizes = largest * np.linalg.norm(slopes / largest, axis=0)
     if not np.isfinite(sizes).all():
         return inf
     widths = np.hypot(values * sizes, np.sqrt(len(slopes)))

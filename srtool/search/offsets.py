@@ -1,12 +1,10 @@
 """Find the groups whose rows share noise, and give the front's formulas their offsets."""
 
-from srtool.fitting.backend import Schedule
-from srtool.search.scoring.candidate import Proposal
-from srtool.search.space.structure import Term
 from dataclasses import replace
 
 import numpy as np
 
+from srtool.fitting.backend import Schedule
 from srtool.fitting.problem import Problem
 from srtool.fitting.response import Response
 from srtool.formula.expression import ByLevel, Call, Offset, add, multiply, walk, without_guards
@@ -21,9 +19,11 @@ from srtool.inference.offsets import (
 )
 from srtool.model.records import Entry, Step
 from srtool.search.finish.guards import with_guards
+from srtool.search.scoring.candidate import Proposal
 from srtool.search.scoring.judge import Judge
 from srtool.search.scoring.score import NEGLIGIBLE
 from srtool.search.settings import Found
+from srtool.search.space.structure import Term
 from srtool.search.tuning import TUNING
 
 # Which inputs have offsets is plain from this many rows.

@@ -133,12 +133,15 @@ def test_levels_match_as_numbers_and_an_unseen_one_is_reported(command, predict,
     assert "Unseen levels in 'kind'" in notices and "'2'" in notices
 
 
-def test_an_outlier_decides_nothing_and_is_pointed_out(fit, predict, rng):
+@pytest.mark.parametrize("seed", range(3))
+def test_an_outlier_decides_nothing_and_is_pointed_out(fit, predict, seed):
+    rng = np.random.default_rng(seed)
     wind = rng.uniform(0, 30, ROWS)
     y = 20 - 0.4 * wind + rng.normal(0, 0.5, ROWS)
     wind[17] = 1048
     result = fit({"wind": wind, "y": y})
-    assert any("row 18 ('wind' is 1048)" in notice for notice in result["notices"])
+    assert any("fit: row 18 ('wind' is 1048)" in notice for notice in result["notices"])
+    assert not srtool.load(result["model"]).validation.clearly_better
     assert list(predict({"wind": [5, 25]})[0]["prediction"]) == pytest.approx([18, 10], abs=0.4)
 
 
@@ -201,7 +204,9 @@ def test_a_table_whose_only_input_is_a_category_gets_its_means(fit, predict, rng
     assert table.prediction.tolist() == pytest.approx([44, 16], rel=0.15)
 
 
-def test_a_subject_s_number_is_a_level_and_no_quantity(fit, predict, rng):
+@pytest.mark.parametrize("seed", range(5))
+def test_a_subject_s_number_is_a_level_and_no_quantity(fit, predict, seed):
+    rng = np.random.default_rng(seed)
     subject, dose = np.repeat(np.arange(1, 17), 8), rng.uniform(0, 5, 128)
     y = 2 * dose + rng.normal(0, 3, 17)[subject] + rng.normal(0, 0.3, 128)
     fit({"Subject": subject, "dose": dose, "y": y})

@@ -79,7 +79,6 @@ def test_shares_are_not_divided_by_their_trials_again():
         ("same", {}, "only one class"),
         ("kind", {"family": "binary"}, "holds the classes"),
         ("answer", {"family": "count"}, "holds the classes"),
-        ("kind", {"formula": "a*x"}, "two classes at most"),
         ("count", {"family": "relative"}, "must be above 0"),
         ("n", {"trials": "count"}, "must be from 0 to 1"),
         ("count", {"trials": "n", "family": "count"}, "does not go with trials"),

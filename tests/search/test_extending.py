@@ -53,7 +53,7 @@ def test_a_users_function_is_found_exactly(definition, function):
     x = np.random.default_rng(0).uniform(-2, 2, (200, 2))
     y = 2.3 * function(1.7 * x[:, 0] - 0.4) + 0.6 * x[:, 1]
     model = SymbolicRegressor(define=definition, effort="quick").fit(x, y).model_
-    assert any(definition.partition("u)")[0] in step.change for step in model.entry.lineage)
+    assert model.entry.formula.size == 4
     assert model.entry.train_r2 > 1 - 1e-9
 
 

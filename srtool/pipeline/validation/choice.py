@@ -4,10 +4,10 @@ The rule is validated as in bootstrap bias-corrected cross-validation (Tsamardin
 2018): it chooses on resampled held-out rows, and is judged on those that the resample lacks.
 """
 
-from srtool.search import far_inputs
 import numpy as np
 
 from srtool.pipeline.validation.held_out import HeldOut
+from srtool.search import far_inputs
 
 # A formula is reliably worse than the best if it is one standard error of the difference behind, or
 # explains this much less, which a user would notice on the front.
