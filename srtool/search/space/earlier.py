@@ -1,6 +1,7 @@
 """The constituents of earlier formulas, refitted to these rows, as features to start from."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from math import inf
 
 import numpy as np
@@ -17,6 +18,9 @@ from srtool.search.tuning import LEAVING_ONE_OUT, TUNING
 
 def earlier_features(formulas: Sequence[Formula], problem: Problem) -> list[list[Feature]]:
     """For each formula that has a value on every row."""
+    if formulas and len(problem.family.parameters) > 1:
+        family, _ = problem.family.with_best_shape(problem.outcome, problem.weights)
+        problem = replace(problem, family=family)
     bare = [Formula(without_guards(f.expression), f.constants) for f in formulas]
     fits = [refit_to(formula, problem, steps=30, tolerance=1e-8) for formula in bare]
     found = [list(_pieces(formula, problem)) for formula, loss in fits if loss < inf]
