@@ -11,8 +11,10 @@ from typing import NamedTuple
 import numpy as np
 
 _NINES = re.compile(r"-?(9+(\.9+)?|999\.25)|-0\.99+")
+# Round fill values, also in single precision; its largest number; and netCDF's and Surfer's fills.
+_HUGE = r"(1|1\.0{6}\d*|9\.9+|9\.9{6}\d*)e\+3\d|(3\.4|(3\.4028|1\.7014)\d*)e\+38|9\.9692\d*e\+36"
 _OTHERS = re.compile(
-    r"-?(9+[6-8]|99+0+|7+|8+|([1-6])\2{3,}|[67]999|3276[78]|65535|214748364[78]|[\d.]+e\+3\d)"
+    rf"-?(9+[6-8]|99+0+|7+|8+|([1-6])\2{{3,}}|[67]999|3276[78]|65535|214748364[78]|{_HUGE})"
     r"|-[1-9]00+"
 )
 # Before any is seen, a column is taken to hold a given run of nines as a code once in a thousand.

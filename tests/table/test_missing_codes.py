@@ -123,3 +123,12 @@ def test_the_largest_floats_raise_no_warning():
     x = [1e308, -1e308, 3, 1.7e308, -1.7e308, 5, 6]
     frame = without_codes(pd.DataFrame({"x": x, "y": [1, 2, 3, 4, 9999, 3, 2]}))[0]
     assert list(frame["x"]) == x
+
+
+@pytest.mark.parametrize("code", [1e30, np.float32(1e36), -3.4028235e38, 9.96921e36, 1.70141e38])
+def test_a_huge_fill_value_is_a_code_but_the_mass_of_a_star_is_not(code):
+    x = np.random.default_rng(0).uniform(1, 5, 24)
+    frame = without_codes(pd.DataFrame({"filled": [*x[2:], *[float(code)] * 2], "mass": 1e30 * x}))[
+        0
+    ]
+    assert frame.isna().sum().tolist() == [2, 0]
