@@ -16,7 +16,7 @@ from srtool.formula.unit_equations import unit_in
 from srtool.likelihoods.ordinal import Ordinal
 from srtool.model.model import Model
 from srtool.model.plain_data import to_plain
-from srtool.model.records import Scores
+from srtool.model.records import Ratio, Scores
 from srtool.model.summary import r2_text
 from srtool.pipeline.advice import dominant_inputs
 from srtool.pipeline.task import Task, constrained_inputs
@@ -29,7 +29,8 @@ def column_lines(task: Task) -> list[str]:
     target = task.selection.target
     unit = f" ({task.units[target]})" if target in task.units else ""
     guess = ", the last numeric column; --target picks another" * task.selection.target_guessed
-    inputs = [_described(column) for column in task.problem.columns if column.source is None]
+    offered = set(task.selection.inputs)
+    inputs = [_described(c) for c in task.problem.columns if c.source is None and c.name in offered]
     if len(inputs) > MOST_LISTED:
         inputs[MOST_LISTED:] = [f"and {len(inputs) - MOST_LISTED:,} more"]
     width = shutil.get_terminal_size((100, 24)).columns
@@ -85,6 +86,9 @@ def result_object(model: Model, folder: Path, report: Path | None) -> dict[str, 
     def scores(name: str, found: Scores | None) -> dict[str, Any]:
         return {f"{name}_r2": found and found.r2, name: found}
 
+    def change(ratio: Ratio) -> dict[str, str]:
+        return {"input": model.columns[ratio.input].name, "change": ratio.change}
+
     centiles = model.entry.centiles
     result = {
         "target": model.target,
@@ -129,14 +133,12 @@ def result_object(model: Model, folder: Path, report: Path | None) -> dict[str, 
         ],
         "events": model.events,
         "hazard_ratios": [
-            {**vars(ratio), "input": model.columns[ratio.input].name}
+            {**change(ratio), "hazard": ratio.factor, "time": ratio.time, "at": ratio.at}
             for ratio in model.entry.ratios
             if model.events
         ],
         "odds_ratios": [
-            {"input": model.columns[ratio.input].name, "change": ratio.change, **vars(ratio.hazard)}
-            for ratio in model.entry.ratios
-            if model.levels
+            {**change(ratio), **vars(ratio.factor)} for ratio in model.entry.ratios if model.levels
         ],
         "estimates": model.estimates,
         "effect": model.effect,

@@ -42,7 +42,7 @@ def ratio_table(model: Model) -> list[Table]:
     if model.is_searched or model.settings.get("extend"):
         notes += ["They come from a refit without shrinkage, and do not allow for the search."]
     rows = (
-        (model.columns[r.input].name, r.change, *_ratio(r.hazard), *_ratio(r.time)) for r in ratios
+        (model.columns[r.input].name, r.change, *_ratio(r.factor), *_ratio(r.time)) for r in ratios
     )
     title = "Odds ratios, for a higher level" if model.levels else "Hazard ratios"
     return [Table(title, tuple(header), tuple(rows), tuple(notes))]

@@ -140,14 +140,14 @@ class Clinical:
 
 @dataclass(frozen=True)
 class Ratio:
-    """What a `change` of one `input` multiplies the hazard by. Under accelerated time that holds
-    only `at` one time, and `time` is what it multiplies the time to the event by. For ordered
-    levels, the odds of a higher one take the hazard's place.
+    """The `factor` by which a `change` of one `input` multiplies the hazard, or the odds of a
+    higher level. Under accelerated time that holds only `at` one time, and `time` is what it
+    multiplies the time to the event by.
     """
 
     input: int
     change: str
-    hazard: Interval
+    factor: Interval
     time: Interval | None = None
     at: float | None = None
 

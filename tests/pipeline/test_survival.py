@@ -61,7 +61,7 @@ def test_typed_constants_and_errors_are_those_of_lifelines(family, late, values,
     ratio = model.entry.ratios[1]
     expected = np.exp(values[1] + np.array([0, -1.96, 1.96]) * errors[1])
     expected = expected if ratio.time is None else 1 / expected[[0, 2, 1]]
-    assert list(vars(ratio.time or ratio.hazard).values()) == pytest.approx(expected, tolerance)
+    assert list(vars(ratio.time or ratio.factor).values()) == pytest.approx(expected, tolerance)
 
 
 def test_estimates_from_risk_sets_are_those_of_lifelines_and_scikit_survival():
