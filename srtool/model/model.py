@@ -35,7 +35,7 @@ from srtool.model.levels import level_chances
 from srtool.model.plain_data import Family, MalformedError, to_plain
 from srtool.model.quantiles import Distribution, distribution_of
 from srtool.model.records import Entry, Scores, Stability, Visit
-from srtool.model.solve import solve, unknown_input
+from srtool.model.solve import CENSORED, solve, unknown_input
 
 if TYPE_CHECKING:
     import sympy
@@ -393,13 +393,18 @@ class Model:
         frame, needed = frame.assign(**{name: self.columns[index].low}), self.formula.term_inputs
         if level is not None and self.estimates is None and self.entry.spread is not None:
             needed += self.entry.spread.scale.term_inputs
+        if level is not None and (centiles := self.entry.centiles) is not None:
+            needed += centiles.sd.term_inputs + centiles.skew.term_inputs
         # An unknown is not read off a guess at another input, so no typical value stands in.
         x = encode(frame, self.columns, {*needed, *self._groups_in(frame, self.formula)})
         sizes = self.denominators(frame)
         y = Column(self.target, unit=self.target_unit).encode(frame[self.target]) / sizes
-        y[np.isnan(x[:, needed]).any(axis=1)] = np.nan
+        is_censored = censoring(frame[self.target]) != 0
+        y[np.isnan(x[:, needed]).any(axis=1) | is_censored] = np.nan
         x, unknown = np.column_stack([x, sizes]), (index, self.columns[index])
-        return solve(self.entry, self.estimates, unknown, x, y, level).set_index(frame.index)
+        solved = solve(self.entry, self.family, self.estimates, unknown, x, y, level)
+        solved.loc[is_censored, "note"] = CENSORED
+        return solved.set_index(frame.index)
 
     def constant_table(self) -> pd.DataFrame:
         """Each constant and derived value, with its standard error and 95% interval.

@@ -13,13 +13,16 @@ from srtool.columns import Column
 from srtool.errors import SrtoolError
 from srtool.formula.expression import Softmax, without_guards
 from srtool.formula.formula import Formula
-from srtool.model.bands import row_band
+from srtool.likelihoods import Likelihood
+from srtool.model.bands import check_level, row_band
 from srtool.model.estimates import Estimates
 from srtool.model.intervals import prediction_interval
+from srtool.model.quantiles import distribution_of
 from srtool.model.records import Entry
 
 OUTSIDE = "outside the training range"
 MISSING = "a cell is missing"
+CENSORED = "no solution: the target is known only by a limit"
 _ROWS_AT_ONCE = 20_000
 # Only so many curves are followed on the fine grid. Its points are kept where one of them turns or
 # ends, and at this stride between those.
@@ -41,6 +44,7 @@ Function = Callable[[np.ndarray], np.ndarray]
 
 def solve(
     entry: Entry,
+    family: Likelihood,
     estimates: Estimates | None,
     unknown: tuple[int, Column],
     x: np.ndarray,
@@ -59,6 +63,10 @@ def solve(
     def band(x: np.ndarray) -> np.ndarray:
         assert level is not None
         x, sizes = x[:, :-1], x[:, -1]
+        if entry.centiles is not None or not family.estimates_target:
+            check_level(level)
+            found = distribution_of(entry, family, lambda f: f.evaluate(x), sizes)
+            return np.array([found.quantile((1 + side * level) / 2) for side in (-1, 1)])
         if estimates is not None:
             return np.array(row_band(estimates, x, level, sizes))
         mean = formula.evaluate(x)
