@@ -42,6 +42,7 @@ _SCALES = (
     ("none", "low", "mild", "small", "medium", "moderate", "high", "severe", "large"),
     tuple(day.casefold() for day in WEEKDAYS),
 )
+LARGEST = 1e100
 _FEWEST_REPEATS = 4  # of a gap or a calendar day, for its effect to be told from chance
 
 
@@ -219,6 +220,20 @@ def describe_columns(
         )
         described.append(with_range(column, frame))
     return tuple(described)
+
+
+def check_magnitudes(columns: Iterable[Column]) -> None:
+    """A fit in the table's own units multiplies its numbers, and the products must be floats."""
+    for column in columns:
+        size = max(abs(column.low), abs(column.high))
+        if LARGEST < size < np.inf:
+            raise SrtoolError(
+                f"{column.name!r} has values beyond {LARGEST:g}; give it a larger unit"
+            )
+        if 0 < size < 1 / LARGEST:
+            raise SrtoolError(
+                f"{column.name!r} stays below {1 / LARGEST:g}; give it a smaller unit"
+            )
 
 
 def with_derived(frame: pd.DataFrame, columns: Sequence[Column]) -> tuple[Column, ...]:

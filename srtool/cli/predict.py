@@ -49,14 +49,13 @@ def predict(
 ) -> None:
     """Print a table's rows as CSV, with a prediction, or a class and its probabilities."""
     from srtool.model.file import load_formula
-    from srtool.model.forecasting.model import ForecastModel
 
     if solve is not None and (quantile or confidence is not None):
         flag = "--quantile" if quantile else "--confidence"
         raise SrtoolError(f"{flag} is for predictions; with --solve, use --interval")
+    if solve is not None and at:
+        raise SrtoolError("--at is for predictions, and does not go with --solve")
     loaded = load_formula(model).with_size(size)
-    if isinstance(loaded, ForecastModel):
-        raise SrtoolError(f"{model} is a forecasting model; use `srtool forecast`")
     job = (
         _Prediction(loaded, interval, confidence, at or [], quantile or [])
         if solve is None
@@ -88,6 +87,7 @@ class _Prediction:
         self.model, self.level, self.confidence = model, level, confidence
         self.cautions, self.unbounded, self.times = Cautions(model), 0, times
         self.quantiles, self.needed = quantiles, _needed(model, level, bool(quantiles))
+        self.outcome = model.outcome_columns if quantiles or model.entry.centiles else []
 
     def results(self, rows: "pd.DataFrame") -> dict[str, "np.ndarray"]:
         import pandas as pd
@@ -115,7 +115,7 @@ class _Prediction:
     def _gives_z(self, rows: "pd.DataFrame") -> bool:
         model = self.model
         wanted = {model.target, *_needed(model, None, True)}
-        return bool(self.quantiles or model.entry.centiles) and wanted <= set(rows.columns)
+        return bool(self.outcome) and wanted <= set(rows.columns)
 
     def notices(self) -> list[str]:
         from srtool.table.names import counted
@@ -139,6 +139,7 @@ class _Solution:
         self.needed = {**_needed(model, level), model.target: "solution"}
         if self.needed.pop(self.name, None) is None:
             self.needed = {}  # `solve` will say which inputs there are
+        self.outcome = [model.target]
         self.notes: Counter[str] = Counter()
 
     def results(self, rows: "pd.DataFrame") -> dict[str, "np.ndarray"]:
@@ -178,10 +179,10 @@ def _write_rows(job: _Prediction | _Solution, file: str, options: "ReadOptions")
     groups = model.estimates and model.estimates.groups
     offsets = [offset.index for offset in model.formula.offsets]
     trained = [*model.target_columns, *model.columns]
-    wanted = [*job.needed, *optional, *own_names(model.columns, offsets)]
+    wanted = [*job.needed, *optional, *job.outcome, *own_names(model.columns, offsets)]
     stream = TableStream(file, options, model.reading, trained, wanted)
     for count, batch in enumerate(stream):
-        rows = respelled(batch.frame, [model.target, *optional, *own_names(model.columns)])
+        rows = respelled(batch.frame, [*model.outcome_columns, *own_names(model.columns)])
         if groups and (group := model.columns[groups.column].name) not in rows.columns:
             rows[group] = "(not given)"  # a new group, which gets the common curve
         _check_columns(rows, list(batch.cells), job.needed)

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 import pandas as pd
 
+from srtool.columns import check_magnitudes
 from srtool.dynamics.runs import (
     Runs,
     check_changes,
@@ -83,6 +84,7 @@ def prepare_system(frame: pd.DataFrame, roles: Roles, options: Options) -> Syste
         constants = {*options.start, *options.fix}
         drives = [n for n in names if n in equations.names - {*states, time, *constants}]
     columns = describe_variables(frame, states, drives, time)
+    check_magnitudes(columns)
     runs = read_runs(frame, columns, len(states), by)
     check_changes(runs)
     if limits := sum(np.count_nonzero(censoring(frame[name])) for name in states if name in names):

@@ -1,5 +1,6 @@
 """The formula search on the latest values, for a series that no linear forecast suits."""
 
+import time
 from collections.abc import Callable
 from dataclasses import replace
 from itertools import combinations_with_replacement
@@ -42,7 +43,7 @@ def nonlinear_model(
     from srtool.fitting.cpu import CpuBackend
     from srtool.pipeline.fit import COMPILING
     from srtool.search import find_formulas, warm_up
-    from srtool.search.settings import Constraints, Settings
+    from srtool.search.settings import Constraints, Control, Settings
 
     warm_up(lambda: say(COMPILING))
     settings = Settings(
@@ -51,7 +52,10 @@ def nonlinear_model(
         seed=options.random_state,
         constraints=Constraints(options.functions),
     )
-    found = find_formulas(problem, settings, CpuBackend())
+    control = Control(deadline=options.time_limit and time.monotonic() + options.time_limit)
+    found = find_formulas(problem, settings, CpuBackend(), control)
+    if found.stop_reason:
+        say(f"The search for a curved formula stopped early, as {found.stop_reason}.")
     entry = Entry(found.front[found.chosen].formula, np.nan)
     return replace(model, columns=problem.columns, front=(entry,), scale="plain")
 

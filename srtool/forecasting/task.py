@@ -6,7 +6,7 @@ from dataclasses import asdict, dataclass, replace
 import numpy as np
 import pandas as pd
 
-from srtool.columns import Column, describe_columns
+from srtool.columns import Column, check_magnitudes, describe_columns
 from srtool.errors import SrtoolError
 from srtool.forecasting.timing import find_clock, names_time
 from srtool.model.forecasting.clock import Clock
@@ -26,7 +26,6 @@ from srtool.table.names import counted, listed
 
 MOST_STEPS = 2000
 FEWEST_VALUES = 10
-LARGEST = 1e100
 # With fewer of its steps filled than this, a series is mostly the model's own guesses.
 LEAST_FILLED = 0.15
 _OPTIONS = {
@@ -94,8 +93,8 @@ def prepare_task(
     _check_history(rows[target].dropna(), ends, clock, steps)
     record = on_every_step(rows, ends["first"], ends["last"])
     y = record[target]
-    if y.abs().max() > LARGEST:
-        raise SrtoolError(f"{target!r} has values beyond {LARGEST:g}; give it a larger unit")
+    own = replace(own, low=float(y.min()), high=float(y.max()))
+    check_magnitudes([own, *inputs])
     if gaps := y.isna().sum():
         said.append(f"{counted(gaps, 'step')} with no value will be bridged by the formula.")
     times = clock.times(np.array([ends["first"].min(), ends["last"].max()]))
@@ -111,7 +110,7 @@ def prepare_task(
         notices=(*notices, *(n for n in selection.notices if n.startswith("Left out")), *said),
         settings={**options.saved(), "by": by, "horizon": horizon, "known": known},
         reading={"codes": frame.attrs.get("codes", {})},
-        target_columns=(replace(own, low=float(y.min()), high=float(y.max())), time, *inputs),
+        target_columns=(own, time, *inputs),
         horizon=steps,
         clock=clock,
         by=by,
@@ -129,6 +128,8 @@ def _check_options(roles: Roles, options: Options) -> None:
             raise BadOptionError(name, "cannot be used in a forecast")
     if roles.row_columns:
         raise SrtoolError(f"a forecast takes no {', '.join(roles.row_columns)}; --by parts series")
+    if options.fix and not options.formula:
+        raise BadOptionError("fix", "needs a formula")
     if len(options.formula) > 1:
         raise BadOptionError("formula", "can be given only once in a forecast")
 

@@ -49,9 +49,10 @@ def reference_level(column: Column, counts: np.ndarray) -> int:
 
 def _centre(values: np.ndarray) -> float:
     """A round number near the mean. A switch is measured from its lower value."""
-    low, high, spread = values.min(), values.max(), values.std()
+    low, high = values.min(), values.max()
     if not np.any((values > low) & (values < high)):
         return float(low)
+    spread = (high - low) * (values / (high - low)).std()  # with no square that could vanish
     if abs(values.mean()) < spread / 2:
         return 0.0
     return round(float(values.mean()), -floor(log10(spread)))

@@ -15,6 +15,8 @@ from srtool.model.system import KIND, System
 def load_formula(path: str | os.PathLike[str]) -> Model:
     if isinstance(model := load(path), System):
         raise SrtoolError(f"{path} holds differential equations; `srtool simulate` runs those")
+    if isinstance(model, ForecastModel):
+        raise SrtoolError(f"{path} is a forecasting model; use `srtool forecast`")
     return model
 
 

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from srtool.columns import describe_columns, encode, with_derived
+from srtool.columns import check_magnitudes, describe_columns, encode, with_derived
 from srtool.errors import SrtoolError
 from srtool.fitting.problem import Problem
 from srtool.fitting.series import with_row_order
@@ -37,9 +37,11 @@ from srtool.table import (
     without_codes,
 )
 from srtool.table.names import counted, listed
+from srtool.table.selection import MIN_ROWS
 from srtool.units import parse_unit
 
 MOST_GROUPS = 100_000
+_EVOLUTION = "population", "generations", "share_kept", "optimiser", "learning_rate"
 RUNS_OF_ROWS = (
     "Neighbouring rows are alike in their inputs and errors, so the table is taken as a series."
 )
@@ -101,8 +103,7 @@ def prepare_task(
     selection = _select(frame, roles, options, measured)
     rows = frame if selection.rows.all() else frame[selection.rows]
 
-    sharing = _group_columns(rows, selection, roles)
-    sharing = [] if options.is_typed or options.by else sharing
+    sharing = _group_columns(rows, selection, roles) if _gives_offsets(options) else []
     columns = describe_columns(
         rows,
         [*selection.inputs, *sharing],
@@ -112,7 +113,9 @@ def prepare_task(
         units=options.units,
     )
     target = read_target(rows, selection.target, options, roles)
-    notices += target.notices
+    notices += [*target.notices, *_unused_options(options, earlier)]
+    if options.threshold != Options.threshold and not (target.events or len(target.classes) == 2):
+        raise BadOptionError("threshold", "is for yes or no, or for a time to an event")
     if len(target.classes) <= 2:
         columns, about_the_clock = with_daylight_saving(rows, columns, target.y)
         notices += about_the_clock
@@ -137,6 +140,10 @@ def prepare_task(
     used = [columns[i] for c in (given.candidates if given else ()) for i in c.form.inputs]
     if not (measured or _fills_gaps(options)) and any(c.fill is not None for c in used):
         return prepare_task(table, roles, options, earlier, [column.reads for column in used])
+    # Only a search for the mean alone works on standardised numbers throughout.
+    if given or options.effect or options.spread or len(target.family.parameters) > 1:
+        searches = options.searches or (given and given.has_holes)
+        check_magnitudes([*target.columns, *(columns if searches else used)])
     if given is not None and (options.units or options.strict_units):
         for candidate in given.candidates:
             # The right side of `log(y) = ...` does not have the unit of y.
@@ -159,6 +166,22 @@ def prepare_task(
         units,
         (*notices, *selection.notices, *[RUNS_OF_ROWS] * (problem.position is not None)),
     )
+
+
+def _unused_options(options: Options, earlier: Model | None) -> list[str]:
+    """These are no errors, so that one set of options can serve several kinds of fit."""
+    notices = []
+    if earlier is not None and not options.searches:
+        notices.append("The earlier model was not used: only a search starts from one.")
+    changed = [name for name in _EVOLUTION if getattr(options, name) != getattr(Options, name)]
+    if changed and options.search != "evolution":
+        words = listed(name.replace("_", " ") for name in changed)
+        notices.append(f"Only the search by evolution uses {words}.")
+    return notices
+
+
+def _gives_offsets(options: Options) -> bool:
+    return not (options.is_typed or options.by)
 
 
 def _group_columns(rows: pd.DataFrame, selection: Selection, roles: Roles) -> list[str]:
@@ -304,9 +327,10 @@ def _select(
     required = {*(() if _fills_gaps(options) else written), *special}
 
     # A typed formula needs only a row for each constant, which its fit checks.
-    fewest = {} if options.searches else {"fewest_rows": 2}
+    fewest = MIN_ROWS if options.searches else 2
+    offsets = _gives_offsets(options)
     selection = select_columns(
-        frame, roles.target, inputs, roles.exclude, reserved, named, required, **fewest
+        frame, roles.target, inputs, roles.exclude, reserved, named, required, fewest, offsets
     )
     if lacking := sorted(constrained - set(selection.inputs)):
         raise SrtoolError(f"an option names {listed(lacking)}, which is not among the inputs")

@@ -34,7 +34,7 @@ class Selection:
     inputs: list[str]
     rows: np.ndarray  # True where the target and every required input are present
     notices: list[str]
-    groups: list[str]  # the identifiers that were left out, and whose values repeat
+    groups: list[str]  # the identifiers that are no inputs, but may give offsets
 
 
 def select_columns(
@@ -46,10 +46,12 @@ def select_columns(
     keep: Collection[str] = (),
     required: Collection[str] | None = None,
     fewest_rows: int = MIN_ROWS,
+    offsets: bool = False,
 ) -> Selection:
     """Resolve the user's choices. Without `inputs`, those in `keep` and all that can help are.
 
     A row needs the target, its timestamps and the `required` inputs; None requires them all.
+    With `offsets`, the identifiers whose values repeat are set apart as `groups`.
     """
     columns = list(frame.columns)
     asked = list(dict.fromkeys(find_column(columns, name) for name in inputs))
@@ -86,18 +88,23 @@ def select_columns(
     for name in unfilled.intersection(chosen):
         rows &= frame[name].notna().to_numpy()
     identifiers = left_out["identifier"] + left_out["identifier or free text"]
-    groups = [n for n in identifiers if 1 < frame[n].nunique() <= 0.9 * frame[n].count()]
+    groups = [
+        n for n in identifiers if offsets and 1 < frame[n].nunique() <= 0.9 * frame[n].count()
+    ]
     left_out = defaultdict(
         list, {why: [n for n in names if n not in groups] for why, names in left_out.items()}
     )
-    left_out["labels of groups, which may only give offsets"] = groups
     reasons = "; ".join(f"{listed(names)} ({why})" for why, names in left_out.items() if names)
     notices = [f"Left out {reasons}. --input keeps a column."] if reasons else []
+    if groups:
+        notices.append(f"Took {listed(groups)} as groups, which may get offsets but no terms.")
     gaps = [n for n in [target, *chosen] if n in {target, *unfilled} and frame[n].hasnans]
     if rows.sum() < fewest_rows:
         cause = f" with values in {listed(gaps)}" if gaps else ""
         raise SrtoolError(f"too few rows{cause}: {rows.sum()}, and a fit needs {fewest_rows}")
     if not chosen and frame[target].nunique() > 1:
+        unused = f"{listed(groups)} (identifier)" if groups else ""
+        reasons = "; ".join(filter(None, [reasons, unused]))
         cause = f": left out {reasons}; --input keeps a column" if reasons else ""
         raise SrtoolError(f"there is no input to predict {target!r} from{cause}")
     if not rows.all():

@@ -34,7 +34,7 @@ class Arcsinh(ExponentialFamily):
     scale: float = 1.0
 
     def variance(self, mean: Any) -> np.ndarray:
-        return np.square(mean) + self.scale**2
+        return np.square(mean) + np.square(self.scale)
 
     def unit_deviance(self, y: np.ndarray, mean: Any) -> np.ndarray:
         return (np.arcsinh(y / self.scale) - np.arcsinh(mean / self.scale)) ** 2
