@@ -29,6 +29,8 @@ from srtool.search.tuning import TUNING
 # Which inputs have offsets is plain from this many rows.
 _ROWS_TO_CHOOSE_ON = 20_000
 _FORMULAS_TO_TRY = 4
+# A curve needs a constant for every few groups to follow their noise.
+_GROUPS_TO_A_CONSTANT = 3
 
 
 def likeliest_groups(judge: Judge) -> int | None:
@@ -51,7 +53,7 @@ def likeliest_groups(judge: Judge) -> int | None:
         (candidate.score, workspace.trace(candidate.nodes)[-1], offered)
         for candidate in (judge.front[size] for size in sorted(tried) if offered)
     ]
-    trials += [(*rest, [each]) for each in offered if (rest := _without_curve(judge, each.input))]
+    trials += [(*rest, [each]) for each in offered if (rest := _without_curve(judge, each))]
     for score, linked, some in trials:
         noise = SharedNoise(judge.response, linked)
         for grouping in some:
@@ -61,20 +63,21 @@ def likeliest_groups(judge: Judge) -> int | None:
     return likeliest
 
 
-def _without_curve(judge: Judge, index: int) -> tuple[float, np.ndarray] | None:
-    """The score and values of the best formula less its terms in this number alone, if it has any.
+def _without_curve(judge: Judge, grouping: Grouping) -> tuple[float, np.ndarray] | None:
+    """The score and values of the best formula, less a curve that may trace the groups' noise.
 
-    They may trace the groups' noise. The values are not refitted: they are right within a group.
+    The values are not refitted, since they are right within each group.
     """
-    workspace, best = judge.workspace, judge.best
+    workspace, best, index = judge.workspace, judge.best, grouping.input
+    most = best.size - len(grouping.keys) / _GROUPS_TO_A_CONSTANT
     curve = tuple(term for term in best.terms if term.inputs == {index} and not term.frozen)
-    if not curve or workspace.problem.columns[index].kind != "number":
+    if not curve or most < 1 or workspace.problem.columns[index].kind != "number":
         return None
     values = workspace.values_of(curve)
     rest = (*(term for term in best.terms if term not in curve), Term(float(values.mean())))
     scored = judge.on_cpu().fit([Proposal(rest, "delete", (), (best,))], Schedule(steps=1))
     linked = workspace.trace(best.nodes)[-1] - values + values.mean()
-    return (scored[0].score, linked) if scored else None
+    return (scored[0].score, linked) if scored and scored[0].size <= most else None
 
 
 def with_offsets(found: Found, problem: Problem) -> Found:

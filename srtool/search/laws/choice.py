@@ -22,6 +22,8 @@ from srtool.search.settings import Found, Settings
 # The share of the variance that a shorter formula may fail to predict, as no user would see it.
 _NEGLIGIBLE = 0.005
 _MOST_LEFT_IN_A_SERIES = 0.02
+# Nor may a law add this share to the error of a close fit.
+_NEGLIGIBLE_SHARE = 0.5
 _FINALISTS = 5
 _RELATIVE = family_named("relative")
 # In nats: two ways to write one formula may differ by this much.
@@ -39,12 +41,11 @@ def with_best_law(found: Found, front: Front, problem: Problem, settings: Settin
         if not (best := front.ranked[0]).name:
             front.enter_snapped(best.formula)
     for law in (law for law in front.ranked[:_FINALISTS] if law.nats < holder.nats - _TIE):
-        harm = _left_out(law.formula, front.problem) - _left_out(holder.formula, front.problem)
+        own, theirs = (_left_out(one.formula, front.problem) for one in (law, holder))
+        predicts_as_well = own - theirs < min(_NEGLIGIBLE, _NEGLIGIBLE_SHARE * theirs)
         # Some curve always follows a random walk, so in a series a law must leave very little.
-        may_be_noise = (
-            found.memory and _left_out(law.formula, front.problem) > _MOST_LEFT_IN_A_SERIES
-        )
-        if (law.length.is_exact or (harm < _NEGLIGIBLE and not may_be_noise)) and (
+        may_be_noise = found.memory and own > _MOST_LEFT_IN_A_SERIES
+        if (law.length.is_exact or (predicts_as_well and not may_be_noise)) and (
             amended := _amended(found, law, problem, settings)
         ):
             return amended

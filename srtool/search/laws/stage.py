@@ -48,9 +48,9 @@ _ATTEMPTS = {
 }
 _JUDGED_ROWS = 1000
 _MOST_INPUTS, _MOST_LEVELS, _MOST_SHAPES = 11, 6, 8
-# Shares of the variance that are left by a weak fit, by a close one, and by one that is closer than
-# measurements are.
-_WEAK, _CLOSE, _PRECISE = 0.5, 0.02, 1e-5
+# Shares of the variance that are left by a weak fit, by a close one, by what may be a law, and by
+# one that is closer than measurements are.
+_WEAK, _CLOSE, _LAWLIKE, _PRECISE = 0.5, 0.02, 0.004, 1e-5
 # In nats: what the best of many proposals gains from noise, and the complexity of a usual law.
 _LUCK, _USUAL = 6.0, 14.0
 # So many parents in a row may bring nothing, once a law is exact or where none is in sight.
@@ -157,11 +157,12 @@ class _Stage:
         left, shared = leader.unexplained, self.front.shared(leader, inputs)
         if not shared:  # only noise is left, so a law would have to be shorter
             is_due = number == 1 or (self._is_long(inputs) and (number == 2 or gain > _LUCK))
-            return left < _CLOSE and leader.size > 1 and is_due
+            # In several inputs, more noise than that hides which of many forms is the law.
+            return left < (_LAWLIKE if inputs[1:] else _CLOSE) and leader.size > 1 and is_due
         # What neighbours do not have in common is the most that can be noise.
         if number == 1:
             return left < _CLOSE or (shared > 0.4 and left * (1 - shared) < shared**2)
-        return left < _CLOSE / 5 or shared > 0.7
+        return left < _LAWLIKE or shared > 0.7
 
     def _is_long(self, inputs: list[int]) -> bool:
         """Whether the leader has more to it than most laws in so many inputs have."""
