@@ -10,7 +10,7 @@ from scipy.spatial import KDTree
 
 from srtool.fitting.problem import Problem
 from srtool.formula.dimensions import units_needed
-from srtool.formula.expression import Call, Number, Power, Ref, Sum, inputs_of, walk
+from srtool.formula.expression import ByLevel, Call, Number, Power, Ref, Sum, inputs_of, walk
 from srtool.formula.formula import Formula
 from srtool.likelihoods import Likelihood
 from srtool.search.criterion import Length, code_length, description_length
@@ -223,11 +223,8 @@ class Front:
         problem = replace(self.problem, family=family)
         length = description_length(formula, problem, self.order)
         structure = length.structure
-        if name:  # it is stated by choosing it from a list, and each step by its gap between rows
-            steps = formula.size - len(formula.free)
-            structure = min(
-                structure - 1, _NAME_LENGTH + formula.size + steps * log(len(problem.y))
-            )
+        if name:
+            structure = min(structure - 1, _named_length(formula, problem))
         if problem.unit:
             structure += _UNIT_LENGTH * units_needed(formula, problem.columns, problem.unit)
         misfit = length.misfit + FAMILY_LENGTH * (family != self.families[0])
@@ -263,6 +260,16 @@ def _neighbours(x: np.ndarray, sample: np.ndarray) -> tuple[np.ndarray, np.ndarr
     distinct = x[rows].argsort(axis=0).argsort(axis=0)
     nearest = KDTree(distinct).query(distinct, [2])[1][:, 0]
     return rows, nearest, KDTree(places[sample]).query(places)[1]
+
+
+def _named_length(formula: Formula, problem: Problem) -> float:
+    """It is stated by choosing it from a list, its input among the columns, each step among the
+    gaps between rows, and each constant that differs by level among its own, with the category.
+    """
+    steps, column = formula.size - len(formula.free), log(len(problem.columns))
+    tables = len({node for node in walk(formula.expression) if isinstance(node, ByLevel)})
+    nats = _NAME_LENGTH + formula.size + column + steps * log(len(problem.y))
+    return nats + tables * (1 + column + log(formula.size))
 
 
 def _is_smooth(formula: Formula, x: np.ndarray) -> bool:

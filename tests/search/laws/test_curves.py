@@ -54,6 +54,19 @@ def test_saturation_displaces_a_logarithm_and_may_differ_by_level(table, stage):
     assert values == pytest.approx({"Vm[no]": 160, "Vm[yes]": 210, "K": 0.06}, rel=0.1)
 
 
+@pytest.mark.parametrize("seed", range(5))
+def test_parallel_lines_are_no_saturation_by_level(table, stage, seed):
+    rng = np.random.default_rng(seed)
+    x, other, arm = rng.uniform(1, 5, 60), rng.uniform(0, 2, 60), np.tile([0.0, 1.0], 30)
+    y = 1 + 0.8 * x + arm + rng.normal(0, 0.3, 60)
+    problem = table(y, x=x, other=other, arm=arm)
+    levels = Column("arm", "category", 0, 1, levels=("a", "b"))
+    problem = replace(problem, columns=(*problem.columns[:2], levels))
+    a, b, c = np.linalg.lstsq(np.column_stack([np.ones(60), x, arm]), y)[0]
+    before = holding('a + b*x + c*[arm == "b"]', problem, a=a, b=b, c=c)
+    assert stage(problem, lambda *_: before, effort="quick").front == before.front
+
+
 def test_a_line_stays_a_line_and_a_random_walk_gets_no_name(table, stage):
     line = table(noisy(1 + 2 * X, 1.0), x=X)
     before = holding("a + b*x", line, a=1, b=2)
