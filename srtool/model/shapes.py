@@ -49,9 +49,9 @@ class Shapes:
         match node:
             case Input(index):
                 return self.columns[index].name
-            case Level(index, code):
+            case Level(index, code) if len(self.columns[index].levels) > 2:
                 return f"[{self.columns[index].name} = {self.columns[index].levels[code]}]"
-            case ByLevel(index):
+            case Level(index) | ByLevel(index):  # of two levels, either says the same
                 return f"[{self.columns[index].name}]"
             case Offset(index):
                 return f"offset[{self.columns[index].name}]"

@@ -26,6 +26,8 @@ def test_each_class_s_terms_and_tables_of_levels_have_shapes():
     table = ByLevel(1, (Number(1.0), Number(2.0)), Number(1.5))
     formula = Formula(Softmax((Number(0.0), Input(0), Sum((Input(0), table)))))
     assert Shapes(columns).of(formula) == ["x", "[site]"]
+    for level in "ab":
+        assert Shapes(columns).of(parse_formula(f'2*[site == "{level}"]', columns)) == ["[site]"]
 
 
 def test_what_matters_always_comes_back_and_noise_does_not():
