@@ -9,8 +9,11 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from sklearn.base import RegressorMixin
 from sklearn.utils.metaestimators import available_if
+from sklearn.utils.validation import check_consistent_length
 
+from srtool.errors import SrtoolError
 from srtool.estimators.base import ColumnName, SymbolicEstimator, with_parameters
+from srtool.pipeline.arrays import target_frame
 
 
 @with_parameters
@@ -79,6 +82,21 @@ class SymbolicRegressor(RegressorMixin, SymbolicEstimator):
     def predict(self, X: ArrayLike | pd.DataFrame) -> np.ndarray:
         """Each row's mean, or the likeliest of ordered levels."""
         return self._model.predict(self._checked_rows(X))
+
+    def score(
+        self, X: ArrayLike | pd.DataFrame, y: ArrayLike, sample_weight: ArrayLike | None = None
+    ) -> float:
+        """R². For ordered levels and detection limits it is from the likelihood, as in the fit."""
+        model = self._model
+        if model.family.estimates_target:
+            return super().score(X, y, sample_weight)
+        check_consistent_length(X, y, sample_weight)
+        outcome = model.outcome(target_frame(y, model.target, bool(model.levels)))
+        values = model.expected(self._checked_rows(X))
+        counts = np.ones(len(values)) if sample_weight is None else np.asarray(sample_weight, float)
+        if np.isnan(outcome.y).any():
+            raise SrtoolError("y has a gap, or a level that the fit did not have")
+        return model.family.explained(outcome, values, counts)
 
     @available_if(lambda self: self.model_.levels)
     def predict_proba(self, X: ArrayLike | pd.DataFrame) -> np.ndarray:

@@ -86,6 +86,14 @@ def table_of_arrays(
     return table, roles
 
 
+def target_frame(y: Any, name: str, labels: bool) -> pd.DataFrame:
+    """A table with `y` as its one column, read as for a fit."""
+    target = _target(as_pandas(y), labels)
+    frame = pd.DataFrame({name: target.array})
+    frame.attrs["censored"] = {name: target.attrs["limits"]}
+    return frame
+
+
 def _target(y: Any, labels: bool) -> pd.Series:
     """An ordered category stays one. `attrs["limits"]` has the limits of censored cells."""
     cells = pd.Series(column_or_1d(y, warn=True))

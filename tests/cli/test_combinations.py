@@ -129,3 +129,10 @@ def test_a_column_of_groups_is_neither_an_input_nor_left_out(fit):
     out = fit("number", rows=rows)[1]
     assert "Inputs: x\n" in out and "offset[store_id]" in out and "Left out" not in out
     assert "Left out 'store_id' (identifier)" in fit("number", *LINE, rows=rows)[1]
+
+
+@pytest.mark.parametrize("kind", ["limit", "ordinal"])
+def test_a_regressor_scores_the_targets_that_it_fits(kind):
+    rows = table(kind)
+    regressor = srtool.SymbolicRegressor(formula="a + b*x").fit(rows[["x"]], rows["y"])
+    assert regressor.score(rows[["x"]], rows["y"]) == pytest.approx(regressor.model_.entry.train_r2)
