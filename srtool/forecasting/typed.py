@@ -68,6 +68,8 @@ def parse_forecast(
     """The formula and its columns. `values` are the constants' first."""
     parser = _PastParser(text, model, list(values))
     signs = [token.text * (token.kind == "sign") for token in parser.tokens]
+    if "?" in signs:
+        raise SrtoolError("a forecast's formula takes no hole; leave out --formula for a search")
     expression = parser.read(signs.index("=") + 1 if "=" in signs else 0)
     if "=" in signs:
         left = parser.read(0, "=")
