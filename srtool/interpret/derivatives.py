@@ -237,13 +237,15 @@ def _coordinates(sample: Sample, some: Sample) -> list[Coordinate]:
     found, series = [], series_inputs(sample)
     for index in sample.model.formula.inputs:
         column, values = sample.model.columns[index], some.x[:, index]
-        if column.kind == "category" or not np.ptp(values):
+        is_group = index not in sample.model.formula.term_inputs
+        if column.kind == "category" or is_group or not np.ptp(values):
             found.append(Coordinate(index, "category"))
         elif is_logarithmic(values):
             found.append(Coordinate(index, "logarithm", np.log(values).std()))
         else:
             found.append(Coordinate(index, "number", np.ptp(values) / 3.5))
-        if index in series and column.kind != "time_of_day" and sample.y is not None:
+        has_cycles = index in series and column.kind != "time_of_day" and not is_group
+        if has_cycles and sample.y is not None:
             periods: list[float] = []
             for peak in Periodogram(sample.x[:, index], sample.weights).peaks(sample.y, 3):
                 # A cycle's phase already tells its harmonics.

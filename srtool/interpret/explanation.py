@@ -36,7 +36,10 @@ class Explanation:
 
     def __init__(self, model: Model, frame: pd.DataFrame) -> None:
         self.model = model
-        self.frame = frame.rename(columns=str)
+        frame = frame.rename(columns=str)
+        # As in `predict`, rows without a column that only gives offsets are of a blank group.
+        absent = set(model.used_inputs) - {*model.required_inputs, *frame.columns}
+        self.frame = frame.assign(**dict.fromkeys(sorted(absent)))
         self.sample = observe(model, self.frame)
 
     @cached_property

@@ -112,7 +112,8 @@ class Sample:
         if estimates is None:
             return self.fit.wald(formula) if self.fit else None
         root = np.array(estimates.common.root)
-        is_known = estimates.scatter and root.shape[:1] == (formula.size,) and not estimates.groups
+        fits = root.ndim == 2 and len(root) == formula.size
+        is_known = estimates.scatter and fits and not estimates.groups
         return Wald(formula, root, estimates.freedom) if is_known else None
 
     @cached_property

@@ -33,7 +33,7 @@ class Coordinate:
     def squared_distances(self, a: np.ndarray, b: np.ndarray) -> np.ndarray:
         u, v = a[:, self.index], b[:, self.index]
         if self.kind == "category":
-            return 1.0 * (u[:, None] != v)
+            return 1.0 * ((u[:, None] != v) & ~(np.isnan(u)[:, None] & np.isnan(v)))
         if self.kind == "cycle":
             points = [np.c_[np.cos(t), np.sin(t)] for t in (tau * w / self.scale for w in (u, v))]
             return np.maximum(2 - 2 * points[0] @ points[1].T, 0)

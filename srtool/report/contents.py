@@ -83,7 +83,9 @@ def _curve(explanation: Explanation) -> tuple[list[str], str]:
     if len(model.used_inputs) == 1:
         return [along], f"{caption}."
     second = next(name for name in ranked if name != along)
-    if _has_many_turns(explanation, along) or len(_levels(explanation, second)) > len(COLOURS):
+    has_blanks = np.isnan(sample.x[:, explanation.index_of(second)]).any()
+    has_many_levels = len(_levels(explanation, second)) > len(COLOURS)
+    if has_blanks or has_many_levels or _has_many_turns(explanation, along):
         return [along], f"{caption}, at a typical {names.label(second)}."
     if second not in numbers or has_few_values(second):
         return [along, second], f"{caption}, by {names.label(second)}."

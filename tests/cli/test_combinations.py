@@ -93,6 +93,7 @@ def test_a_solved_interval_ends_where_the_prediction_interval_meets_the_target(f
 def test_no_option_is_ignored_in_silence(fit, command):
     assert "--threshold is for yes or no" in fit("number", *LINE, "--threshold", "0.2")[0]
     assert "--fix needs a formula" in fit("forecast", "--fix", "a=1")[0]
+    assert "takes no hole" in fit("forecast", "--formula", "a*lag(y, 1) + ?f(day)")[0]
     assert "evolution uses 'population'" in fit("number", *LINE, "--population", "9")[1]
     assert "earlier model was not used" in fit("number", *LINE, "--from", "out")[1]
     assert "--at is for" in command("predict", "out", "rows.csv", "--solve", "x", "--at", "1")[0]
@@ -131,8 +132,24 @@ def test_a_column_of_groups_is_neither_an_input_nor_left_out(fit):
     assert "Left out 'store_id' (identifier)" in fit("number", *LINE, rows=rows)[1]
 
 
+@pytest.mark.parametrize("name", ["store", "store_id"])
+def test_a_report_takes_rows_whose_groups_are_blank_or_not_given(fit, command, name):
+    rows, stores = table("number"), np.arange(60) * 7 % 15
+    rows[name], rows["y"] = stores, rows["y"] + np.random.default_rng(2).normal(0, 3, 15)[stores]
+    assert f"offset[{name}]" in fit("number", rows=rows)[1]
+    for new in (rows.drop(columns=name), rows.assign(**{name: rows[name].where(stores > 3)})):
+        new.to_csv("new.csv", index=False)
+        assert command("report", "out", "new.csv", "--out", "page")[0] == 0
+
+
 @pytest.mark.parametrize("kind", ["limit", "ordinal"])
 def test_a_regressor_scores_the_targets_that_it_fits(kind):
     rows = table(kind)
     regressor = srtool.SymbolicRegressor(formula="a + b*x").fit(rows[["x"]], rows["y"])
     assert regressor.score(rows[["x"]], rows["y"]) == pytest.approx(regressor.model_.entry.train_r2)
+
+
+@pytest.mark.parametrize("options", [("x",), ("a*x", "--fix", "a=1")])
+def test_a_formula_with_nothing_to_fit_has_a_report(fit, command, options):
+    assert fit("number", "--formula", *options)[0] == 0
+    assert command("report", "out", "rows.csv", "--out", "page")[0] == 0
