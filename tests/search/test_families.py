@@ -149,5 +149,6 @@ def test_far_inputs_are_slips_only_if_their_targets_are_ordinary(is_regime):
     x.loc[:7, "queue"] = rng.uniform(200, 600, 8)
     y[:8] = 0.0 if is_regime else y[:8]
     regressor = fit(x, y)
-    assert regressor.score(x, y) > 0.9
+    is_left_out = any("Left 8 outliers" in notice for notice in regressor.model_.notices)
+    assert regressor.score(x, y) > 0.9 if is_regime else is_left_out
     assert regressor.score(x[8:], y[8:]) > 0.9

@@ -8,7 +8,7 @@ def test_slurm_is_asked_for_memory_and_time_always_and_a_gpu_for_tensorflow_alon
     study.configure(
         datasets=["banana"],
         splits=[0, 1],
-        contestants=["srtool", "evolution", "qlattice-bic", "forest-400"],
+        contestants=["srtool", "evolution", "ebm", "forest-400"],
         # The back end decides, and not the search's name.
         weather={
             "searches": {"guided": {"backend": "tensorflow"}, "evolution": {"backend": "cpu"}}
@@ -29,4 +29,4 @@ def test_slurm_is_asked_for_memory_and_time_always_and_a_gpu_for_tensorflow_alon
             "weather/humidity-guided",
             "weather/trials-guided",
         }
-    assert "runtime=55" in jobs["fit/banana/qlattice-bic"]
+    assert "runtime=65" in jobs["fit/banana/ebm"]
