@@ -61,3 +61,15 @@ def test_a_weak_or_exploding_term_is_held(text, noise, most):
 
 def test_a_count_is_not_predicted_below_zero():
     assert guarded("100 - 5*x", EVEN, 0.1, np.round)(1e3) == 0
+
+
+@pytest.mark.parametrize(("noise", "is_held"), [(0.4, True), (0.01, False)])
+def test_a_noisy_product_of_inputs_that_never_met_stays_in_the_targets_range(noise, is_held):
+    rng, formula = np.random.default_rng(0), parse_formula("x + 20*(x - 1)*(z - 1)", COLUMNS)
+    x = rng.uniform(1, 1.2, (300, 2))
+    x[:40, 0], x[40:80, 1] = rng.uniform(1, 4, (2, 40))
+    exact = formula.evaluate(x)
+    y = rng.normal(exact, noise * exact.std())
+    found = with_guards(formula, Problem(COLUMNS, x, y))
+    both = found.evaluate(np.array([[3.5, 3.5]]))[0]
+    assert both == pytest.approx(max(y.max(), exact.max()) if is_held else 128.5)

@@ -31,6 +31,8 @@ from srtool.search.space.features import round_to
 
 # A formula that leaves less than this share of the deviance is exact, and no limit is put on it.
 _EXACT = 1e-10
+# One that leaves less than this has shown how its inputs combine.
+_CLOSE = 0.02
 # A target with this share of its rows at its least or greatest value can go no further.
 _SHARE_AT_A_BOUND = 0.08
 _MOST_ROWS = 2000
@@ -52,8 +54,9 @@ def with_guards(formula: Formula, problem: Problem, trusted: bool = False) -> Fo
     # Classes or zeros can be parted perfectly without any law.
     if not problem.family.has_dispersion or problem.unexplained(formula) > _EXACT:
         seen = float(min(y.min(), prediction.min())), float(max(y.max(), prediction.max()))
-        formula, (fall, rise) = _with_input_guards(formula, problem)
-        # Inputs within their ranges can still meet in a combination that no row had.
+        is_kept = _overshoots(formula, problem, seen)
+        formula, changes = _with_input_guards(formula, problem)
+        fall, rise = np.where(is_kept, 0.0, changes)
         low, high = _beyond(seen[0], -fall), _beyond(seen[1], rise)
         low = seen[0] if _is_a_bound(y.min(), y) else low
         high = seen[1] if _is_a_bound(y.max(), y) else high
@@ -73,6 +76,22 @@ def with_guards(formula: Formula, problem: Problem, trusted: bool = False) -> Fo
     if least < low or most > high:
         expression = Clamp(expression, low if least < low else None, high if most > high else None)
     return Formula(expression, formula.constants)
+
+
+def _overshoots(formula: Formula, problem: Problem, seen: tuple[float, float]) -> np.ndarray:
+    """Whether inputs within their ranges, in a combination that no row had, take the prediction far
+    below or above what was `seen`. A sum of separate effects may go there, and so may a close fit.
+    """
+    joined = [formula.body] if formula.link else formula.terms
+    if all(len(inputs_of(term)) < 2 for term in joined) or problem.unexplained(formula) < _CLOSE:
+        return np.zeros(2, dtype=bool)
+    mixed = np.zeros((_MOST_ROWS, len(problem.columns)), order="F")
+    for index in formula.inputs:
+        # Seeded by the name, so that the order of the columns plays no part.
+        rng = np.random.default_rng(list(problem.columns[index].name.encode()))
+        mixed[:, index] = rng.choice(problem.x[:, index], _MOST_ROWS)
+    values, (low, high) = formula.evaluate(mixed), seen
+    return np.array([(values < 2 * low - high).any(), (values > 2 * high - low).any()])
 
 
 def _is_a_bound(value: float, y: np.ndarray) -> bool:
