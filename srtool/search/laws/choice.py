@@ -42,7 +42,10 @@ def with_best_law(found: Found, front: Front, problem: Problem, settings: Settin
             front.enter_snapped(best.formula)
     for law in (law for law in front.ranked[:_FINALISTS] if law.nats < holder.nats - _TIE):
         own, theirs = (_left_out(one.formula, front.problem) for one in (law, holder))
-        predicts_as_well = own - theirs < min(_NEGLIGIBLE, _NEGLIGIBLE_SHARE * theirs)
+        # Where errors grow with the value, plain squares would let a few rows decide that share.
+        evened = replace(front.problem, family=law.family)
+        ratio = _left_out(law.formula, evened) / (_left_out(holder.formula, evened) + 1e-300)
+        predicts_as_well = own - theirs < _NEGLIGIBLE and not ratio > 1 + _NEGLIGIBLE_SHARE
         # Some curve always follows a random walk, so in a series a law must leave very little.
         may_be_noise = found.memory and own > _MOST_LEFT_IN_A_SERIES
         if (law.length.is_exact or (predicts_as_well and not may_be_noise)) and (

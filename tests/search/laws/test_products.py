@@ -161,3 +161,14 @@ def test_a_bell_whose_tails_underflow_is_found(table, stage):
     problem = table(y, x=x, mean=mean, width=width, idle=1e20 * idle)
     found = stage(problem, effort="quick")
     np.testing.assert_allclose(found.front[found.chosen].formula.evaluate(problem.x), y, atol=1e-9)
+
+
+@pytest.mark.parametrize("seed", [1, 2, 3])
+def test_a_signed_law_with_relative_noise_displaces_a_formula_that_chases_its_largest_rows(
+    table, seed
+):
+    random = np.random.default_rng(seed)
+    (a, b), r = random.normal(size=(2, 500)), 10 ** random.uniform(-2, 1, 500)
+    problem = table(8.988 * a * b / r**2 * random.normal(1, 0.01, 500), a=a, b=b, r=r)
+    found = find_formulas(problem, Settings(chooses_family=True), open_backend("cpu"))
+    assert found.front[found.chosen].formula.size <= 1 and not found.outliers
