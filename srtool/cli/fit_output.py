@@ -15,7 +15,7 @@ from srtool.formula.printing.units import unit_lines
 from srtool.formula.unit_equations import unit_in
 from srtool.likelihoods.ordinal import Ordinal
 from srtool.model.model import Model
-from srtool.model.plain_data import to_plain
+from srtool.model.plain_data import named_constants, to_plain
 from srtool.model.records import Ratio, Scores
 from srtool.model.summary import r2_text
 from srtool.pipeline.advice import dominant_inputs
@@ -110,11 +110,7 @@ def result_object(model: Model, folder: Path, report: Path | None) -> dict[str, 
         ],
         "time_origins": {c.name: c.origin for c in model.columns if c.kind == "time"},
         "parameters": model.n_constants,
-        "constants": {
-            constant.name: {"value": constant.value, "standard_error": constant.standard_error}
-            for constant in model.formula.constants
-            if constant.name is not None
-        },
+        "constants": named_constants(model.formula),
         "periods": model.periods,
         "train_r2": model.entry.train_r2,
         "train_r2_all_rows": model.entry.train_r2_all_rows,

@@ -38,11 +38,13 @@ class Request:
     as_json: bool
     report: bool
 
+    def say(self, *lines: str) -> None:
+        for line in lines:
+            typer.echo(printable(line), err=self.as_json)
+
 
 def run(request: Request, context: typer.Context) -> None:
-    def say(*lines: str) -> None:
-        for line in lines:
-            typer.echo(printable(line), err=request.as_json)
+    say = request.say
 
     def show(model: Model) -> None:
         say(*model.notices[len(task.notices) :])

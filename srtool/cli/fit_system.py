@@ -10,15 +10,12 @@ from srtool.cli.results_folder import check_result_folder, save_result
 from srtool.cli.watching import watched
 from srtool.dynamics.fit import fit_system
 from srtool.dynamics.task import prepare_system
-from srtool.formula.printing.text import printable
 from srtool.model.system_lines import system_lines, system_object
 from srtool.table import load_tables
 
 
 def run_system(request: Request) -> None:
-    def say(*lines: str) -> None:
-        for line in lines:
-            typer.echo(printable(line), err=request.as_json)
+    say = request.say
 
     check_result_folder(request.out, request.report)
     table = load_tables(request.files, request.reading)

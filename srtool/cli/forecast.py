@@ -61,15 +61,13 @@ def run_fit(request: "Request", horizon: str, known: list[str]) -> None:
     from srtool.cli.results_folder import check_result_folder, save_result
     from srtool.forecasting.run import fit_forecast
     from srtool.forecasting.task import prepare_task
-    from srtool.formula.printing.text import name_text, printable
+    from srtool.formula.printing.text import name_text
     from srtool.model.forecasting.lines import forecast_lines, forecast_record, scope_line
     from srtool.model.plain_data import to_plain
     from srtool.report import write_report
     from srtool.table import load_tables
 
-    def say(*lines: str) -> None:
-        for line in lines:
-            typer.echo(printable(line), err=request.as_json)
+    say = request.say
 
     if request.earlier is not None:
         raise SrtoolError("--from cannot be used in a forecast")

@@ -3,8 +3,7 @@
 import inspect
 import logging
 import os
-import warnings
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields, replace
 from numbers import Integral
 from typing import TYPE_CHECKING, Any, Literal, Self, TypeVar
@@ -16,7 +15,7 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils import Tags, check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from srtool.errors import SrtoolError, SrtoolWarning
+from srtool.errors import SrtoolError, warn
 from srtool.frames import as_pandas
 from srtool.model.cautions import Cautions
 from srtool.model.model import Model
@@ -205,13 +204,13 @@ class SymbolicEstimator(BaseEstimator):
         notices = (
             notice.removesuffix(" --input keeps a column.") for notice in self.model_.notices
         )
-        _warn([*notices, *baseline_warnings(self.model_)])
+        warn([*notices, *baseline_warnings(self.model_)], stacklevel=3)
         return self
 
     def _checked_rows(self, X: Any) -> pd.DataFrame:
         cautions = Cautions(self._model)
         cautions.add(rows := self._inputs(X))
-        _warn(cautions.notices())
+        warn(cautions.notices(), stacklevel=3)
         return rows
 
     def _inputs(self, X: Any, reset: bool = False) -> pd.DataFrame:
@@ -250,8 +249,3 @@ def _options(given: dict[str, Any], names: list[str]) -> Options:
             several = option.is_repeatable
             given[name] = list(map(name_of, listed(value))) if several else name_of(value)
     return checked_options(**given)
-
-
-def _warn(notices: Iterable[str]) -> None:
-    for notice in notices:
-        warnings.warn(notice, SrtoolWarning, stacklevel=4)

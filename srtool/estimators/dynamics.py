@@ -1,7 +1,6 @@
 """Differential equations from arrays or frames, in the manner of scikit-learn."""
 
 import os
-import warnings
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Self
 
@@ -13,7 +12,7 @@ from sklearn.utils.validation import check_is_fitted
 from srtool.dynamics.fit import fit_system
 from srtool.dynamics.task import prepare_system
 from srtool.dynamics.template import Equations
-from srtool.errors import SrtoolError, SrtoolWarning
+from srtool.errors import SrtoolError, warn
 from srtool.frames import as_pandas
 from srtool.model.export.system import export_system
 from srtool.model.system import System
@@ -109,8 +108,7 @@ class SymbolicDynamics(BaseEstimator):
         self.model_ = fit_system(prepare_system(frame, roles, checked_options(**given, by=by)))
         self._measured = [name for name in names if name in self.model_.states]
         self.equations_ = self.model_.equations
-        for notice in self.model_.notices:
-            warnings.warn(notice, SrtoolWarning, stacklevel=2)
+        warn(self.model_.notices, stacklevel=2)
         return self
 
     def simulate(self, x0: Any, t: Any, inputs: Any = None) -> np.ndarray:

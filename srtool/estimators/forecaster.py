@@ -2,7 +2,6 @@
 
 import logging
 import os
-import warnings
 from collections.abc import Sequence
 from typing import Any, Self
 
@@ -11,7 +10,7 @@ import pandas as pd
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
-from srtool.errors import SrtoolError, SrtoolWarning
+from srtool.errors import SrtoolError, warn
 from srtool.forecasting.run import fit_forecast
 from srtool.forecasting.task import prepare_task
 from srtool.frames import as_pandas
@@ -103,7 +102,7 @@ class SymbolicForecaster(BaseEstimator):
         names = [str(inputs.columns[k]) if isinstance(k, int) else k for k in known]
         task = prepare_task(table, Roles(target), checked_options(**options), str(horizon), names)
         self.model_ = fit_forecast(task, logging.getLogger("srtool").warning)
-        _warn(self.model_.notices)
+        warn(self.model_.notices, stacklevel=2)
         return self
 
     def predict(self, X: Any = None) -> pd.Series | np.ndarray:
@@ -131,7 +130,7 @@ class SymbolicForecaster(BaseEstimator):
         if recent is not None and model.clock.unit != "rows" and model.clock.column not in recent:
             recent = self._dated(recent)
         table = model.next_steps(recent, level)
-        _warn(table.attrs["notices"])
+        warn(table.attrs["notices"], stacklevel=2)
         return table
 
     def save(self, path: str | os.PathLike[str]) -> None:
@@ -190,8 +189,3 @@ def _joined(y: pd.Series, inputs: pd.DataFrame) -> pd.DataFrame:
     )
     is_count = inputs.empty and index.dtype.kind in "if" and not index.equals(table.index)
     return _with_times(table.set_axis(index)) if _tells_time(index) or is_count else table
-
-
-def _warn(notices: Sequence[str]) -> None:
-    for notice in notices:
-        warnings.warn(notice, SrtoolWarning, stacklevel=3)

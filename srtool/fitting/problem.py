@@ -1,5 +1,6 @@
 """The rows that a formula is fitted to."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -66,6 +67,9 @@ class Problem:
         arrays = ("y", "counts", "sigma", "groups", "position", "censored", "entry")
         taken = {name: a[rows] for name in arrays if (a := getattr(self, name)) is not None}
         return replace(self, x=take_rows(self.x, rows), **taken)
+
+    def without(self, rows: Sequence[int] | np.ndarray) -> "Problem":
+        return self.take(np.delete(np.arange(len(self.y)), rows))
 
 
 def take_rows(x: np.ndarray, rows: np.ndarray) -> np.ndarray:

@@ -26,6 +26,7 @@ from srtool.formula.expression import (
     inputs_of,
     rewrite,
     walk,
+    without_guards,
     without_offsets,
 )
 from srtool.formula.functions import FUNCTIONS, INVERSE_LINKS
@@ -134,6 +135,9 @@ class Formula:
             self.expression,
             tuple([Constant(float(v), c.name, c.frozen, c.standard_error) for c, v in pairs]),
         )
+
+    def unguarded(self) -> "Formula":
+        return Formula(without_guards(self.expression), self.constants)
 
     def wrap(self, body: Node) -> Node:
         """Another sum of terms, inside this formula's link and the guards on its prediction."""

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from srtool.formula.printing.digits import number_text, round_to
+from srtool.formula.printing.digits import number_text, rounded_text
 from srtool.likelihoods.survival import Hazards, LogLogistic, LogNormal
 from srtool.model.effect import Interval
 from srtool.model.estimate_lines import Table
@@ -18,7 +18,7 @@ def survival_lines(model: Model) -> list[str]:
     """How to get from the risk to the chance of no event."""
     family = model.family
     if isinstance(family, LogNormal):
-        slope = _number(np.exp(family.shape[0]), 4)
+        slope = rounded_text(np.exp(family.shape[0]), 4)
         function = "logistic" if isinstance(family, LogLogistic) else "normcdf"
         return [f"survival(t) = {function}(-{slope}*(risk + log(t))), and the median is exp(-risk)"]
     if not isinstance(family, Hazards) or model.events is None:
@@ -26,7 +26,7 @@ def survival_lines(model: Model) -> list[str]:
     end = 1.5 * np.exp(family.knots[-1]) if family.knots[1:] else np.inf
     times = round_times(model.events.first, min(end, model.events.last), 8)
     pairs = zip(times, -family.log_survival(times, (0.0, *family.shape)), strict=True)
-    values = ", ".join(f"H({number_text(t)}) = {_number(hazard, 3)}" for t, hazard in pairs)
+    values = ", ".join(f"H({number_text(t)}) = {rounded_text(hazard, 3)}" for t, hazard in pairs)
     return ["survival(t) = exp(-H(t)*exp(risk))", f"  {values}"]
 
 
@@ -71,9 +71,5 @@ def _ratio(ratio: Interval | None) -> tuple[str, ...]:
     if not ratio.upper < 1e8 * ratio.lower:
         return "-", "not determined"
     digits = 3 + (0.99 < ratio.value < 1.1)
-    value, lower, upper = (_number(e, digits) for e in (ratio.value, ratio.lower, ratio.upper))
+    value, lower, upper = (rounded_text(e, digits) for e in (ratio.value, ratio.lower, ratio.upper))
     return value, f"{lower} to {upper}"
-
-
-def _number(value: float, digits: int) -> str:
-    return number_text(round_to(float(value), digits))

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from srtool.formula.printing.digits import number_text, round_to
+from srtool.formula.printing.digits import rounded_text
 from srtool.formula.printing.names import printable
 
 ASSUMPTION = "It is the causal effect only if there is no unmeasured confounder."
@@ -21,7 +21,7 @@ class Interval:
         if not self.lower <= self.upper:
             return "not determined, as the other inputs give this one away"
         value, lower, upper = (
-            number_text(round_to(number, 3)) for number in (self.value, self.lower, self.upper)
+            rounded_text(number, 3) for number in (self.value, self.lower, self.upper)
         )
         return f"{value}  (95% interval {lower} to {upper})"
 

@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
-from srtool.formula.printing.digits import number_text, round_to
+from srtool.formula.printing.digits import round_to, rounded_text
 from srtool.formula.printing.rounding import printed_values
 from srtool.formula.printing.text import printable
 from srtool.model.estimates import LEVEL, Compared, Estimate, Estimates, Groups, Variation
@@ -153,7 +153,8 @@ def _variation_table(by: str, groups: Groups) -> Table:
         )
 
     rows = (
-        (v.name, _number(v.spread, 3), _chance(v.p_value), verdict(v)) for v in groups.variation
+        (v.name, rounded_text(v.spread, 3), _chance(v.p_value), verdict(v))
+        for v in groups.variation
     )
     unclear = sum((v.p_value or 0) >= SIGNIFICANT for v in groups.variation)
     notes = ("Constants can stand in for each other, so share one at a time.",) * (unclear > 1)
@@ -192,26 +193,22 @@ def _notes(estimates: Estimates) -> Iterator[str]:
             else "Errors are scaled by the residuals; --absolute-sigma trusts the error bars."
         )
         yield (
-            f"χ² = {_number(chi.value, 4)} on {chi.freedom:.4g} degrees of freedom (reduced"
-            f" {_number(chi.value / chi.freedom, 3)}), p = {chi.p_value:.2g}."
+            f"χ² = {rounded_text(chi.value, 4)} on {chi.freedom:.4g} degrees of freedom (reduced"
+            f" {rounded_text(chi.value / chi.freedom, 3)}), p = {chi.p_value:.2g}."
         )
         yield use
     if estimates.overdispersion:
-        factor = _number(estimates.overdispersion, 3)
+        factor = rounded_text(estimates.overdispersion, 3)
         yield f"The counts have {factor} times the variance of pure chance; errors allow for that."
 
 
 def rival_text(rival: dict[str, float]) -> str:
-    values = ", ".join(f"{name} = {_number(value, 4)}" for name, value in rival.items())
+    values = ", ".join(f"{name} = {rounded_text(value, 4)}" for name, value in rival.items())
     return f"Another optimum fits equally well, with {values}. A bound picks one of them."
 
 
 def _chance(p_value: float | None) -> str:
     return "-" if p_value is None else "< 0.0001" if p_value < 1e-4 else f"{p_value:.2g}"
-
-
-def _number(value: float, digits: int) -> str:
-    return number_text(round_to(value, digits)) if math.isfinite(value) else str(value)
 
 
 def _digits(value: float, error: float | None, least: int, beyond: int) -> int:
@@ -227,8 +224,8 @@ def _digits(value: float, error: float | None, least: int, beyond: int) -> int:
 
 def _value(estimate: Estimate, least: int, of_error: int) -> str:
     value, error = estimate.value, estimate.standard_error
-    text = _number(value, _digits(value, error, least, of_error))
-    return text if error is None else f"{text} ± {_number(error, of_error)}"
+    text = rounded_text(value, _digits(value, error, least, of_error))
+    return text if error is None else f"{text} ± {rounded_text(error, of_error)}"
 
 
 def _interval(estimate: Estimate) -> str:
@@ -236,5 +233,5 @@ def _interval(estimate: Estimate) -> str:
         return ""
     ends = estimate.low, estimate.high
     return " to ".join(
-        _number(end, _digits(end, estimate.high - estimate.low, 3, 3)) for end in ends
+        rounded_text(end, _digits(end, estimate.high - estimate.low, 3, 3)) for end in ends
     )

@@ -24,6 +24,7 @@ from srtool.formula.expression import (
     Softmax,
     Sum,
 )
+from srtool.formula.formula import Formula
 from srtool.formula.functions import FUNCTIONS
 from srtool.likelihoods import FAMILIES, LINKS, Likelihood
 
@@ -151,3 +152,12 @@ def _node_from_plain(data: Any, depth: int) -> Node:
         case [str(function), argument] if function in FUNCTIONS:
             return Call(function, parts(argument)[0])
     raise MalformedError("an expression has a node of an unknown kind")
+
+
+def named_constants(formula: Formula) -> dict[str, dict[str, float | None]]:
+    """As --json prints them."""
+    return {
+        constant.name: {"value": constant.value, "standard_error": constant.standard_error}
+        for constant in formula.constants
+        if constant.name is not None
+    }

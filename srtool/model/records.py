@@ -219,6 +219,11 @@ class Entry:
     centiles: Centiles | None = None
     dispersion: float | None = None
 
+    def lineage_to(self, formula: Formula, r2: float, move: str, change: str) -> tuple[Step, ...]:
+        """The lineage of a formula that one more step made from this one."""
+        parents = (len(self.lineage) - 1,) if self.lineage else ()
+        return (*self.lineage, Step(move, change, parents, formula.size, r2, r2 - self.train_r2))
+
 
 @dataclass(frozen=True)
 class Stability:

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from srtool.formula.formula import Constant
 from srtool.formula.parse import parse_definitions
-from srtool.formula.printing.digits import number_text, round_to
+from srtool.formula.printing.digits import number_text, round_to, rounded_text
 from srtool.formula.printing.rounding import printed_values
 from srtool.formula.printing.text import formula_lines, name_text, offset_lines, printable
 from srtool.formula.printing.units import unit_lines
@@ -208,4 +208,4 @@ def _estimate(constant: Constant, needed: float) -> str:
         return text
     if not math.isfinite(error):
         return f"{text} (the data does not determine it)"
-    return f"{text} ± {number_text(round_to(error, 3))}"
+    return f"{text} ± {rounded_text(error, 3)}"

@@ -4,7 +4,7 @@ from typing import Any
 
 from srtool.formula.printing.text import printable
 from srtool.model.estimate_lines import Table, plain_table, table_lines
-from srtool.model.plain_data import to_plain
+from srtool.model.plain_data import named_constants, to_plain
 from srtool.model.system import System
 
 
@@ -67,11 +67,7 @@ def system_object(system: System) -> dict[str, Any]:
         "formula": "; ".join(system.equations),
         "equations": system.equations,
         "parameters": system.n_constants,
-        "constants": {
-            constant.name: {"value": constant.value, "standard_error": constant.standard_error}
-            for constant in entry.rates.constants
-            if constant.name is not None
-        },
+        "constants": named_constants(entry.rates),
         "estimates": entry.estimates,
         "starts": [
             {

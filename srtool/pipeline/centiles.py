@@ -15,7 +15,7 @@ import numpy as np
 from srtool.errors import SrtoolError
 from srtool.fitting.problem import Problem
 from srtool.formula.cycles import cycles
-from srtool.formula.expression import Call, Clamp, Ref, without_guards, without_offsets
+from srtool.formula.expression import Call, Clamp, Ref, without_offsets
 from srtool.formula.formula import Constant, Formula
 from srtool.formula.printing.digits import round_to
 from srtool.formula.printing.rounding import with_digits
@@ -49,7 +49,7 @@ def weighted_by_spread(method: Method, problem: Problem) -> Problem:
         raise SrtoolError(f"a formula for the spread needs {FEWEST_ROWS} rows or more")
     quick = replace(method, options=replace(method.options, effort="quick"))
     first = quick.run(problem)
-    kept = problem.take(np.delete(np.arange(len(problem.y)), first.outliers))
+    kept = problem.without(first.outliers)
     mean = first.front[first.chosen].formula
     sd = _searched(quick, _sizes(_errors(mean, kept)), mean).evaluate(problem.x)
     return replace(problem, sigma=np.maximum(sd, _LEAST_SIZE * np.median(sd)))
@@ -60,11 +60,11 @@ def with_centiles(model: Model, method: Method, rows: Problem) -> Model:
     errors = _errors(model.formula, rows)
     sd = _searched(method, _sizes(errors), model.formula)
     body = sd.body if sd.link == "exp" else Call("log", sd.expression)
-    log_sd = _bare(Formula(body, sd.constants))
+    log_sd = Formula(body, sd.constants).unguarded()
     shapes = [(skew, *kurtosis) for skew in (_HELD, _FREE) for kurtosis in _KURTOSES]
     best = max((_fitted(errors, log_sd, *shape) for shape in shapes), key=_evidence)
     if (skew := _searched(method, _working_skew(best), model.formula)).inputs:
-        rivals = (_fitted(errors, best.formulas[1], _bare(skew), *each) for each in _KURTOSES)
+        rivals = (_fitted(errors, best.formulas[1], skew.unguarded(), *each) for each in _KURTOSES)
         best = max(best, *rivals, key=_evidence)
     front = (_entry(entry, rows, best) for entry in model.front)
     return replace(model, front=tuple(front))
@@ -102,10 +102,6 @@ def _searched(method: Method, problem: Problem, mean: Formula) -> Formula:
     found = replace(method.plain, constraints=Constraints(tuple(functions))).run(problem)
     formula = found.front[found.chosen].formula
     return formula.with_expression(without_offsets(formula.expression))
-
-
-def _bare(formula: Formula) -> Formula:
-    return Formula(without_guards(formula.expression), formula.constants)
 
 
 def _fitted(errors: Problem, log_sd: Formula, *shape: Formula) -> Fit:

@@ -49,10 +49,7 @@ def around_gaps(
     if again.stop_reason or again.family.objection(problem.y):
         return found
     outliers = whole[list(again.outliers)]
-    fitted, guessed = (
-        problem.take(np.delete(np.arange(len(filled)), outliers)),
-        np.flatnonzero(filled),
-    )
+    fitted, guessed = problem.without(outliers), np.flatnonzero(filled)
     entries = []
     for entry in again.front:
         room = None if most_terms is None else max(most_terms - len(entry.formula.constituents), 0)
@@ -65,11 +62,8 @@ def around_gaps(
     loss = fitted.unexplained(chosen.formula) - fitted.unexplained(formula)
     if not (is_noisier and loss < MOST_LOST):
         return found
-    by_size = {entry.formula.size: entry for entry in (*entries, chosen)}
-    front = tuple(by_size[size] for size in sorted(by_size))
-    return replace(
-        again, front=front, chosen=front.index(chosen), outliers=tuple(outliers.tolist())
-    )
+    amended = replace(again, front=tuple(entries), outliers=tuple(outliers.tolist()))
+    return amended.with_choice(chosen)
 
 
 def _filled_rows(problem: Problem, formula: Formula) -> tuple[np.ndarray, list[int]]:

@@ -28,7 +28,7 @@ from srtool.formula.expression import (
 from srtool.formula.formula import Constant, Formula
 from srtool.given.sharing import with_numbers
 from srtool.likelihoods.censoring import sides
-from srtool.model.records import Entry, Step
+from srtool.model.records import Entry
 from srtool.search import with_guards
 from srtool.search.settings import Found
 
@@ -84,13 +84,9 @@ def with_weak_effects(found: Found, problem: Problem, most_terms: int | None) ->
 
     if most_terms is not None and len(formula.constituents) > most_terms:
         return found
-    r2, steps = problem.r_squared(formula.evaluate(problem.x)), searched.lineage
-    parents = (len(steps) - 1,) if steps else ()
-    last = Step("shrink", "all inputs together", parents, formula.size, r2, r2 - searched.train_r2)
-    chosen = Entry(formula, r2, (*steps, last))
-    by_size = {entry.formula.size: entry for entry in (*found.front, chosen)}
-    front = tuple(by_size[size] for size in sorted(by_size))
-    return replace(found, front=front, chosen=front.index(chosen))
+    r2 = problem.r_squared(formula.evaluate(problem.x))
+    lineage = searched.lineage_to(formula, r2, "shrink", "all inputs together")
+    return found.with_choice(Entry(formula, r2, lineage))
 
 
 def _widened(formula: Formula, problem: Problem) -> Formula:

@@ -14,7 +14,7 @@ import pandas as pd
 
 from srtool.errors import SrtoolError
 from srtool.formula.parse import parse_definitions
-from srtool.formula.printing.digits import number_text, round_to
+from srtool.formula.printing.digits import rounded_text
 from srtool.formula.printing.latex_lines import width
 from srtool.formula.printing.latex_names import for_pdflatex, text_latex
 from srtool.formula.printing.text import formula_lines, printable
@@ -109,7 +109,7 @@ def _rounded(value: float | None, digits: int) -> str:
         return ""
     if math.isinf(value):
         return "-" * (value < 0) + r"\infty"
-    text = number_text(round_to(value, min(max(digits, 1), 12)))
+    text = rounded_text(value, min(max(digits, 1), 12))
     return re.sub(r"e(.*)", r" \\times 10^{\1}", text)
 
 

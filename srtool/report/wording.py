@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterable
 
-from srtool.formula.printing.digits import number_text, round_to
+from srtool.formula.printing.digits import rounded_text
 from srtool.formula.printing.text import printable
 from srtool.model.summary import r2_text
 
@@ -13,7 +13,7 @@ ABSENT = "–"
 def number(value: float | None, digits: int = 3, unit: str | None = None) -> str:
     if value is None or not math.isfinite(value):
         return ABSENT
-    text = number_text(round_to(float(value), digits)).replace("-", "−")
+    text = rounded_text(value, digits).replace("-", "−")
     return f"{text} {printable(unit)}" if unit else text
 
 

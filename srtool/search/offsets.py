@@ -7,7 +7,7 @@ import numpy as np
 from srtool.fitting.backend import Schedule
 from srtool.fitting.problem import Problem
 from srtool.fitting.response import Response
-from srtool.formula.expression import ByLevel, Call, Offset, add, multiply, walk, without_guards
+from srtool.formula.expression import ByLevel, Call, Offset, add, multiply, walk
 from srtool.formula.formula import Formula
 from srtool.formula.functions import INVERSE_LINKS
 from srtool.inference.offsets import (
@@ -17,7 +17,7 @@ from srtool.inference.offsets import (
     groupings,
     price_of_offsets,
 )
-from srtool.model.records import Entry, Step
+from srtool.model.records import Entry
 from srtool.search.finish.guards import with_guards
 from srtool.search.scoring.candidate import Proposal
 from srtool.search.scoring.judge import Judge
@@ -82,7 +82,7 @@ def _without_curve(judge: Judge, grouping: Grouping) -> tuple[float, np.ndarray]
 
 def with_offsets(found: Found, problem: Problem) -> Found:
     """Every formula gets offsets for the inputs at which the chosen one leaves shared noise."""
-    problem = problem.take(np.delete(np.arange(len(problem.y)), found.outliers))
+    problem = problem.without(found.outliers)
     problem, chosen = replace(problem, family=found.family), found.front[found.chosen].formula
     if "offsets" in TUNING.skipped or problem.unexplained(chosen) < NEGLIGIBLE:
         return found
@@ -126,7 +126,7 @@ def _offsets(
 
 def _entry(entry: Entry, problem: Problem, offered: list[Grouping]) -> Entry:
     offsets = _offsets(entry.formula, problem, offered, -np.inf)
-    bare = Formula(without_guards(entry.formula.expression), entry.formula.constants)
+    bare = entry.formula.unguarded()
     if bare.link == INVERSE_LINKS.get(problem.family.usual_link):
         expression = bare.wrap(add(bare.body, *offsets))
     elif problem.family.usual_link == "identity":
@@ -136,6 +136,5 @@ def _entry(entry: Entry, problem: Problem, offered: list[Grouping]) -> Entry:
     formula = with_guards(replace(bare, expression=expression), problem)
     r2 = problem.r_squared(formula.evaluate(problem.x))
     names = ", ".join(problem.columns[offset.index].name for offset in offsets)
-    parents = (len(entry.lineage) - 1,) if entry.lineage else ()
-    step = Step("add", f"offsets by {names}", parents, formula.size, r2, r2 - entry.train_r2)
-    return replace(entry, formula=formula, train_r2=r2, lineage=(*entry.lineage, step))
+    lineage = entry.lineage_to(formula, r2, "add", f"offsets by {names}")
+    return replace(entry, formula=formula, train_r2=r2, lineage=lineage)

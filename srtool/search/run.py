@@ -8,8 +8,6 @@ import numpy as np
 from srtool.errors import SrtoolError
 from srtool.fitting.backend import Backend
 from srtool.fitting.problem import Problem
-from srtool.formula.expression import without_guards
-from srtool.formula.formula import Formula
 from srtool.formula.functions import INVERSE_LINKS
 from srtool.inference.dependence import find_order
 from srtool.inference.offsets import groupings
@@ -36,7 +34,7 @@ def find_formulas(
     """Search for the front of formulas. One seed gives one result, whatever `settings.jobs` is."""
     control = control or Control()
     if settings.base is not None:
-        bare = Formula(without_guards(settings.base.expression), settings.base.constants)
+        bare = settings.base.unguarded()
         settings = replace(settings, base=bare)
         if bare.link != INVERSE_LINKS.get(problem.family.link):
             problem = replace(problem, family=problem.family.with_link("identity"))

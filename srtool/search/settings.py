@@ -3,7 +3,7 @@
 import threading
 import time
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
 from srtool.fitting.backend import Optimiser
@@ -105,3 +105,9 @@ class Found:
     stop_reason: str | None = None
     family: Likelihood = NORMAL
     law_attempts: int | None = None
+
+    def with_choice(self, chosen: Entry) -> "Found":
+        """With this entry as the choice, in place of any other of its size."""
+        by_size = {entry.formula.size: entry for entry in (*self.front, chosen)}
+        front = tuple(by_size[size] for size in sorted(by_size))
+        return replace(self, front=front, chosen=front.index(chosen))

@@ -29,7 +29,6 @@ from srtool.formula.expression import (
     multiply,
     rewrite,
     shifted,
-    without_guards,
 )
 from srtool.formula.formula import Constant, Formula
 from srtool.formula.simplify import simplify
@@ -189,7 +188,7 @@ def _proposals(
     for problem, own_settings in fronts:
         found = search(problem, own_settings)
         for entry in found.front[: found.chosen + 2]:
-            bare = Formula(without_guards(entry.formula.expression), entry.formula.constants)
+            bare = entry.formula.unguarded()
             kept = [t for t in bare.terms if max(inputs_of(t), default=0) < len(inputs)]
             node = bare.expression if own_settings.base is None else add(*kept)
             fill = bare.with_expression(rewrite(node, in_the_table))

@@ -1,6 +1,5 @@
 import io
 import json
-import sys
 
 import numpy as np
 import pandas as pd
@@ -9,25 +8,16 @@ import sympy
 from scipy.integrate import solve_ivp
 
 import srtool
-from srtool.cli import main
 
 PREDATION = "d(hare)/d(year) = a*hare - b*hare*lynx; d(lynx)/d(year) = c*hare*lynx - d*lynx"
 
 
 @pytest.fixture
-def command(tmp_path, monkeypatch, capsys, pelts, fitted):
+def command(command, pelts, fitted):
     """Run `srtool` beside pelts.csv and its model.json, for its status and both outputs."""
-    monkeypatch.chdir(tmp_path)
     pelts.to_csv("pelts.csv", index=False)
     fitted.save("model.json")
-
-    def run(*words):
-        monkeypatch.setattr(sys, "argv", ["srtool", *words])
-        with pytest.raises(SystemExit) as exit:
-            main()
-        return exit.value.code, *capsys.readouterr()
-
-    return run
+    return command
 
 
 def test_the_command_finds_what_the_estimator_does_and_explains_it(command, fitted):

@@ -42,6 +42,10 @@ def round_to(value: float, digits: int) -> float:
     return float(f"{value:.{digits - 1}e}")
 
 
+def rounded_text(value: float, digits: int) -> str:
+    return number_text(round_to(float(value), digits))
+
+
 def number_text(value: float) -> str:
     """The shortest text that reads back as `value`."""
     if not math.isfinite(value):

@@ -26,7 +26,6 @@ from srtool.formula.expression import (
     rewrite,
     walk,
     with_children,
-    without_guards,
 )
 from srtool.formula.formula import Formula
 from srtool.formula.functions import INVERSE_LINKS
@@ -54,7 +53,7 @@ def rounding(formula: Formula, columns: tuple[Column, ...]) -> tuple[View, Mappi
 def with_digits(formula: Formula, columns: Sequence[Column], x: np.ndarray) -> Formula:
     """The same formula, which prints with the digits that all the encoded rows `x` need."""
     # A guard changes no training row.
-    view = View(Formula(without_guards(formula.expression), formula.constants), columns, exact=True)
+    view = View(formula.unguarded(), columns, exact=True)
     rows = _Rows(view, x)
     digits = _starting_digits(rows.node, rows.x[:SAMPLE_ROWS])
     fewest = dict(digits)

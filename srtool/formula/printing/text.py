@@ -8,7 +8,7 @@ from srtool.formula.cycles import true_cycles
 from srtool.formula.definitions import Definition
 from srtool.formula.expression import Clamp, Input, Node, Ref, Softmax, walk
 from srtool.formula.formula import Formula
-from srtool.formula.printing.digits import SHORT_DIGITS, number_text, round_to
+from srtool.formula.printing.digits import SHORT_DIGITS, number_text, rounded_text
 from srtool.formula.printing.guard_places import Statement, stated
 from srtool.formula.printing.names import column_text, name_text, printable, quoted
 from srtool.formula.printing.notes import functions, meanings, tables
@@ -122,7 +122,7 @@ def offset_lines(formula: Formula, columns: Sequence[Column]) -> list[str]:
     lines = []
     for offset in formula.offsets:
         pairs = zip(group_names(columns[offset.index], offset.keys), offset.values, strict=True)
-        cells = [f"{quoted(name)}: {number_text(round_to(v, SHORT_DIGITS))}" for name, v in pairs]
+        cells = [f"{quoted(name)}: {rounded_text(v, SHORT_DIGITS)}" for name, v in pairs]
         title = f"{node_text(formula, offset, columns)} is"
         lines += [title, *_in_columns([*cells, "any other: 0"])]
     return lines

@@ -6,7 +6,7 @@ from datetime import datetime, timedelta
 from srtool.columns import Column
 from srtool.formula.cycles import cycles
 from srtool.formula.formula import Formula
-from srtool.formula.printing.digits import number_text, round_to
+from srtool.formula.printing.digits import rounded_text
 from srtool.formula.printing.names import printable
 from srtool.formula.shorthands import HOURS_IN
 
@@ -60,7 +60,7 @@ def period_text(period: float, column: Column) -> str:
     if column.kind in ("time", "time_of_day"):
         unit, length, _ = next((u for u in TIME_UNITS if period >= u[2]), TIME_UNITS[-1])
         period /= length
-    text = number_text(round_to(period, 4))
+    text = rounded_text(period, 4)
     if text.isdigit() and len(text) < 4:
         text += ".0"
     return f"{text} {printable(unit)}" if unit else text

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from srtool.formula.expression import Clamp, Node, Power
-from srtool.formula.printing.digits import number_text, round_to
+from srtool.formula.printing.digits import rounded_text
 from srtool.formula.printing.text import (
     TextPrinter,
     cycle_lines,
@@ -15,6 +15,7 @@ from srtool.formula.printing.text import (
 )
 from srtool.model.forecasting.filters import MEANINGS
 from srtool.model.forecasting.model import FORMULA, LAST_VALUE, ForecastModel
+from srtool.model.plain_data import named_constants
 from srtool.model.summary import constant_lines
 from srtool.table.names import counted
 
@@ -96,7 +97,7 @@ def _score_lines(model: ForecastModel) -> list[str]:
     rows = [["steps ahead", *map(str, steps), "all"]]
     for name, errors in scores.errors.items():
         values = [*(errors[step - 1] for step in steps), scores.overall(name)]
-        rows.append([name, *(number_text(round_to(v, 3)) if v >= 0 else "-" for v in values)])
+        rows.append([name, *(rounded_text(v, 3) if v >= 0 else "-" for v in values)])
     width = max(len(cell) for row in rows for cell in row[1:]) + 2
     measure = "Mean absolute error" if scores.measure == "MAE" else "Mean absolute scaled error"
     return [
@@ -123,11 +124,7 @@ def forecast_record(model: ForecastModel) -> dict[str, Any]:
         "method": model.method,
         "formula": model.formula_text,
         "parameters": model.n_constants,
-        "constants": {
-            constant.name: {"value": constant.value, "standard_error": constant.standard_error}
-            for constant in model.formula.constants
-            if constant.name is not None
-        },
+        "constants": named_constants(model.formula),
         "periods": model.periods,
         "train_r2": model.entry.train_r2,
         "scores": {

@@ -9,7 +9,7 @@ from scipy.special import rel_entr
 from srtool.fitting.problem import Problem
 from srtool.formula.formula import Formula
 from srtool.likelihoods import family_named
-from srtool.model.records import Entry, Step
+from srtool.model.records import Entry
 from srtool.pipeline.classes.multinomial import imitations, shrunk_regression
 from srtool.pipeline.classes.pool import gather
 from srtool.search.settings import Found
@@ -80,13 +80,9 @@ def with_weak_inputs(found: Found, problem: Problem, most_terms: int | None) -> 
     formula = joint.front[-1]
     if joint.loss(searched.formula, problem.x) < joint.loss(formula, problem.x) + WORTH_A_CHANGE:
         return found
-    r2, steps = brier_skill(formula, problem), searched.lineage
-    parents = (len(steps) - 1,) if steps else ()
-    last = Step("shrink", "all inputs together", parents, formula.size, r2, r2 - searched.train_r2)
-    chosen = Entry(formula, r2, (*steps, last))
-    by_size = {entry.formula.size: entry for entry in (*found.front, chosen)}
-    front = tuple(by_size[size] for size in sorted(by_size))
-    return replace(found, front=front, chosen=front.index(chosen))
+    r2 = brier_skill(formula, problem)
+    lineage = searched.lineage_to(formula, r2, "shrink", "all inputs together")
+    return found.with_choice(Entry(formula, r2, lineage))
 
 
 def fit_jointly(

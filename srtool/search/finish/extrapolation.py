@@ -31,6 +31,7 @@ from srtool.formula.expression import (
 )
 from srtool.formula.formula import Formula
 from srtool.formula.functions import FUNCTIONS
+from srtool.inference.rows import finite
 
 # Beyond the edge, in ranges. The last two only show how the effect grows in the end.
 _DISTANCES = np.array([0, *2.0 ** np.arange(-3, 7), 2**20, 2**21])
@@ -67,12 +68,12 @@ class LinkTest:
         response, weights = family.working(rows.outcome, linked)
         roots = np.sqrt(weights * rows.weights)
         # The formula's own link need not be the family's.
-        self.roots = _finite(roots * (family.linked(self._mean(self.body + step)) - linked) / step)
-        design = _finite(np.vstack([self.parts, np.ones(len(rows.y))]) * self.roots).T
+        self.roots = finite(roots * (family.linked(self._mean(self.body + step)) - linked) / step)
+        design = finite(np.vstack([self.parts, np.ones(len(rows.y))]) * self.roots).T
         basis, sizes, _ = np.linalg.svd(design / (np.abs(design).max(axis=0) + 1e-300), False)
         self.basis = basis[:, sizes > 1e-9 * sizes[0]]
         self.leverages = (self.basis**2).sum(axis=1)
-        self.residuals = self._unexplained(_finite((response - linked) * roots))
+        self.residuals = self._unexplained(finite((response - linked) * roots))
         variance = self.residuals @ self.residuals / max(len(rows.y) - len(formula.free), 1)
         self.variance = variance if family.has_dispersion else max(variance, 1.0)
 
@@ -116,7 +117,7 @@ class LinkTest:
         is_line = (degrees <= _LINE) & (_DISTANCES[passed] >= _SUPPORTED)
         is_free = is_line | (passed == len(_DISTANCES) - 3)
 
-        changes = _finite(np.median(means - means[:, :1], axis=-1))
+        changes = finite(np.median(means - means[:, :1], axis=-1))
         reached = changes[is_free[:, None] | (np.arange(len(steps)) <= passed[:, None])]
         # An effect that has not levelled off by the end has no limit.
         growth = (changes[:, -1] - changes[:, -2])[is_free] / np.ptp(self.mean)
@@ -127,7 +128,7 @@ class LinkTest:
 
     def _limit(self, regressor: np.ndarray, order: np.ndarray) -> float:
         """The upper confidence limit of the size of a further term's coefficient."""
-        new = self._unexplained(_finite(regressor * self.roots))
+        new = self._unexplained(finite(regressor * self.roots))
         size = new @ new
         estimate = new @ self.residuals / size
         # The HC3 variance, as a few far rows with errors of their own size can decide the test.
@@ -149,7 +150,3 @@ class LinkTest:
 def _bends_locally(node: Node, index: int) -> bool:
     calls = (part for part in walk(node) if isinstance(part, Call) and index in inputs_of(part))
     return any(f.local or f.periodic for f in (FUNCTIONS[call.function] for call in calls))
-
-
-def _finite(values: np.ndarray) -> np.ndarray:
-    return np.where(np.isfinite(values), values, 0.0)

@@ -20,7 +20,6 @@ from srtool.formula.expression import (
     Power,
     inputs_of,
     rewrite,
-    without_guards,
 )
 from srtool.formula.formula import Formula, value_of
 from srtool.formula.functions import FUNCTIONS
@@ -42,7 +41,7 @@ _LARGEST_EXPONENT = 200.0
 
 def with_guards(formula: Formula, problem: Problem, trusted: bool = False) -> Formula:
     """The formula with all its guards. A `trusted` one gets only those that keep it finite."""
-    formula = Formula(without_guards(formula.expression), formula.constants)
+    formula = formula.unguarded()
     if not formula.inputs:
         return formula
     if trusted:

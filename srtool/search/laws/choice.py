@@ -41,18 +41,25 @@ def with_best_law(found: Found, front: Front, problem: Problem, settings: Settin
         if not (best := front.ranked[0]).name:
             front.enter_snapped(best.formula)
     for law in (law for law in front.ranked[:_FINALISTS] if law.nats < holder.nats - _TIE):
-        own, theirs = (_left_out(one.formula, front.problem) for one in (law, holder))
-        # Where errors grow with the value, plain squares would let a few rows decide that share.
-        evened = replace(front.problem, family=law.family)
-        ratio = _left_out(law.formula, evened) / (_left_out(holder.formula, evened) + 1e-300)
-        predicts_as_well = own - theirs < _NEGLIGIBLE and not ratio > 1 + _NEGLIGIBLE_SHARE
-        # Some curve always follows a random walk, so in a series a law must leave very little.
-        may_be_noise = found.memory and own > _MOST_LEFT_IN_A_SERIES
-        if (law.length.is_exact or (predicts_as_well and not may_be_noise)) and (
+        if (law.length.is_exact or _predicts_as_well(law, front, found)) and (
             amended := _amended(found, law, problem, settings)
         ):
             return amended
     return found
+
+
+def _predicts_as_well(law: Candidate, front: Front, found: Found) -> bool:
+    formulas = law.formula, front.holder.formula
+    own, theirs = (_left_out(formula, front.problem) for formula in formulas)
+    # Some curve always follows a random walk, so in a series a law must leave very little.
+    may_be_noise = found.memory and own > _MOST_LEFT_IN_A_SERIES
+    if may_be_noise or not own - theirs < _NEGLIGIBLE:
+        return False
+    if law.family != front.problem.family:
+        # Where errors grow with the value, plain squares would let a few rows decide that share.
+        evened = replace(front.problem, family=law.family)
+        own, theirs = (_left_out(formula, evened) for formula in formulas)
+    return not own / (theirs + 1e-300) > 1 + _NEGLIGIBLE_SHARE
 
 
 def _left_out(formula: Formula, problem: Problem) -> float:
@@ -70,7 +77,7 @@ def _amended(found: Found, law: Candidate, problem: Problem, settings: Settings)
     errors = np.abs(LeastSquares(replace(problem, family=law.family), formula).errors(formula))
     largest = max(np.delete(errors, found.outliers).max(), 1e-12 * np.abs(problem.y).std())
     outliers = tuple(row for row in found.outliers if not errors[row] < 3 * largest)
-    problem = problem.take(np.delete(np.arange(len(problem.y)), outliers))
+    problem = problem.without(outliers)
     family, scale = law.family, getattr(law.family, "scale", np.inf)
     formula = with_sharp_steps(formula, LeastSquares(replace(problem, family=family), formula))
     if isinstance(family, Arcsinh):

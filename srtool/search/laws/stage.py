@@ -10,7 +10,7 @@ import numpy as np
 from srtool.fitting.problem import Problem
 from srtool.formula.cycles import cycles
 from srtool.formula.dimensions import dimensions_of
-from srtool.formula.expression import Ref, without_guards
+from srtool.formula.expression import Ref
 from srtool.formula.formula import Constant, Formula
 from srtool.formula.unit_equations import unit_of
 from srtool.likelihoods import NORMAL
@@ -73,7 +73,7 @@ def with_laws(search: Search, problem: Problem, settings: Settings, control: Con
     if found.family.support[1] == 1:
         return found
     problem = replace(problem, family=found.family)
-    kept = problem.take(np.delete(np.arange(len(problem.y)), found.outliers))
+    kept = problem.without(found.outliers)
     with np.errstate(all="ignore"):
         stage = _Stage(kept, settings, control, found)
         needed = stage.run(glanced)
@@ -95,7 +95,7 @@ class _Stage:
         self.settings, self.control = settings, control
         self.mean = Formula(Ref(0), (Constant(float(problem.y.mean())),))
         chosen = found.front[found.chosen].formula if found else self.mean
-        holder = Formula(without_guards(chosen.expression), chosen.constants)
+        holder = chosen.unguarded()
         self.front = Front(holder, problem, settings, found.order if found else None)
         counts = [len(np.unique(values)) for values in problem.x.T]
         # Two values can show no law, and are as good as a category.

@@ -8,7 +8,7 @@ import numpy as np
 
 from srtool.fitting.problem import Problem
 from srtool.fitting.refit import refit_to
-from srtool.formula.expression import Call, Product, Ref, multiply, walk, without_guards
+from srtool.formula.expression import Call, Product, Ref, multiply, walk
 from srtool.formula.formula import Formula
 from srtool.formula.functions import FUNCTIONS
 from srtool.likelihoods.normal import standard_deviation
@@ -21,7 +21,7 @@ def earlier_features(formulas: Sequence[Formula], problem: Problem) -> list[list
     if formulas and len(problem.family.parameters) > 1:
         family, _ = problem.family.with_best_shape(problem.outcome, problem.weights)
         problem = replace(problem, family=family)
-    bare = [Formula(without_guards(f.expression), f.constants) for f in formulas]
+    bare = [f.unguarded() for f in formulas]
     fits = [refit_to(formula, problem, steps=30, tolerance=1e-8) for formula in bare]
     found = [list(_pieces(formula, problem)) for formula, loss in fits if loss < inf]
     return list(filter(None, found))
