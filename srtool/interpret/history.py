@@ -39,10 +39,18 @@ def origins(sample: Sample, contributions: pd.DataFrame) -> pd.DataFrame:
     share of the deviance that the formula no longer explains if it is refitted without it.
     """
     model, parts, steps = sample.model, sample.constituents, lineage(sample.model).query("main")
-    shapes, recurs = Shapes(model.columns), model.stability.constituents if model.stability else {}
+    recurs = model.stability.constituents if model.stability else {}
+    spelled, merged = (
+        [shapes.name(model.formula, part) for part in parts.values()]
+        for shapes in (Shapes(model.columns, every_level=True), Shapes(model.columns))
+    )
     table = pd.DataFrame(index=contributions.index, columns=["step", "gain"], dtype=float)
-    table["shape"] = [shapes.name(model.formula, part) for part in parts.values()]
-    table["recurs"] = [recurs.get(shape, np.nan) for shape in table["shape"]]
+    table["shape"] = spelled
+    # A model file of version 2 names the level of every category.
+    table["recurs"] = [
+        recurs.get(shape, recurs.get(own, np.nan))
+        for shape, own in zip(merged, spelled, strict=True)
+    ]
     made: list[tuple[int, str]] = []
     for row in steps.itertuples():
         if row.move != "delete":

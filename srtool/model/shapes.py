@@ -30,10 +30,13 @@ SAME_PERIOD = 0.1
 
 
 class Shapes:
-    """Names a constituent by its shape without constants. Cycles differ by their periods."""
+    """Names a constituent by its shape without constants. Cycles differ by their periods.
 
-    def __init__(self, columns: Sequence[Column]) -> None:
-        self.columns = columns
+    Of two levels either says the same, so the level is named only with `every_level`.
+    """
+
+    def __init__(self, columns: Sequence[Column], every_level: bool = False) -> None:
+        self.columns, self.every_level = columns, every_level
         self.periods: dict[int, list[float]] = {}
 
     def of(self, formula: Formula) -> list[str]:
@@ -49,9 +52,9 @@ class Shapes:
         match node:
             case Input(index):
                 return self.columns[index].name
-            case Level(index, code) if len(self.columns[index].levels) > 2:
+            case Level(index, code) if self.every_level or len(self.columns[index].levels) > 2:
                 return f"[{self.columns[index].name} = {self.columns[index].levels[code]}]"
-            case Level(index) | ByLevel(index):  # of two levels, either says the same
+            case Level(index) | ByLevel(index):
                 return f"[{self.columns[index].name}]"
             case Offset(index):
                 return f"offset[{self.columns[index].name}]"
