@@ -50,11 +50,15 @@ def fit_system(
 ) -> System:
     """`say` hears if kernels must be compiled, which no time limit counts."""
     control = control or Control()
-    warm_up(lambda: say(COMPILING), integrator.warm_up)
+    is_searched = task.template is None or bool(task.template.holes)
+    if is_searched:
+        warm_up(lambda: say(COMPILING), integrator.warm_up)
+    else:
+        integrator.warm_up()
     if task.options.time_limit is not None:
         control.deadline = time.monotonic() + task.options.time_limit
     with threadpool_limits(1, "blas"), np.errstate(all="ignore"):
-        if task.template is not None and not task.template.holes:
+        if task.template is not None and not is_searched:
             return _typed(task, task.template.rates, control)
         runs = task.runs.thinned(_SEARCH_ROWS)
         if task.template is None:

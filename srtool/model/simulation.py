@@ -5,7 +5,6 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
-from scipy.integrate import LSODA
 
 from srtool.columns import Column
 from srtool.formula.expression import Input, Ref, children, rewrite
@@ -43,6 +42,9 @@ def simulated(
 
     Its slopes come from nudged copies of the system, which all take the same steps.
     """
+    # Every command that opens a model file imports this module.
+    from scipy.integrate import LSODA
+
     states, first = len(start), len(columns)
     own = np.append(rates.values, start)
     errors = np.zeros((len(own), 1)) if root is None else root
