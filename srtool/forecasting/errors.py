@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from functools import cache, cached_property
 
 import numpy as np
-from scipy.signal import lfilter
+from scipy.linalg import solve_triangular
 
 from srtool.columns import Column
 from srtool.fitting.problem import Problem
@@ -111,7 +111,9 @@ class Errors:
         errors, scored = single @ carried, carried[:, self.origins.steps]
         # A feature is itself off by its response to the errors so far.
         echoes = _toeplitz(self._responses @ carried, self.origins.steps)
-        slopes = self._design @ scored - errors @ echoes
+        slopes = errors @ -echoes
+        for row, cells in zip(slopes, self._design, strict=True):
+            row += cells @ scored
         return errors[:, self.origins.steps], np.tensordot(of_coefficients, slopes, 1)
 
     def sizes(self, errors: Array) -> Array:
@@ -144,18 +146,21 @@ class Errors:
         origins, key = self.origins, coefficients.tobytes()
         if key in self._latest:
             return self._latest[key]
-        single = origins.changes * origins.is_seen - np.tensordot(coefficients, self._design, 1)
+        single = origins.changes * origins.is_seen
+        for k in np.flatnonzero(coefficients):
+            single -= coefficients[k] * self._design[k]
         feedback = -coefficients @ self._responses
         feedback[0], feedback[1:2] = 1.0, feedback[1:2] - 1
-        response = lfilter([1.0], feedback, np.eye(1, origins.horizon)[0])
+        steps = np.arange(origins.horizon)
+        response = solve_triangular(_toeplitz(feedback, steps), steps == 0, "T", check_finite=False)
         self._latest.clear()
-        self._latest[key] = single, _toeplitz(response, np.arange(origins.horizon))
+        self._latest[key] = single, _toeplitz(response, steps)
         return self._latest[key]
 
     @cached_property
-    def _design(self) -> Array:
-        shape = (len(self.features), *self.origins.is_seen.shape)
-        return np.array([self.origins.values(f) for f in self.features]).reshape(shape)
+    def _design(self) -> list[Array]:
+        """Not stacked, since the candidates' features would be copied for every test."""
+        return [self.origins.values(feature) for feature in self.features]
 
     @cached_property
     def _responses(self) -> Array:
@@ -178,7 +183,7 @@ class Errors:
             term, place = self.terms[k], places[part.feature]
             row[place] = part.weight
             if term.is_scaled or term.is_centred:
-                cells = self._design[places[term.parts[0].feature], :, 0]
+                cells = self._design[places[term.parts[0].feature]][:, 0]
                 if term.is_centred:
                     row[places[intercept(self.origins.series.target)]] = -cells.mean()
                 if term.is_scaled:

@@ -27,6 +27,7 @@ from srtool.formula.formula import Constant, Formula
 from srtool.model.forecasting.model import SCALES, ForecastModel, Scale, Series, past_column
 from srtool.model.forecasting.panel import Panel
 from srtool.model.records import Entry
+from srtool.search.settings import Control
 
 Array = np.ndarray
 T = TypeVar("T")
@@ -54,6 +55,7 @@ def linear_model(
     labels: Sequence[str],
     seasons: Seasons,
     most: int,
+    control: Control,
 ) -> ForecastModel:
     """`filled` has no gaps. The formula has at most `most` constants."""
     season = next(iter(seasons.whole), None)
@@ -78,7 +80,7 @@ def linear_model(
     scale = _best(list(samples), lambda scale: _cost(samples[scale], starts[0], scale))
     terms = _best(starts if season else starts[:1], lambda s: _cost(samples[scale], s, scale))
     candidates = candidate_terms(model, [one.series for one in samples[scale]], seasons)
-    terms = stepwise(samples[scale], terms, candidates, most)
+    terms = stepwise(samples[scale], terms, candidates, most, control)
 
     features, start = features_of(terms, model.target), np.array([term.mean for term in terms])
     table = np.full((len(labels), len(features)), np.nan)

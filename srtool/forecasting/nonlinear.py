@@ -14,6 +14,7 @@ from srtool.model.forecasting.model import ForecastModel, past_column
 from srtool.model.forecasting.panel import Panel
 from srtool.model.records import Entry
 from srtool.pipeline.options import Options
+from srtool.search.settings import Constraints, Control, Settings
 
 # The share of the one-step error that products of the latest values must remove, on rows that they
 # were not fitted to. A search takes seconds, and gains less than this are lost over the horizon.
@@ -27,6 +28,7 @@ def nonlinear_model(
     filled: Panel,
     y: np.ndarray,
     options: Options,
+    control: Control,
     say: Callable[[str], None],
 ) -> ForecastModel | None:
     """`filled` is one series with its gaps bridged, and `y` has the gaps."""
@@ -43,19 +45,18 @@ def nonlinear_model(
     from srtool.fitting.cpu import CpuBackend
     from srtool.pipeline.fit import COMPILING
     from srtool.search import find_formulas, warm_up
-    from srtool.search.settings import Constraints, Control, Settings
 
+    began = time.monotonic()
     warm_up(lambda: say(COMPILING))
+    if control.deadline is not None:  # no time limit counts compiling
+        control.deadline += time.monotonic() - began
     settings = Settings(
         effort=options.effort,
         max_terms=options.max_terms,
         seed=options.random_state,
         constraints=Constraints(options.functions),
     )
-    control = Control(deadline=options.time_limit and time.monotonic() + options.time_limit)
     found = find_formulas(problem, settings, CpuBackend(), control)
-    if found.stop_reason:
-        say(f"The search for a curved formula stopped early, as {found.stop_reason}.")
     entry = Entry(found.front[found.chosen].formula, np.nan)
     return replace(model, columns=problem.columns, front=(entry,), scale="plain")
 

@@ -1,5 +1,6 @@
 """Fit on the earlier part of each series, score on the later, and then fit on the whole."""
 
+import time
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
@@ -31,6 +32,7 @@ from srtool.model.forecasting.model import (
 from srtool.model.forecasting.panel import Panel
 from srtool.model.records import Entry
 from srtool.pipeline.constraints import split_period
+from srtool.search.settings import Control
 
 _MOST_CONSTANTS = {"quick": 8, "normal": 12, "thorough": 20}
 # So that the target's own past cannot crowd out a known input.
@@ -47,8 +49,14 @@ _NONLINEAR = "nonlinear"
 
 
 @np.errstate(all="ignore")
-def fit_forecast(task: Task, say: Callable[[str], None] = lambda _: None) -> ForecastModel:
+def fit_forecast(
+    task: Task, say: Callable[[str], None] = lambda _: None, control: Control | None = None
+) -> ForecastModel:
+    """`say` hears if kernels must be compiled. Once the `control` stops it, no term is added."""
     whole, labels, options = task.panel, task.labels, task.options
+    control = control or Control()
+    if options.time_limit is not None:
+        control.deadline = time.monotonic() + options.time_limit
     numbers = np.unique(np.linspace(0, len(labels) - 1, _SCORED_SERIES).astype(int))
     numbers = np.union1d(numbers, whole.lengths.argmax())
     scored, scored_labels = (
@@ -66,12 +74,13 @@ def fit_forecast(task: Task, say: Callable[[str], None] = lambda _: None) -> For
     early = _part(scored, scored.ages < fitted[scored.series])
 
     base, seasons = _with_seasons(task, whole)
-    found = _fit(task, _with_seasons(task, early, seasons.whole), early, scored_labels)
+    found = _fit(task, _with_seasons(task, early, seasons.whole), early, scored_labels, control)
     rivals = {FORMULA: replace(found, season=base.season), LAST_VALUE: _naive(base, 1, LAST_VALUE)}
     if base.season:
         rivals[SEASONAL_NAIVE] = _naive(base, base.season, SEASONAL_NAIVE)
-    if not options.formula and len(labels) == 1:
-        curved = nonlinear_model(found, _bridged(found, early, labels), early.y, options, say)
+    if not options.formula and len(labels) == 1 and not control.stop_reason:
+        filled = _bridged(found, early, labels)
+        curved = nonlinear_model(found, filled, early.y, options, control, say)
         rivals |= {_NONLINEAR: curved} if curved else {}
     scores = rolling_scores(rivals, scored, scored_labels, fitted)
     # A tie goes to the simpler.
@@ -84,7 +93,9 @@ def fit_forecast(task: Task, say: Callable[[str], None] = lambda _: None) -> For
     if best == _NONLINEAR:
         model = refitted(model, _bridged(model, whole, labels), whole.y)
     elif best == FORMULA or options.formula or held_out.sum() < _DECISIVE * base.horizon:
-        linear = _fit(task, (base, seasons), whole, labels, found)
+        linear = _fit(task, (base, seasons), whole, labels, control, found)
+        if control.stop_reason and not options.formula and len(numbers) == len(labels):
+            linear = rivals[FORMULA]  # the earlier search got further
         if not (options.formula or linear.n_constants):
             model = rivals[LAST_VALUE]
         elif (
@@ -93,9 +104,9 @@ def fit_forecast(task: Task, say: Callable[[str], None] = lambda _: None) -> For
             or _wins_overall(linear, model, scored, scored_labels)
         ):
             model = linear
-    model = with_intervals(
-        replace(model, rolling=scores, season=base.season), scored, scored_labels
-    )
+    ended = [f"The search ended early: {reason}." for reason in [control.stop_reason] if reason]
+    model = replace(model, rolling=scores, season=base.season, notices=(*base.notices, *ended))
+    model = with_intervals(model, scored, scored_labels)
     return _finished(model, task, scored, scored_labels)
 
 
@@ -144,6 +155,7 @@ def _fit(
     seasonal: tuple[ForecastModel, Seasons],
     panel: Panel,
     labels: Sequence[str],
+    control: Control,
     earlier: ForecastModel | None = None,
 ) -> ForecastModel:
     """An `earlier` model bridges the gaps, where it has constants for every series."""
@@ -158,7 +170,7 @@ def _fit(
     def fitted(filled: Panel) -> ForecastModel:
         if options.formula:
             return typed_model(model, filled, panel.y, labels, options)
-        return linear_model(model, filled, is_seen, labels, seasons, most)
+        return linear_model(model, filled, is_seen, labels, seasons, most, control)
 
     # Where gaps are many, each fit fills them better for the next.
     for _ in range(0 if is_seen.mean() > 0.95 else 2):

@@ -10,6 +10,7 @@ import numpy as np
 
 from srtool.forecasting.errors import Errors, Origins, features_of
 from srtool.forecasting.terms import Term
+from srtool.search.settings import Control
 
 Array = np.ndarray
 
@@ -23,7 +24,11 @@ _PRIOR_SERIES = 2
 
 
 def stepwise(
-    sample: Sequence[Origins], terms: list[Term], candidates: list[Term], most: int
+    sample: Sequence[Origins],
+    terms: list[Term],
+    candidates: list[Term],
+    most: int,
+    control: Control,
 ) -> list[Term]:
     """`most` caps the formula's constants. Each term that is returned has the prior learnt."""
     target, first, candidates = sample[0].series.target, list(terms), list(candidates)
@@ -43,7 +48,7 @@ def stepwise(
             values = np.delete(values, worst, axis=1)
             continue
         candidates = [c for c in candidates if len(features_of([*terms, c], target)) <= most]
-        if not candidates:
+        if not candidates or control.stop_reason:
             break
         pairs = zip(sample, values, strict=True)
         tests = np.array([_tests(Errors(o, terms), v, candidates) for o, v in pairs])

@@ -9,7 +9,7 @@ from math import tau
 from typing import NamedTuple
 
 import numpy as np
-from scipy.signal import correlate
+from scipy import fft
 
 from srtool.columns import Filter
 from srtool.forecasting.seasons import Seasons
@@ -194,8 +194,9 @@ def _inputs(model: ForecastModel, one: Panel, periods: Sequence[int]) -> Iterato
 
 def _correlations(later: np.ndarray, earlier: np.ndarray, most: int) -> np.ndarray:
     """Their sizes at the lags from 1."""
-    later, earlier = ((x - x.mean()) / (x.std() or 1.0) for x in (later, earlier))
-    return np.abs(correlate(later, earlier)[len(later) :][: max(most, 1)])
+    size = fft.next_fast_len(2 * len(later))
+    first, second = (fft.rfft((x - x.mean()) / (x.std() or 1.0), size) for x in (later, earlier))
+    return np.abs(fft.irfft(first * second.conj(), size)[1 : 1 + max(most, 1)])
 
 
 def _leads(later: np.ndarray, earlier: np.ndarray, most: int, count: int) -> list[int]:

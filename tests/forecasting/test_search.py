@@ -4,6 +4,10 @@ import pytest
 from scipy.signal import lfilter
 
 from srtool import SrtoolError, SymbolicForecaster
+from srtool.forecasting.run import fit_forecast
+from srtool.forecasting.task import prepare_task
+from srtool.pipeline.options import Roles, checked_options
+from srtool.search.settings import Control
 
 STEPS = np.arange(212.0)
 
@@ -31,6 +35,16 @@ def test_an_autoregression_is_found_and_returns_to_its_mean():
     y[-1] = 55
     found = SymbolicForecaster(20).fit(y).predict()
     np.testing.assert_allclose(found, 50 + 5 * 0.7 ** np.arange(1, 21), atol=0.5)
+
+
+def test_an_interrupted_search_keeps_its_start_and_says_so(hourly):
+    task = prepare_task(hourly.reset_index(), Roles("y"), checked_options(), "6")
+    control = Control()
+    control.interrupted.set()
+    whole, stopped = fit_forecast(task), fit_forecast(task, control=control)
+    assert stopped.notices == (*whole.notices, "The search ended early: it was interrupted.")
+    assert stopped.n_constants < whole.n_constants
+    np.testing.assert_allclose(stopped.predict(), whole.predict(), atol=2)
 
 
 def test_the_forecast_relaxes_to_the_season(hourly):
