@@ -3,6 +3,8 @@
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from itertools import count
+from string import ascii_lowercase
 from typing import Literal
 
 from srtool.columns import Column
@@ -149,6 +151,16 @@ def with_intercept(form: Formula) -> Formula:
         return form
     constants = (*form.constants, Constant(0.0, "intercept"))
     return Formula(add(form.expression, Ref(form.size)), constants)
+
+
+def with_names(form: Formula, columns: Sequence[Column]) -> Formula:
+    """With a letter for each constant that has no name."""
+    taken = {column.name for column in columns} | {"e", "l", "o", "x", "y"}
+    letters = (f"{a}{n or ''}" for n in count() for a in ascii_lowercase)
+    names = (name for name in letters if name not in taken)
+    return replace(
+        form, constants=tuple(replace(c, name=c.name or next(names)) for c in form.constants)
+    )
 
 
 def _for_each_class(typed: Candidate, classes: Sequence[str], family: Likelihood) -> Candidate:

@@ -23,7 +23,6 @@ from srtool.pipeline.method import Method, with_own_ranges
 from srtool.pipeline.outlier_notices import outlier_notice, stray_notice
 from srtool.pipeline.stopping import CutShort
 from srtool.pipeline.task import Task
-from srtool.search import warm_up
 from srtool.search.settings import Control, Found
 
 COMPILING = "Compiling the kernels. This takes about half a minute, on the first run only."
@@ -48,7 +47,9 @@ class Watcher:
 def start_engine(task: Task, say: Callable[[str], None]) -> Backend:
     """Everything slow that no time limit should count."""
     backend = open_backend(task.options.backend, task.options.device)
-    if task.options.searches or (task.given and task.given.has_holes):
+    if task.options.searches or task.options.spread or (task.given and task.given.has_holes):
+        from srtool.search import warm_up
+
         warm_up(lambda: say(COMPILING))
     return backend
 

@@ -22,8 +22,7 @@ from srtool.model.records import Entry, Step
 from srtool.pipeline.classes import brier_skill, extended_scores, grouped_scores
 from srtool.pipeline.declaration import BadOptionError
 from srtool.pipeline.options import Options
-from srtool.search import find_formulas, unmet, with_guards
-from srtool.search.grouped import find_grouped
+from srtool.search import unmet, with_guards
 from srtool.search.settings import Control, Found, Settings
 from srtool.search.templates import fit_template
 
@@ -109,15 +108,21 @@ def find_given(
     search_classes: Callable[[Problem], Found] | None = None,
 ) -> Found:
     """`search_classes` is the search for a target of several classes."""
+
+    def search(rows: Problem, own: Settings) -> Found:
+        from srtool.search import find_formulas
+
+        return find_formulas(rows, own, backend, control)
+
     move, change, failures = "start", "the form that the groups share", dict[str, str]()
     if plan.candidates:
-        search = partial(find_formulas, backend=backend, control=control)
         fill = partial(fit_template, plan=plan, problem=problem, settings=settings, search=search)
         fits, failures = fit_plan(plan, problem, fill)
         move, change = "given", "the user's formula"
     elif search_classes:
         fits = [grouped_scores(plan, problem, search_classes)]
     else:
+        from srtool.search.grouped import find_grouped
 
         def admits(formula: Formula) -> bool:
             return not unmet(formula, settings.constraints, problem.columns)
@@ -127,7 +132,7 @@ def find_given(
     if extend and search_classes:
         return extended_scores(fits[0].formula, problem, search_classes)
     if extend and np.ptp(problem.y) > 0:
-        return find_formulas(problem, replace(settings, base=fits[0].formula), backend, control)
+        return search(problem, replace(settings, base=fits[0].formula))
     formula, r2 = (
         with_guards(fits[0].formula, problem, trusted=not plan.has_holes),
         train_r2(fits[0], problem),

@@ -26,8 +26,7 @@ from srtool.pipeline.shapes import with_own_shapes
 from srtool.pipeline.stopping import CutShort, stop_if_asked
 from srtool.pipeline.task import Task
 from srtool.pipeline.weak_effects import with_weak_effects
-from srtool.search import find_formulas, in_parallel, in_processes, unmet
-from srtool.search.offsets import with_offsets
+from srtool.search import in_parallel, in_processes, unmet
 from srtool.search.settings import Constraints, Control, Evolution, Found, Settings
 
 Item = TypeVar("Item")
@@ -162,6 +161,9 @@ class Method:
         if search_classes:
             return search_classes(problem)
 
+        from srtool.search import find_formulas
+        from srtool.search.offsets import with_offsets
+
         def search_rows(rows: Problem) -> Found:
             return find_formulas(with_own_ranges(rows), settings, self.backend, control)
 
@@ -179,6 +181,8 @@ class Method:
     def _search_each(
         self, problems: Sequence[Problem], settings: Settings, control: Control
     ) -> list[Found]:
+        from srtool.search import find_formulas
+
         alone, quiet = replace(settings, jobs=1), replace(control, report=None)
         search = partial(find_formulas, settings=alone, backend=self.backend, control=quiet)
         report = control.report or (lambda share, r2: None)

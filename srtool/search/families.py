@@ -24,13 +24,6 @@ _MOST_ERROR_FOR_RELATIVE = 0.12
 _SMALL_COUNT, _LARGE_COUNT = 20, 1000
 
 
-def piles_up_near_zero(y: np.ndarray) -> bool:
-    """Whether zero is a floor that the values crowd against, and not just below them all."""
-    low, middle, high = np.quantile(y, [0.1, 0.5, 0.9])
-    is_skewed = low < 0.25 * high and high - middle > 1.2 * (middle - low)
-    return bool(y.min() == 0 or (y.min() > 0 and is_skewed))
-
-
 def search_families(
     search: Callable[[Likelihood], Judge], problem: Problem, may_link: bool
 ) -> Judge:

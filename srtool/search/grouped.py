@@ -8,8 +8,6 @@ sharing it or by giving it a plain value, for as long as an information criterio
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import replace
-from itertools import count
-from string import ascii_lowercase
 
 import numpy as np
 
@@ -21,7 +19,7 @@ from srtool.formula.formula import Constant, Formula
 from srtool.given.candidates import fit_candidate
 from srtool.given.fit import fit_named
 from srtool.given.models import MODELS
-from srtool.given.plan import Candidate, Plan
+from srtool.given.plan import Candidate, Plan, with_names
 from srtool.given.result import CandidateFit
 from srtool.given.sharing import criterion, explored, first_fit, promise, simplified, with_numbers
 from srtool.inference import Bounds
@@ -163,14 +161,4 @@ def _by_level(fit: CandidateFit, problem: Problem) -> np.ndarray:
 
 def _named(fit: CandidateFit, problem: Problem) -> Candidate:
     shared = set(np.flatnonzero(~fit.objective.varies).tolist())
-    return replace(fit.candidate, form=with_names(fit.form, problem), shared=shared)
-
-
-def with_names(form: Formula, problem: Problem) -> Formula:
-    """With a letter for each constant that has no name."""
-    taken = {column.name for column in problem.columns} | {"e", "l", "o", "x", "y"}
-    letters = (f"{a}{n or ''}" for n in count() for a in ascii_lowercase)
-    names = (name for name in letters if name not in taken)
-    return replace(
-        form, constants=tuple(replace(c, name=c.name or next(names)) for c in form.constants)
-    )
+    return replace(fit.candidate, form=with_names(fit.form, problem.columns), shared=shared)

@@ -13,7 +13,7 @@ import typer
 
 import srtool
 from srtool.cli import app
-from srtool.pipeline import method
+from srtool.search import run
 
 QUICK = ("--effort", "quick", "--no-report")
 
@@ -91,13 +91,13 @@ def test_a_time_limit_keeps_a_formula_and_says_why_there_is_no_score(command, ta
 
 
 def test_ctrl_c_saves_the_best_formula_so_far(command, table, monkeypatch):
-    search = method.find_formulas
+    search = run.find_formulas
 
     def interrupted_search(*arguments):
         signal.raise_signal(signal.SIGINT)
         return search(*arguments)
 
-    monkeypatch.setattr(method, "find_formulas", interrupted_search)
+    monkeypatch.setattr(run, "find_formulas", interrupted_search)
     handler = signal.getsignal(signal.SIGINT)
     status, out, _ = command("fit", "my data.csv", "--out", "o")
     assert status == 130 and "interrupted" in out

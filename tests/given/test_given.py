@@ -126,17 +126,15 @@ def test_certified_values(start):
         assert start is None or errors > 4, path.stem
 
 
-def test_a_typed_fit_and_its_report_need_no_kernel(tmp_path):
+def test_a_typed_fit_and_its_report_do_not_import_numba(tmp_path):
     script = """
-import gc
-from numba.core.dispatcher import Dispatcher
+import sys
 from srtool.cli import main
 try:
     main()
 finally:
-    kernels = [each for each in gc.get_objects() if Dispatcher in type(each).__mro__]
-    print("kernels:", sum(len(each.signatures) for each in kernels))
+    print("numba:", "numba" in sys.modules)
 """
     options = ["--model", "4pl", "--family", "relative", "--jobs", "1", "--out", tmp_path]
     command = [sys.executable, "-c", script, "fit", ROOT / "examples/plate.csv", *options]
-    assert subprocess.check_output(command, text=True).endswith("kernels: 0\n")
+    assert subprocess.check_output(command, text=True).endswith("numba: False\n")

@@ -19,9 +19,9 @@ from srtool.inference.dependence import (
     whitened,
 )
 from srtool.likelihoods import Outcome, family_named
+from srtool.search.compiling import calls, warm_up
 from srtool.search.guided.screening import screen
 from srtool.search.scoring.kernels import examine
-from srtool.search.warm_up import calls, warm_up
 
 ROWS = 120
 GLMS = {

@@ -9,13 +9,12 @@ from srtool.fitting.problem import Problem
 from srtool.formula.expression import Node, Ref, Softmax, add, shifted, without_guards
 from srtool.formula.formula import Formula
 from srtool.given.candidates import fit_candidate
-from srtool.given.plan import Candidate, Plan
+from srtool.given.plan import Candidate, Plan, with_names
 from srtool.given.result import CandidateFit
 from srtool.inference import Bounds, Prior, Spec, fit
 from srtool.model.records import Entry
 from srtool.pipeline.classes.pool import shape_of
 from srtool.pipeline.classes.run import brier_skill
-from srtool.search.grouped import with_names
 from srtool.search.settings import Found
 
 Search = Callable[[Problem], Found]
@@ -43,7 +42,7 @@ def grouped_scores(plan: Plan, problem: Problem, search: Search) -> CandidateFit
     x = problem.x.copy()
     x[:, plan.by] = 0
     found = search(replace(problem, x=x))
-    form = with_names(found.front[found.chosen].formula, problem)
+    form = with_names(found.front[found.chosen].formula, problem.columns)
     terms = (term for score in _scores(form) for term in Formula(score).terms)
     varying = [term.index for term in terms if isinstance(term, Ref)]
     is_shared = ~np.isin(np.arange(form.size), varying)

@@ -23,7 +23,6 @@ from srtool.formula.expression import (
 )
 from srtool.formula.formula import Formula, value_of
 from srtool.formula.functions import FUNCTIONS
-from srtool.search.families import piles_up_near_zero
 from srtool.search.finish.extrapolation import LinkTest, substituted
 from srtool.search.space.calendar import DAY, YEAR
 from srtool.search.space.features import round_to
@@ -59,7 +58,7 @@ def with_guards(formula: Formula, problem: Problem, trusted: bool = False) -> Fo
         low, high = _beyond(seen[0], -fall), _beyond(seen[1], rise)
         low = seen[0] if _is_a_bound(y.min(), y) else low
         high = seen[1] if _is_a_bound(y.max(), y) else high
-        is_positive = piles_up_near_zero(y) or (y.min() >= 0 and not np.any(y % 1))
+        is_positive = _piles_up_near_zero(y) or (y.min() >= 0 and not np.any(y % 1))
         if is_positive and not problem.family.has_events:
             low = max(low, 0.0)
     if problem.family.link == "logit":
@@ -91,6 +90,13 @@ def _overshoots(formula: Formula, problem: Problem, seen: tuple[float, float]) -
         mixed[:, index] = rng.choice(problem.x[:, index], _MOST_ROWS)
     values, (low, high) = formula.evaluate(mixed), seen
     return np.array([(values < 2 * low - high).any(), (values > 2 * high - low).any()])
+
+
+def _piles_up_near_zero(y: np.ndarray) -> bool:
+    """Whether zero is a floor that the values crowd against, and not just below them all."""
+    low, middle, high = np.quantile(y, [0.1, 0.5, 0.9])
+    is_skewed = low < 0.25 * high and high - middle > 1.2 * (middle - low)
+    return bool(y.min() == 0 or (y.min() > 0 and is_skewed))
 
 
 def _is_a_bound(value: float, y: np.ndarray) -> bool:
