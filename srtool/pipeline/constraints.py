@@ -38,7 +38,9 @@ def build_constraints(options: Options, columns: Sequence[Column]) -> Constraint
             [positions[name] for name in options.increasing],
             [positions[name] for name in options.decreasing],
         )
-    kept = dict.fromkeys([*options.require, *filter(None, [options.effect])])
+    # A formula shows the column of groups only if some constant differs between them.
+    exposure = None if options.effect == options.by else options.effect
+    kept = dict.fromkeys([*options.require, *filter(None, [exposure])])
     required = tuple(positions[name] for name in kept)
     return Constraints(options.functions, required, periods, admits, options.strict_units)
 

@@ -99,6 +99,9 @@ def _searched_forms(
     largest = np.argsort(-sizes, kind="stable")[: SEARCHED_GROUPS[settings.effort]]
     parts = [sample.x[:, by] == codes[k] for k in largest if sizes[k] >= _LEAST_ROWS_TO_SEARCH]
     family, forms = sample.family, dict[Node, Formula]()
+    # These searches cannot see the groups, which enter later through the constants.
+    required = tuple(index for index in settings.constraints.required if index != by)
+    settings = replace(settings, constraints=replace(settings.constraints, required=required))
     for done, rows in enumerate([*parts, np.ones(len(sample.y), dtype=bool)]):
         part = replace(sample.take(np.flatnonzero(rows)), family=family)
         part.x[:, by] = 0

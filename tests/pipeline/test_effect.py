@@ -123,6 +123,16 @@ def test_an_input_that_others_give_away_has_no_effect_to_show():
     assert np.isnan(effect.value) and np.isfinite(effect.crude.value)
 
 
+@pytest.mark.parametrize(("truth", "options"), [(0, {}), (2, {}), (2, {"require": "arm"})])
+def test_the_exposure_may_be_the_column_of_groups(truth, options):
+    rng = np.random.default_rng(0)
+    x = pd.DataFrame({"a": rng.normal(size=200), "b": rng.normal(size=200), "arm": [0, 1] * 100})
+    y = rng.normal(2 * x["a"] + x["b"] + truth * x["arm"])
+    model = SymbolicRegressor(effect="arm", by="arm", effort="quick", **options).fit(x, y).model_
+    assert model.effect.lower < truth < model.effect.upper < truth + 0.6
+    assert ("arm" in model.used_inputs) == bool(truth)
+
+
 def test_bad_input():
     x, linked, _ = confounded(60)
     with pytest.raises(SrtoolError, match="two classes at most"):
