@@ -43,7 +43,7 @@ def describe(
     return Estimates(
         form=form,
         common=common,
-        freedom=float(fit.errors.df),
+        degrees_of_freedom=float(fit.errors.df),
         scatter=_scatter(fit, per_denominator),
         family=fit.likelihood,
         back=Formula(back.of(Input(0))) if back else None,

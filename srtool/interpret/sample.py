@@ -111,10 +111,12 @@ class Sample:
         formula, estimates = self.model.formula, self.model.estimates
         if estimates is None:
             return self.fit.wald(formula) if self.fit else None
-        root = np.array(estimates.common.root)
-        fits = root.ndim == 2 and len(root) == formula.size
-        is_known = estimates.scatter and fits and not estimates.groups
-        return Wald(formula, root, estimates.freedom) if is_known else None
+        # Those of the likelihood's shape, such as a baseline's, follow the formula's own.
+        own = estimates.form.values[: formula.size]
+        if estimates.groups or not (estimates.scatter and np.array_equal(own, formula.values)):
+            return None
+        root = np.array(estimates.common.root)[: formula.size]
+        return Wald(formula, root, estimates.degrees_of_freedom) if len(root) else None
 
     @cached_property
     def unshrunk(self) -> Wald | None:

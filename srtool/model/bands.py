@@ -58,7 +58,7 @@ def _band(
         if denominators is not None:
             factor = np.interp(mean, *np.transpose(estimates.scatter))
             noise = factor * estimates.family.variance(mean) / denominators
-        critical = stdtrit(estimates.freedom, (1 + level) / 2)
+        critical = stdtrit(estimates.degrees_of_freedom, (1 + level) / 2)
         spread = _of_curve if denominators is None else _of_row
         limits = np.array(
             [spread(estimates, mean, variance + noise, s * critical) for s in (-1, 1)]

@@ -192,9 +192,10 @@ def _notes(estimates: Estimates) -> Iterator[str]:
             if chi.absolute
             else "Errors are scaled by the residuals; --absolute-sigma trusts the error bars."
         )
+        df = chi.degrees_of_freedom
         yield (
-            f"χ² = {rounded_text(chi.value, 4)} on {chi.freedom:.4g} degrees of freedom (reduced"
-            f" {rounded_text(chi.value / chi.freedom, 3)}), p = {chi.p_value:.2g}."
+            f"χ² = {rounded_text(chi.value, 4)} on {df:.4g} degrees of freedom (reduced"
+            f" {rounded_text(chi.value / df, 3)}), p = {chi.p_value:.2g}."
         )
         yield use
     if estimates.overdispersion:

@@ -81,7 +81,7 @@ class Compared:
 @dataclass(frozen=True)
 class ChiSquared:
     value: float
-    freedom: float
+    degrees_of_freedom: float
     p_value: float
     absolute: bool
 
@@ -98,7 +98,7 @@ class Estimates:
 
     form: Formula
     common: Curve
-    freedom: float
+    degrees_of_freedom: float
     scatter: tuple[tuple[float, ...], ...] = ()
     family: Family = NORMAL
     back: Formula | None = None

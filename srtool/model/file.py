@@ -33,6 +33,8 @@ def load(path: str | os.PathLike[str]) -> Any:
         document = read_document(data, name)
         if document["version"] == 1:
             document = _from_version_1(document)
+        if document["version"] == 2:
+            _from_version_2(document)
         kind: Any = ForecastModel if "horizon" in document else Model
         model = from_plain(document, System if document.get("kind") == KIND else kind)
         model.check()
@@ -53,3 +55,9 @@ def _from_version_1(document: dict[str, Any]) -> dict[str, Any]:
         for name in ("validation", "forecast"):
             document["front"][document["chosen"]][name] = document.get(name)
     return {**document, "family": {"name": "normal", "link": "identity"}}
+
+
+def _from_version_2(document: dict[str, Any]) -> None:
+    with suppress(LookupError, TypeError, AttributeError):
+        for record in (document["estimates"], document["estimates"]["chi_squared"]):
+            record["degrees_of_freedom"] = record.pop("freedom")

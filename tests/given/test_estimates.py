@@ -133,7 +133,7 @@ def test_chi_squared_and_absolute_errors(fit_table):
         np.testing.assert_allclose(errors, np.sqrt(np.diag(covariance)), rtol=1e-5)
         chi = model.estimates.chi_squared
         assert chi.value == pytest.approx(np.sum(((y - best[0] - best[1] * X) / sigma) ** 2))
-        assert chi.freedom == 19
+        assert chi.degrees_of_freedom == 19
 
 
 def test_several_formulas_are_ranked_and_the_best_is_kept(fit_table):

@@ -9,6 +9,7 @@ from sklearn.base import clone
 
 import srtool
 from srtool import SrtoolError, SymbolicRegressor, SymbolicSurvival
+from srtool.interpret import Explanation
 from srtool.likelihoods import Outcome
 from srtool.likelihoods.risk_sets import (
     cox_regression,
@@ -58,6 +59,8 @@ def test_typed_constants_and_errors_are_those_of_lifelines(family, late, values,
     found = model.constant_table().set_index("name").loc[["a", "b"]]
     assert found["value"].tolist() == pytest.approx(values, tolerance)
     assert found["standard_error"].tolist() == pytest.approx(errors, tolerance)
+    shown = Explanation(model, table).changes.set_index("input").loc["treated"]
+    assert (shown["high"] - shown["low"]) / 2 == pytest.approx(1.96 * errors[1], tolerance)
     ratio = model.entry.ratios[1]
     expected = np.exp(values[1] + np.array([0, -1.96, 1.96]) * errors[1])
     expected = expected if ratio.time is None else 1 / expected[[0, 2, 1]]
