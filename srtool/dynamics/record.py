@@ -41,7 +41,7 @@ def entry_of(task: SystemTask, form: Shooting, solution: Solution, missed: Array
         float(np.sum(solution.residuals**2)),
         runs.explained(runs.y - solution.residuals),
         runs.explained(runs.y - missed, held) if held.any() else None,
-        tuple(estimates(fit, name, node, profiled=name in named)[0] for name, node in quantities),
+        tuple(found for (found,) in estimates(fit, quantities, profiled=named)),
     )
 
 

@@ -27,7 +27,10 @@ def describe(
     form = Formula(fit.form.expression, tuple(fit.rows.constants)).with_values(fit.constants)
     named = [(str(c.name), Ref(i)) for i, c in enumerate(form.constants)]
     quantities: list[tuple[str, Node]] = [*named, *fit.candidate.derived.items()]
-    table = [_estimates(fit, name, node) for name, node in quantities]
+    # A form that a search made up has no name, and its errors are only a guide.
+    table = estimates(fit, quantities, profiled=dict(quantities) if fit.candidate.name else ())
+    for index in thresholds(fit.form):
+        table[index] = _with_step_limits(fit, index, table[index])
     curves = [
         _curve([column[group] for column in table], roots[group], rows=int(rows))
         for group, rows in enumerate(fit.rows.sizes)
@@ -56,17 +59,13 @@ def describe(
     )
 
 
-def _estimates(fit: CandidateFit, name: str, node: Node) -> list[Estimate]:
-    # A form that a search made up has no name, and its errors are only a guide.
-    found = estimates(fit, name, node, profiled=bool(fit.candidate.name))
-    is_step = isinstance(node, Ref) and node.index in thresholds(fit.form)
-    if not (is_step and any(each.status == "undetermined" for each in found)):
+def _with_step_limits(fit: CandidateFit, index: int, found: list[Estimate]) -> list[Estimate]:
+    if not any(each.status == "undetermined" for each in found):
         return found
-    assert isinstance(node, Ref)
-    if fit.by is not None and not fit.varies[node.index]:
-        return [Estimate(name, each.value) for each in found]
+    if fit.by is not None and not fit.varies[index]:
+        return [Estimate(each.name, each.value) for each in found]
     return [
-        Estimate(name, each.value, None, *step_limits(fit, group, node.index))
+        Estimate(each.name, each.value, None, *step_limits(fit, group, index))
         for group, each in enumerate(found)
     ]
 
@@ -121,7 +120,7 @@ def _scatter(fit: CandidateFit, per_denominator: bool) -> tuple[tuple[float, ...
 
 def _rivals(fit: CandidateFit, common: Curve) -> tuple[dict[str, float], ...]:
     """Those that the intervals do not already allow for."""
-    if any(e.status == "undetermined" for e in common.constants):
+    if not fit.rivals or any(e.status == "undetermined" for e in common.constants):
         return ()
 
     def is_allowed(e: Estimate, value: float) -> bool:
@@ -131,7 +130,7 @@ def _rivals(fit: CandidateFit, common: Curve) -> tuple[dict[str, float], ...]:
         )
 
     # A constant that is zero but for rounding takes many values.
-    weights = diagonals(fit.rows.linearise(fit.values)[0]).mean(axis=0)
+    weights = diagonals(fit.information).mean(axis=0)
     apart = (r for r in fit.rivals if weights @ (r - fit.constants) ** 2 > 1e6 * fit.rows.rounding)
     rivals = [list(zip(common.constants, rival.tolist(), strict=True)) for rival in apart]
     return tuple(

@@ -7,6 +7,7 @@ those leaves `S = M - Σ CᵀA⁻¹C`, and the cost is linear in the groups. All
 constant, and are zero where a constant takes no part.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -50,11 +51,25 @@ class Population:
 
 @dataclass(frozen=True, eq=False)
 class Spring:
-    """Adds `stiffness·(quantity - target)²` to each group's loss, to trace a profile."""
+    """Adds `stiffness·(quantity - target)²` to each group's loss, to trace a profile. A group's
+    quantity is the one of the `quantities` at its position in `pulled`.
+    """
 
-    quantity: Node
+    quantities: Sequence[Node]
+    pulled: np.ndarray
     target: np.ndarray
     stiffness: np.ndarray
+
+    def at(self, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Each group's quantity, and its slopes."""
+        value, slopes = np.empty(len(values)), np.empty(values.shape)
+        for position, quantity in enumerate(self.quantities):
+            own = self.pulled == position
+            value[own], slopes[own] = at_constants(quantity, values[own])
+        return value, slopes
+
+    def only(self, kept: np.ndarray) -> "Spring":
+        return Spring(self.quantities, self.pulled[kept], self.target[kept], self.stiffness[kept])
 
 
 @dataclass(frozen=True, eq=False)
@@ -101,7 +116,7 @@ class Objective:
             distances = self.population.distances(values)
             losses += (distances @ self.population.precision * distances).sum(axis=1)
         if self.spring is not None:
-            stretch = at_constants(self.spring.quantity, values)[0] - self.spring.target
+            stretch = self.spring.at(values)[0] - self.spring.target
             losses += self.spring.stiffness * stretch**2
         losses[np.isnan(losses) | ~self.bounds.hold(values)] = np.inf
         return losses
@@ -114,7 +129,7 @@ class Objective:
         if self.is_penalised:
             pull += self._penalty_slopes(values, gram)
         if self.spring is not None:
-            value, slopes = at_constants(self.spring.quantity, values)
+            value, slopes = self.spring.at(values)
             stiffness, slopes = self.spring.stiffness, finite(slopes * self.rows.free)
             gram += stiffness[:, None, None] * outer(slopes, slopes)
             pull += finite(stiffness * (self.spring.target - value))[:, None] * slopes
@@ -252,8 +267,9 @@ def _apart(
         if settled.all():
             break
         damping = np.maximum(np.where(helps, damping / 6, damping * 12), 1e-12).clip(max=1e8)
-        if settled.mean() >= 0.5 and settled @ rows.sizes > _IDLE_ROWS and not objective.spring:
-            rest, going = replace(objective, rows=rows.only(~settled)), ~settled
+        if settled.mean() >= 0.5 and settled @ rows.sizes > _IDLE_ROWS:
+            going, spring = ~settled, objective.spring
+            rest = replace(objective, rows=rows.only(going), spring=spring and spring.only(going))
             ends = _apart(rest, values[going], damping[going], steps - done, tolerance)
             values[going], losses[going] = ends
             break

@@ -1,13 +1,17 @@
 """Standard errors and intervals of a fit's constants, and of values derived from them."""
 
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 from scipy.special import stdtrit
 
 from srtool.formula.expression import Node, Ref, walk
+from srtool.formula.formula import Formula
 from srtool.inference.predictors import at_constants
-from srtool.inference.profile import profile_limit
+from srtool.inference.profile import profile_limits
 from srtool.inference.result import Fit
 from srtool.model.estimates import LEVEL, Estimate
 
@@ -21,20 +25,45 @@ _MOST_PROFILE_WORK = 400_000
 _MOST_COUPLED = 40
 
 
-def estimates(fit: Fit, name: str, node: Node, profiled: bool = True) -> list[Estimate]:
-    """Of one function of the constants, for each group. The interval is the profile's, where that
-    is wanted, valid and quick, and else the delta method's.
+class _Delta(NamedTuple):
+    """What the delta method says of one quantity, for each group. An interval reaches its `margin`
+    to each side, or else to the `limits`, where the constants have `moved`.
     """
-    values, slopes = at_constants(node, fit.values)
-    if not fit.rows.free[_constants_in(node)].any():
-        return [Estimate(name, float(value), status="fixed") for value in values]
-    if not (df := fit.errors.df) > 0:
-        return [Estimate(name, float(value)) for value in values]
-    errors, limits, moved = _delta_limits(fit, node, fit.values, fit.errors.roots, df)
-    is_known = np.isfinite(errors) & fit.errors.determines(slopes)
-    margin = np.where(is_known, stdtrit(df, (1 + LEVEL) / 2) * errors, 0.0)
-    if profiled and _can_profile(fit) and not _is_quadratic(fit, moved):
-        limits = np.array([_profile(fit, node, side * margin) for side in (-1, 1)])
+
+    values: Array
+    errors: Array
+    margin: Array
+    limits: Array
+    moved: list[Array]
+
+
+def estimates(
+    fit: Fit, quantities: Sequence[tuple[str, Node]], profiled: Collection[str]
+) -> list[list[Estimate]]:
+    """Of each named function of the constants, for each group. The interval is the profile's, where
+    the name is among the `profiled` and that is valid and quick, and else the delta method's.
+    """
+    deltas = {
+        node: _delta(fit, node, fit.values, fit.errors.roots, fit.errors.df)
+        for _, node in quantities
+        if _is_free(fit, node) and fit.errors.df > 0
+    }
+    wanted = {node for name, node in quantities if name in profiled and _can_profile(fit)}
+    margins = {
+        node: np.where(_is_known(fit, node, delta), delta.margin, 0.0)
+        for node, delta in deltas.items()
+        if node in wanted and not _is_quadratic(fit, delta)
+    }
+    for node, limits in zip(margins, _profiles(fit, margins), strict=True):
+        deltas[node] = deltas[node]._replace(limits=limits)
+    return [_estimates(fit, name, node, deltas.get(node)) for name, node in quantities]
+
+
+def _estimates(fit: Fit, name: str, node: Node, delta: _Delta | None) -> list[Estimate]:
+    if delta is None:
+        values, is_free = at_constants(node, fit.values)[0].tolist(), _is_free(fit, node)
+        return [Estimate(name, value, status="fitted" if is_free else "fixed") for value in values]
+    values, limits = delta.values, delta.limits
     is_held, bounds = np.zeros(len(values), dtype=bool), fit.objective.bounds
     if isinstance(node, Ref) and len(bounds.limits):
         ends = bounds.ends(fit.values, node.index, fit.rows.free)
@@ -43,12 +72,12 @@ def estimates(fit: Fit, name: str, node: Node, profiled: bool = True) -> list[Es
         for end in filter(np.isfinite, ends):
             limits = np.where(np.abs(limits - end) < 1e-4 * np.abs(values - end), end, limits)
         limits = np.clip(limits, *ends)
-    found = _as_estimates(name, values, errors, limits, margin)
+    found = _as_estimates(name, delta._replace(limits=limits))
     return [
         (replace(e, status="at a bound", standard_error=None) if held else e)
         if known
         else Estimate(name, e.value, status="undetermined")
-        for e, known, held in zip(found, is_known, is_held, strict=True)
+        for e, known, held in zip(found, _is_known(fit, node, delta), is_held, strict=True)
     ]
 
 
@@ -56,14 +85,19 @@ def central_estimate(fit: Fit, name: str, node: Node) -> Estimate | None:
     """At the centre of the groups; None if it is the same in all of them."""
     if not fit.varies[_constants_in(node)].any():
         return None
-    centre = fit.constants[None]
-    error, limits, _ = _delta_limits(fit, node, centre, fit.root[None], fit.df)
-    margin = error * fit.critical_value(LEVEL)
-    return _as_estimates(name, at_constants(node, centre)[0], error, limits, margin)[0]
+    return _as_estimates(name, _delta(fit, node, fit.constants[None], fit.root[None], fit.df))[0]
 
 
 def _constants_in(node: Node) -> list[int]:
     return [part.index for part in walk(node) if isinstance(part, Ref)]
+
+
+def _is_free(fit: Fit, node: Node) -> bool:
+    return bool(fit.rows.free[_constants_in(node)].any())
+
+
+def _is_known(fit: Fit, node: Node, delta: _Delta) -> Array:
+    return np.isfinite(delta.errors) & fit.errors.determines(at_constants(node, fit.values)[1])
 
 
 def _active_bounds(fit: Fit) -> Array:
@@ -89,49 +123,56 @@ def _rise(fit: Fit) -> float:
     return float(stdtrit(fit.errors.df, (1 + LEVEL) / 2) ** 2 * fit.dispersion)
 
 
-def _is_quadratic(fit: Fit, moved: list[Array]) -> bool:
+def _is_quadratic(fit: Fit, delta: _Delta) -> bool:
     """Whether the delta method's limits are the profile's, as closely as that would be traced."""
     if fit.objective.is_coupled:
         return False
     least = fit.objective.losses(fit.values)
-    return all(np.allclose(fit.objective.losses(v) - least, _rise(fit), 4e-3, 0) for v in moved)
+    rises = (fit.objective.losses(values) - least for values in delta.moved)
+    return all(np.allclose(rise, _rise(fit), 4e-3, 0) for rise in rises)
 
 
-def _profile(fit: Fit, node: Node, margin: Array) -> Array:
-    def limit(pulled: Array | bool) -> Array:
-        return profile_limit(fit.objective, fit.values, node, margin * pulled, _rise(fit))
+def _profiles(fit: Fit, margins: Mapping[Node, Array]) -> Array:
+    """Quantities by sides by groups."""
+    nodes = [node for node in margins for _ in range(2)]
+    signed = np.array([side * margin for margin in margins.values() for side in (-1, 1)])
+    trace = partial(profile_limits, fit.objective, fit.values, rise=_rise(fit))
 
-    if not fit.objective.is_coupled:
-        return limit(True)
-    groups = np.eye(len(margin), dtype=bool)
-    if not fit.varies[_constants_in(node)].any():
-        return np.full(len(margin), limit(groups[0])[0])
-    return np.array([limit(pulled)[pulled][0] for pulled in groups])
+    def alone(node: Node, margin: Array) -> Array:
+        groups = np.eye(len(margin), dtype=bool)
+        if not fit.varies[_constants_in(node)].any():
+            return np.full(len(margin), trace([node], margin * groups[:1])[0, 0])
+        return np.array([trace([node], margin[None] * pulled)[0, pulled][0] for pulled in groups])
+
+    # Only a formula takes other constants in each copy of the rows.
+    can_copy = isinstance(fit.rows.predictors[0], Formula) and not fit.objective.is_coupled
+    found = trace(nodes, signed) if can_copy and nodes else list(map(alone, nodes, signed))
+    return np.reshape(found, (len(margins), 2, len(fit.values)))
 
 
 @np.errstate(all="ignore")
-def _delta_limits(
-    fit: Fit, node: Node, values: Array, roots: Array, df: float
-) -> tuple[Array, Array, list[Array]]:
-    """Standard errors by the delta method, the quantity's limits, and the constants there. Those
-    move as far as they may in the direction that changes it most: by a factor, if log-normal.
+def _delta(fit: Fit, node: Node, values: Array, roots: Array, df: float) -> _Delta:
+    """The constants move as far as they may in the direction that changes the quantity most: by a
+    factor, if they are log-normal.
     """
     logs = fit.mixed is not None and fit.mixed.population.logs
     centre, slopes = at_constants(node, values)
     along = np.einsum("gi,gir->gr", slopes, roots)
     errors = np.linalg.norm(along, axis=1)
     direction = np.nan_to_num(np.einsum("gir,gr->gi", roots, along) / errors[:, None])
-    move = stdtrit(df, (1 + LEVEL) / 2) * direction
+    critical = stdtrit(df, (1 + LEVEL) / 2)
+    move = critical * direction
     moved = [np.where(logs, values * np.exp(s / values), values + s) for s in (-move, move)]
     low, high = (at_constants(node, each)[0] for each in moved)
     # Past a pole or the end of a domain, that side is open.
     limits = np.where(low <= centre, low, -np.inf), np.where(high >= centre, high, np.inf)
-    return np.where(np.isfinite(centre), errors, np.nan), np.array(limits), moved
+    errors = np.where(np.isfinite(centre), errors, np.nan)
+    return _Delta(centre, errors, critical * errors, np.array(limits), moved)
 
 
-def _as_estimates(
-    name: str, values: Array, errors: Array, limits: Array, margin: Array
-) -> list[Estimate]:
+@np.errstate(all="ignore")
+def _as_estimates(name: str, delta: _Delta) -> list[Estimate]:
+    values, errors, margin, limits, _ = delta
     limits = np.where(margin > 1e-12 * np.abs(values), limits, [values - margin, values + margin])
     is_lopsided = (
         np.abs(np.abs(limits - values) - margin) > _LOPSIDED * margin + 1e-12 * np.abs(values)

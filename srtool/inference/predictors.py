@@ -91,9 +91,12 @@ def parts_of(
 @np.errstate(all="ignore")
 def at_constants(node: Node, values: Array) -> tuple[Array, Array]:
     """A function of the constants alone, and its slopes, for each row of `values`."""
+    slopes = np.zeros(values.shape)
+    if isinstance(node, Ref):
+        slopes[:, node.index] = 1.0
+        return values[:, node.index].copy(), slopes
     alongs = {Ref(index): index for index in range(values.shape[1])}
     value, found = linearised(node, values.T, np.empty((len(values), 0)), alongs)
-    slopes = np.zeros(values.shape)
     for index, slope in found.items():
         slopes[:, index] = slope
     return value + np.zeros(len(values)), slopes

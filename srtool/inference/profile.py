@@ -4,35 +4,40 @@ A spring pulls the value towards a target while everything else is refitted. Whe
 rest, the loss is the least for that value. So constants and derived values are treated alike.
 """
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
 
 from srtool.formula.expression import Node
 from srtool.inference.arrow import Objective, Spring, descend
-from srtool.inference.predictors import at_constants
 
 _MOST_TRIES = 24
 # In units of the symmetric interval's margin. A profile that is still low there is open.
 _FARTHEST = 3000.0
 
 
-def profile_limit(
+def profile_limits(
     objective: Objective,
-    values: np.ndarray,
-    quantity: Node,
-    margin: np.ndarray,
+    optimum: np.ndarray,
+    quantities: Sequence[Node],
+    margins: np.ndarray,
     rise: float,
 ) -> np.ndarray:
-    """One limit for each group whose `margin`, the symmetric limit's signed distance, is not 0.
+    """Quantities by groups: a limit wherever the margin, the symmetric limit's signed distance, is
+    not 0. The rows are copied for each quantity, so that all descend at once.
 
-    Of coupled groups, only one can be pulled at a time.
+    Coupled groups cannot be copied, and only one of them can be pulled at a time.
     """
+    objective = replace(objective, rows=objective.rows.repeated(len(quantities)))
+    values = optimum = np.tile(optimum, (len(quantities), 1))
+    pulled, margin = np.arange(len(quantities)).repeat(margins.shape[1]), margins.ravel()
+    spring = Spring(quantities, pulled, *np.zeros((2, len(values))))
 
     def total(losses: np.ndarray) -> np.ndarray:
         return np.full_like(losses, losses.sum()) if objective.is_coupled else losses
 
-    least, centre = total(objective.losses(values)), at_constants(quantity, values)[0]
+    least, centre = total(objective.losses(values)), spring.at(values)[0]
     is_open, was_low = margin != 0, np.zeros(len(values), dtype=bool)
     # Points on the profile: a distance as a share of the margin, and a height, 1 at the limit.
     below, above = np.zeros((2, len(values))), np.full((2, len(values)), np.inf)
@@ -40,9 +45,10 @@ def profile_limit(
     for _ in range(_MOST_TRIES):
         with np.errstate(all="ignore"):
             stiffness = np.where(is_open, 100 * rise / ((aim - below[0]) * margin) ** 2, 0.0)
-            spring = Spring(quantity, np.where(is_open, centre + aim * margin, centre), stiffness)
+            target = np.where(is_open, centre + aim * margin, centre)
+            spring = replace(spring, target=target, stiffness=stiffness)
             reached = descend(replace(objective, spring=spring), values, 25, 1e-6)[1]
-            distance = (at_constants(quantity, reached)[0] - centre) / margin
+            distance = (spring.at(reached)[0] - centre) / margin
             height = np.sqrt(np.maximum(total(objective.losses(reached)) - least, 0) / rise)
             is_low, is_there = height < 1, np.abs(height - 1) < 2e-3
             is_stopped = is_low & (distance - below[0] < 1e-3 * (aim - below[0]))
@@ -62,4 +68,6 @@ def profile_limit(
             onward = np.clip(there, 1.01 * distance, 5 * aim)
             aim = np.where(np.isfinite(above[0]), between, np.where(there > 0, onward, 5 * aim))
         values, was_low = np.where(is_low[:, None], reached, values), is_low
-    return centre + np.where(margin != 0, found, np.nan) * margin
+        if not objective.is_coupled:
+            values = np.where(is_open[:, None], values, optimum)
+    return (centre + np.where(margin != 0, found, np.nan) * margin).reshape(margins.shape)

@@ -92,12 +92,17 @@ class Fit:
         return Arrow(self.objective, self.values, *self.objective.linearise(self.values))
 
     @cached_property
+    def information(self) -> Array:
+        """Each group's, from its rows alone, at a dispersion of 1."""
+        return self.rows.linearise(self.values)[0]
+
+    @cached_property
     def effective_df(self) -> float:
         """How many constants the rows pay for. One that a prior holds counts for less."""
         objective = self.objective
         if objective.population is None and objective.prior is None:
             return float(objective.shared.sum() + objective.varies.sum() * len(self.rows))
-        return float(np.sum(self.rows.linearise(self.values)[0] * self.arrow.covariance))
+        return float(np.sum(self.information * self.arrow.covariance))
 
     @property
     def residual_df(self) -> float:

@@ -49,9 +49,14 @@ class GroupRows:
     @classmethod
     def whole(cls, form: Formula, problem: Problem, copies: int = 1) -> "GroupRows":
         """All rows as one group; in several `copies`, to descend from several starts at once."""
-        rows = len(problem.y)
-        repeated = problem.take(np.tile(np.arange(rows), copies)) if copies > 1 else problem
-        return cls([form], repeated, np.full(copies, rows))
+        return cls([form], problem, np.array([len(problem.y)])).repeated(copies)
+
+    def repeated(self, copies: int) -> "GroupRows":
+        """All the groups, so many times over."""
+        if copies == 1:
+            return self
+        rows = np.tile(np.arange(len(self.counts)), copies)
+        return GroupRows(self.predictors, self.problem.take(rows), np.tile(self.sizes, copies))
 
     @property
     def form(self) -> Formula:
