@@ -1,11 +1,11 @@
 """`srtool fit`: from a file to a formula, its scores, a model file and a report."""
 
 import inspect
+from functools import partial
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from srtool.cli import forecast
 from srtool.cli.reading import reads_a_table
 from srtool.errors import SrtoolError
 from srtool.pipeline.declaration import BadOptionError, Declared, declared
@@ -60,20 +60,28 @@ def fit(
     roles = Roles(**{name: given.pop(name) for name in declared(Roles) if name in given})
     try:
         options = checked_options(**{"n_jobs": -1, "validate": True, **given})
-        request = Request(files, reading, roles, options, earlier, out, as_json, not no_report)
+        request = Request(files, reading, roles, options, out, as_json, not no_report)
         if roles.states or is_system(options.formula):
-            from srtool.cli.fit_system import run_system
+            from srtool.cli.fit_system import fit_equations
 
             if horizon is not None or known or earlier is not None:
                 raise SrtoolError("--horizon, --known and --from do not apply to --states")
-            return run_system(request)
+            return run(request, fit_equations)
         if roles.time is not None:
             raise SrtoolError("--time is for differential equations, and needs --states")
         if horizon is not None:
-            return forecast.run_fit(request, horizon, known or [])
+            from srtool.cli.fit_forecast import fit_series
+
+            if earlier is not None:
+                raise SrtoolError("--from cannot be used in a forecast")
+            return run(request, partial(fit_series, horizon=horizon, known=known or []))
         if known:
             raise SrtoolError("--known is for a forecast, and needs --horizon")
-        run(request, context)
+        from srtool.cli.fit_formula import fit_formula
+        from srtool.model.file import load_formula
+
+        start = None if earlier is None else load_formula(earlier)
+        run(request, partial(fit_formula, earlier=start, context=context))
     except BadOptionError as error:
         raise SrtoolError(f"{declared(Options)[error.option].flag} {error.problem}") from None
 

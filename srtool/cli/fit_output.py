@@ -4,7 +4,6 @@ import shlex
 import shutil
 from collections.abc import Sequence
 from datetime import datetime, timedelta
-from pathlib import Path
 from typing import Any
 
 import typer
@@ -15,7 +14,7 @@ from srtool.formula.printing.units import unit_lines
 from srtool.formula.unit_equations import unit_in
 from srtool.likelihoods.ordinal import Ordinal
 from srtool.model.model import Model
-from srtool.model.plain_data import named_constants, to_plain
+from srtool.model.plain_data import named_constants
 from srtool.model.records import Ratio, Scores
 from srtool.model.summary import r2_text
 from srtool.pipeline.advice import dominant_inputs
@@ -80,7 +79,7 @@ def quoted_command(words: Sequence[str]) -> str:
     return shlex.join(["srtool", *words])
 
 
-def result_object(model: Model, folder: Path, report: Path | None) -> dict[str, Any]:
+def result_object(model: Model) -> dict[str, Any]:
     """What --json prints."""
 
     def scores(name: str, found: Scores | None) -> dict[str, Any]:
@@ -90,7 +89,7 @@ def result_object(model: Model, folder: Path, report: Path | None) -> dict[str, 
         return {"input": model.columns[ratio.input].name, "change": ratio.change}
 
     centiles = model.entry.centiles
-    result = {
+    return {
         "target": model.target,
         "family": model.family.name,
         "link": model.family.link,
@@ -149,10 +148,7 @@ def result_object(model: Model, folder: Path, report: Path | None) -> dict[str, 
         "stability": model.stability,
         "notices": model.notices,
         "device": model.device,
-        "model": str(folder / "model.json"),
-        "report": report and str(report),
     }
-    return to_plain(result, not_finite=lambda _: None)
 
 
 def _wrapped(label: str, items: list[str], width: int) -> list[str]:

@@ -10,7 +10,7 @@ from srtool.pipeline.fit import Watcher
 
 
 @contextmanager
-def watched(show: Callable[[Model], None]) -> Iterator[Watcher]:
+def watched(show: Callable[[Model], None] = lambda _: None) -> Iterator[Watcher]:
     """The first Ctrl-C asks the search to stop. A second one ends the program.
 
     `show` is called with the bar out of its way, as soon as the formula is known.

@@ -29,7 +29,6 @@ from srtool.errors import SrtoolError
 from srtool.formula.formula import Formula
 from srtool.formula.parse import parse_definitions
 from srtool.model.system import System
-from srtool.pipeline.fit import COMPILING
 from srtool.search import warm_up
 from srtool.search.settings import Constraints, Control, Settings
 
@@ -52,7 +51,7 @@ def fit_system(
     control = control or Control()
     is_searched = task.template is None or bool(task.template.holes)
     if is_searched:
-        warm_up(lambda: say(COMPILING), integrator.warm_up)
+        warm_up(say, integrator.warm_up)
     else:
         integrator.warm_up()
     if task.options.time_limit is not None:

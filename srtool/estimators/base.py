@@ -22,7 +22,8 @@ from srtool.model.model import Model
 from srtool.model.summary import baseline_warnings
 from srtool.pipeline.arrays import table_of_arrays, typed_inputs
 from srtool.pipeline.declaration import declared, listed
-from srtool.pipeline.fit import Watcher, fit_model, start_engine
+from srtool.pipeline.engine import started_engine
+from srtool.pipeline.fit import Watcher, fit_model
 from srtool.pipeline.options import Options, checked_options
 from srtool.pipeline.task import prepare_task
 from srtool.table.selection import MIN_ROWS
@@ -199,8 +200,8 @@ class SymbolicEstimator(BaseEstimator):
         task = prepare_task(table, roles, _options(given, names), earlier)
         if not labels and len(task.target.classes) > 2:
             raise SrtoolError("three or more classes need the SymbolicClassifier")
-        backend = start_engine(task, logging.getLogger("srtool").warning)
-        self.model_ = replace(fit_model(task, backend, Watcher()), features=tuple(names))
+        with started_engine(task, logging.getLogger("srtool").warning) as engine:
+            self.model_ = replace(fit_model(task, engine, Watcher()), features=tuple(names))
         notices = (
             notice.removesuffix(" --input keeps a column.") for notice in self.model_.notices
         )

@@ -43,11 +43,10 @@ def nonlinear_model(
         return None
 
     from srtool.fitting.cpu import CpuBackend
-    from srtool.pipeline.fit import COMPILING
     from srtool.search import find_formulas, warm_up
 
     began = time.monotonic()
-    warm_up(lambda: say(COMPILING))
+    warm_up(say)
     if control.deadline is not None:  # no time limit counts compiling
         control.deadline += time.monotonic() - began
     settings = Settings(

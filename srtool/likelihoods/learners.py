@@ -5,6 +5,7 @@ are standardised. scikit-learn is slow to import, so each function does that its
 """
 
 from functools import cache
+from importlib import import_module
 from typing import Any
 
 import numpy as np
@@ -13,6 +14,11 @@ from threadpoolctl import ThreadpoolController
 Array = np.ndarray
 
 BOOSTING = "gradient boosting"
+
+
+def import_learners() -> None:
+    for module in ("linear_model", "ensemble"):
+        import_module(f"sklearn.{module}")
 
 
 def least_squares(x: Array, y: Array, weights: Array, new: Array) -> Array:

@@ -9,23 +9,21 @@ import numpy as np
 from threadpoolctl import ThreadpoolController
 
 from srtool.errors import SrtoolError
-from srtool.fitting.backend import Backend
-from srtool.fitting.opening import open_backend
 from srtool.fitting.problem import Problem
 from srtool.formula.printing.rounding import with_digits
 from srtool.likelihoods import r_squared
 from srtool.model.model import Model
 from srtool.pipeline.centiles import weighted_by_spread, with_centiles, with_dispersions
 from srtool.pipeline.effect import check_exposure, find_effects
+from srtool.pipeline.engine import Engine
 from srtool.pipeline.estimates import with_estimates, with_standard_errors
 from srtool.pipeline.hazard_ratios import with_ratios
 from srtool.pipeline.method import Method, with_own_ranges
 from srtool.pipeline.outlier_notices import outlier_notice, stray_notice
 from srtool.pipeline.stopping import CutShort
 from srtool.pipeline.task import Task
+from srtool.search import Map
 from srtool.search.settings import Control, Found
-
-COMPILING = "Compiling the kernels. This takes about half a minute, on the first run only."
 
 
 def _ignore(*_: object) -> None:
@@ -44,21 +42,11 @@ class Watcher:
     control: Control = field(default_factory=Control)
 
 
-def start_engine(task: Task, say: Callable[[str], None]) -> Backend:
-    """Everything slow that no time limit should count."""
-    backend = open_backend(task.options.backend, task.options.device)
-    if task.options.searches or task.options.spread or (task.given and task.given.has_holes):
-        from srtool.search import warm_up
-
-        warm_up(lambda: say(COMPILING))
-    return backend
-
-
-def fit_model(task: Task, backend: Backend, watcher: Watcher) -> Model:
+def fit_model(task: Task, engine: Engine, watcher: Watcher) -> Model:
     # A threaded BLAS sums in another order, and would make the result depend on the cores.
     # Arithmetic on far-fetched formulas overflows, and whatever is kept is checked to be finite.
     with _thread_pools().limit(limits=1, user_api="blas"), np.errstate(all="ignore"):
-        return _fit_model(task, backend, watcher)
+        return _fit_model(task, engine, watcher)
 
 
 @cache
@@ -67,14 +55,14 @@ def _thread_pools() -> ThreadpoolController:
     return ThreadpoolController()
 
 
-def _fit_model(task: Task, backend: Backend, watcher: Watcher) -> Model:
+def _fit_model(task: Task, engine: Engine, watcher: Watcher) -> Model:
     options, control = task.options, watcher.control
     if options.time_limit is not None:
         control.deadline = time.monotonic() + options.time_limit
     control.report = lambda share, r2: watcher.progress(
         "Searching" if np.isnan(r2) else f"Searching (R² {r2:.3f})", share
     )
-    method = Method.of(task, backend, control)
+    method = Method.of(task, engine.backend, control)
     if options.effect is not None:
         check_exposure(options.effect, task.problem)
     watcher.progress("Searching" if options.searches else "Fitting", 0.0)
@@ -88,7 +76,7 @@ def _fit_model(task: Task, backend: Backend, watcher: Watcher) -> Model:
     kept = np.delete(np.arange(len(task.problem.y)), found.outliers)
     fitted = with_own_ranges(task.problem.take(kept)) if found.outliers else task.problem
     fitted = replace(fitted, family=found.family)
-    model = _first_model(task, found, fitted, task.row_numbers[kept], backend.device)
+    model = _first_model(task, found, fitted, task.row_numbers[kept], engine.backend.device)
     model = _with_digits(model, task.problem, range(len(model.front)))
     if options.spread:
         model = with_centiles(model, method, fitted)
@@ -97,7 +85,7 @@ def _fit_model(task: Task, backend: Backend, watcher: Watcher) -> Model:
     if not (options.validate and found.chosen):
         watcher.found(model)
     if options.validate:
-        model = _validated(model, method, task.problem, found, watcher)
+        model = _validated(model, method, task.problem, found, watcher, engine.learn)
         found = replace(found, chosen=model.chosen)
     printed = model.formula
     model = with_estimates(model, method, task.problem, found)
@@ -167,7 +155,7 @@ def _first_model(
 
 
 def _validated(
-    model: Model, method: Method, problem: Problem, found: Found, watcher: Watcher
+    model: Model, method: Method, problem: Problem, found: Found, watcher: Watcher, learn: Map
 ) -> Model:
     from srtool.pipeline.validation.run import validate
 
@@ -177,7 +165,8 @@ def _validated(
             watcher.found(replace(model, chosen=chosen))
 
     found = replace(found, front=model.front)
-    found = validate(method, problem, found, partial(watcher.progress, "Validating"), announce)
+    report = partial(watcher.progress, "Validating")
+    found = validate(method, problem, found, learn, report, announce)
     entry = found.front[found.chosen]
     model = replace(model, front=found.front, chosen=found.chosen)
     return replace(model, validation=entry.validation, forecast=entry.forecast)

@@ -48,8 +48,8 @@ class _RefuseToCompile(event.Listener):
         pass
 
 
-def warm_up(announce: Callable[[], None] | None = None, *others: Callable[[], None]) -> None:
-    """`announce` is called once if the kernels are not in the cache on disk yet. The `others`
+def warm_up(say: Callable[[str], None] | None = None, *others: Callable[[], None]) -> None:
+    """`say` hears if the kernels are not in the cache on disk yet. The `others`
     run further kernels.
     """
     try:
@@ -58,8 +58,8 @@ def warm_up(announce: Callable[[], None] | None = None, *others: Callable[[], No
             for run in others:
                 run()
     except _CacheMiss:
-        if announce:
-            announce()
+        if say:
+            say("Compiling the kernels. This takes under half a minute, on the first run only.")
         _compile_side_by_side()
         for run in others:
             run()

@@ -6,8 +6,9 @@ import signal
 import sys
 import threading
 import warnings
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor, wait
+from contextlib import contextmanager
 from typing import Any, TypeVar
 
 import numpy as np
@@ -16,6 +17,7 @@ from srtool.search.settings import Control
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
+Map = Callable[[Callable[[Any], Any], Iterable[Any]], Iterator[Any]]
 
 _POLL_SECONDS = 0.05
 # In a worker, the work for the item at a position.
@@ -46,24 +48,49 @@ def in_processes(
     one would take longer than a small table's searches. Where forking is unsafe, threads serve.
     """
     jobs = min(jobs, len(items))
-    is_main = threading.current_thread() is threading.main_thread()
-    if jobs < 2 or sys.platform != "linux" or not is_main or multiprocessing.parent_process():
+    if jobs < 2 or not _can_fork():
         yield from in_parallel(work, items, max(jobs, 1), control)
         return
-    context = multiprocessing.get_context("fork")
-    stop = context.RawValue("b", False)
-    pool = ProcessPoolExecutor(
-        jobs, context, _start_worker, (lambda position: work(items[position]), control, stop)
-    )
-    try:
-        # Python warns of a fork beside other threads. The workers take none of their locks.
-        with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
-            futures = [pool.submit(_run, position) for position in range(len(items))]
-        for future in futures:
+    with _forked(jobs, lambda position: work(items[position]), control) as (pool, stop):
+        for future in [pool.submit(_run, position) for position in range(len(items))]:
             while wait([future], _POLL_SECONDS).not_done:
                 if control.interrupted.is_set():
                     stop.value = True
             yield future.result()
+
+
+@contextmanager
+def standing_by(prepare: Callable[[], None], jobs: int) -> Iterator[Map]:
+    """A `map` that runs in another process, which `prepare`s while this one goes on.
+
+    Its arguments must pickle. With one job, or where forking is unsafe, it is `map` itself.
+    """
+    if jobs < 2 or not _can_fork():
+        yield map
+        return
+    with _forked(1, lambda _: prepare(), Control()) as (pool, _):
+        pool.submit(_run, 0)
+        yield pool.map
+
+
+def _can_fork() -> bool:
+    is_main = threading.current_thread() is threading.main_thread()
+    return sys.platform == "linux" and is_main and not multiprocessing.parent_process()
+
+
+@contextmanager
+def _forked(
+    count: int, work_at: Callable[[int], Any], control: Control
+) -> Iterator[tuple[ProcessPoolExecutor, Any]]:
+    """The workers, and a flag that interrupts their `control`."""
+    context = multiprocessing.get_context("fork")
+    stop = context.RawValue("b", False)
+    pool = ProcessPoolExecutor(count, context, _start_worker, (work_at, control, stop))
+    try:
+        # Python warns of a fork beside other threads. The workers take none of their locks.
+        with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
+            pool.submit(int)
+        yield pool, stop
     finally:
         stop.value = True
         pool.shutdown(cancel_futures=True)

@@ -112,7 +112,7 @@ def test_a_terminal_is_asked_for_the_target_of_a_wide_table(command, monkeypatch
     assert json.loads(command(*words)[1])["target"] == "g"
     answers = iter(["nonsense", "3"])
     monkeypatch.setattr("typer.prompt", lambda *_, **__: next(answers))
-    monkeypatch.setattr("srtool.cli.fit_run._at_terminal", lambda: True)
+    monkeypatch.setattr("srtool.cli.fit_formula._at_terminal", lambda: True)
     assert json.loads(command(*words)[1])["target"] == "c"
 
 

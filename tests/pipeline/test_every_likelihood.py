@@ -8,8 +8,10 @@ import pandas as pd
 import pytest
 
 import srtool
+from srtool.fitting.cpu import CpuBackend
 from srtool.likelihoods import FAMILIES, Outcome
-from srtool.pipeline.fit import Watcher, fit_model, start_engine
+from srtool.pipeline.engine import Engine
+from srtool.pipeline.fit import Watcher, fit_model
 from srtool.pipeline.options import Options, Roles
 from srtool.pipeline.task import prepare_task
 
@@ -51,7 +53,7 @@ def test_it_finds_both_inputs_and_survives_its_file(name, way, tmp_path):
     with warnings.catch_warnings():
         warnings.simplefilter("error", RuntimeWarning)
         task = prepare_task(table, roles, options)
-        model = fit_model(task, start_engine(task, print), Watcher())
+        model = fit_model(task, Engine(CpuBackend()), Watcher())
     assert model.family.name == name and {"x", "z"} <= set(model.used_inputs)
     expected = model.expected(table)
     assert model.family.explained(task.problem.outcome, expected, np.ones(ROWS)) > 0.08

@@ -5,7 +5,9 @@ import pandas as pd
 import pytest
 
 from srtool.errors import SrtoolError
-from srtool.pipeline.fit import Watcher, fit_model, start_engine
+from srtool.fitting.cpu import CpuBackend
+from srtool.pipeline.engine import Engine
+from srtool.pipeline.fit import Watcher, fit_model
 from srtool.pipeline.options import checked_options
 from srtool.pipeline.task import Roles, prepare_task
 
@@ -14,7 +16,7 @@ DECAY = "a*exp(-k*x) + c"
 
 def fit(table, roles=None, **options):
     task = prepare_task(table, roles or Roles("y"), checked_options(effort="quick", **options))
-    return fit_model(task, start_engine(task, print), Watcher())
+    return fit_model(task, Engine(CpuBackend()), Watcher())
 
 
 def errors_of(model):

@@ -2,11 +2,12 @@
 
 import warnings
 from math import tau
+from typing import NamedTuple
 
 import numpy as np
 
 from srtool.fitting.problem import Problem
-from srtool.likelihoods import Prediction
+from srtool.likelihoods import Likelihood, Outcome, Prediction
 from srtool.pipeline.validation.folds import Fold, at_most
 
 CALENDAR_HOURS = (24.0, 168.0, 8766.0)
@@ -48,20 +49,36 @@ class Features:
         return np.column_stack([x[:, self.plain], *phases, *indicators])
 
 
-def predict_baselines(problem: Problem, fold: Fold) -> dict[str, Prediction]:
-    """For the fold's held-out rows. There are none if there is nothing to learn, or learn from."""
+class Lesson(NamedTuple):
+    """What the baselines learn from in one fold, and the `new` rows that they predict."""
+
+    family: Likelihood
+    x: np.ndarray
+    outcome: Outcome
+    weights: np.ndarray
+    new: np.ndarray
+
+
+def lesson_of(problem: Problem, fold: Fold) -> Lesson | None:
+    """None if there is nothing to learn, or to learn from."""
     features = Features(problem, fold.train)
     if not features.width:
-        return {}
+        return None
     rows = at_most(fold.train, MOST_CELLS // features.width, np.random.default_rng(0))
     train = problem.take(rows)
     if not np.ptp(train.y):
-        return {}
+        return None
     weights = train.weights * (1.0 if train.counts is None else train.counts.mean())
     x = _standardised(features.of(problem.x[np.concatenate([rows, fold.test])]), weights)
+    return Lesson(problem.family, x[: len(rows)], train.outcome, weights, x[len(rows) :])
+
+
+def predict_baselines(lesson: Lesson | None) -> dict[str, Prediction]:
+    if lesson is None:
+        return {}
     # A solver that stops early still gives a baseline, and the user can do nothing about it.
     with warnings.catch_warnings(action="ignore"):
-        return problem.family.baselines(x[: len(rows)], train.outcome, weights, x[len(rows) :])
+        return lesson.family.baselines(*lesson[1:])
 
 
 def _standardised(x: np.ndarray, weights: np.ndarray) -> np.ndarray:

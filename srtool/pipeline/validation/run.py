@@ -13,6 +13,7 @@ from srtool.fitting.problem import Problem
 from srtool.model.records import Scores, Spread
 from srtool.pipeline.method import Method
 from srtool.pipeline.stopping import CutShort
+from srtool.pipeline.validation.baselines import lesson_of, predict_baselines
 from srtool.pipeline.validation.choice import choose
 from srtool.pipeline.validation.clinical import clinical_figures
 from srtool.pipeline.validation.folds import record_order, record_place
@@ -22,7 +23,8 @@ from srtool.pipeline.validation.measures import pooled_values
 from srtool.pipeline.validation.plans import FORECAST, MAIN, NEW_GROUPS, plan_trials
 from srtool.pipeline.validation.spread import fit_spread, risk_spread, with_new_groups
 from srtool.pipeline.validation.trial import Baselines, Trial
-from srtool.search.settings import Found
+from srtool.search import Map
+from srtool.search.settings import Control, Found
 
 # A trial's predictions, or the reason why it has none.
 Result = HeldOut | str
@@ -33,15 +35,15 @@ def validate(
     method: Method,
     problem: Problem,
     found: Found,
+    learn: Map,
     report: Callable[[float], None],
     announce: Callable[[int], None],
 ) -> Found:
     """`announce` hears the position of the choice, before the remaining scores are worked out."""
     trials = plan_trials(method.options, problem, found)
     works = [work for trial in trials.values() for work in _works(method, trial)]
-    # The baselines are one piece of work, so that only one process imports scikit-learn.
-    place, control = len(trials[MAIN].folds), method.control
-    works.insert(place, lambda: {name: trial.baselines(control) for name, trial in trials.items()})
+    lessons = (lesson_of(t.problem, fold) for t in trials.values() for fold in t.folds)
+    learnt = learn(predict_baselines, lessons)
     with closing(method.repeat(works, report)) as done:
         each = _until_stopped(done)
         main = _result(trials[MAIN], each)
@@ -49,12 +51,11 @@ def validate(
         if isinstance(main, HeldOut):
             chosen, optimism = choose(main, np.random.default_rng(method.options.random_state))
         announce(chosen)
-        baselines = next(each)
         results = {n: main if n == MAIN else _result(t, each) for n, t in trials.items()}
 
     scores = {}
     for name, trial in trials.items():
-        rivals = {} if isinstance(baselines, str) else baselines[name]
+        rivals = _baselines(trial, learnt, method.control)
         scores[name] = _scores(trial, results[name], rivals, optimism if name == MAIN else 0.0)
     front = []
     for position, entry in enumerate(found.front):
@@ -75,6 +76,11 @@ def validation_r2(method: Method, problem: Problem, found: Found) -> float | Non
     trial = plan_trials(method.options, problem, found)[MAIN]
     with closing(method.repeat(_works(method, trial), lambda share: None)) as done:
         return _scores(trial, _result(trial, _until_stopped(done)), {}, 0.0)[0].r2
+
+
+def _baselines(trial: Trial, learnt: Iterator[Any], control: Control) -> Baselines:
+    by_fold = [next(learnt) for _ in trial.folds if not control.stop_reason]
+    return trial.baselines(by_fold) if len(by_fold) == len(trial.folds) else {}
 
 
 def _works(method: Method, trial: Trial) -> list[Callable[[], Any]]:

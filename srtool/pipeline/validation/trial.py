@@ -16,11 +16,9 @@ from srtool.formula.expression import Node, Number, Offset, rewrite
 from srtool.formula.formula import Formula
 from srtool.likelihoods import Prediction
 from srtool.pipeline.method import Method
-from srtool.pipeline.stopping import stop_if_asked
-from srtool.pipeline.validation.baselines import predict_baselines
 from srtool.pipeline.validation.folds import Fold, Units, at_most
 from srtool.pipeline.validation.measures import Fitted
-from srtool.search.settings import Control, Found
+from srtool.search.settings import Found
 
 # More rows than these would change neither a refit, nor how two formulas' losses compare.
 REFITTED_ROWS, COMPARED_ROWS = 20_000, 4000
@@ -69,11 +67,8 @@ class Trial:
         gaps = np.abs(_deviances(self.shown, train)[:, None] - _deviances(others, train))
         return [others[k] for k in np.nan_to_num(gaps.sum(axis=2), nan=np.inf).argmin(axis=1)]
 
-    def baselines(self, control: Control) -> Baselines:
-        by_fold = []
-        for fold in self.folds:
-            stop_if_asked(control)
-            by_fold.append(predict_baselines(self.problem, fold))
+    def baselines(self, by_fold: Sequence[dict[str, Prediction]]) -> Baselines:
+        """Those that every fold has."""
         names = [n for first in by_fold[:1] for n in first if all(n in each for each in by_fold)]
         return {name: [self._with_every_class(each[name]) for each in by_fold] for name in names}
 

@@ -7,7 +7,7 @@ from srtool.fitting.problem import Problem
 from srtool.likelihoods import Prediction, family_named
 from srtool.model.records import EXPLAINED, Scores
 from srtool.pipeline.validation import class_checks
-from srtool.pipeline.validation.baselines import predict_baselines
+from srtool.pipeline.validation.baselines import lesson_of, predict_baselines
 from srtool.pipeline.validation.folds import Fold
 from srtool.pipeline.validation.measures import R2, Scorer
 
@@ -92,7 +92,7 @@ def test_the_linear_baseline_is_the_family_s_own(name, label, reference):
     problem = problem_of(name)
     reference.fit(problem.x[FOLD.train], problem.y[FOLD.train])
     theirs = getattr(reference, "predict_proba", reference.predict)(problem.x[FOLD.test])
-    ours = predict_baselines(problem, FOLD)[f"{label} regression"].values
+    ours = predict_baselines(lesson_of(problem, FOLD))[f"{label} regression"].values
     np.testing.assert_allclose(ours, theirs[:, 1] if name == "binary" else theirs, rtol=0.01)
 
 
@@ -102,7 +102,7 @@ def test_boosting_finds_the_wave_that_a_linear_model_misses(name):
     held = problem.take(FOLD.test)
     *linear, boosted = (
         held.family.explained(held.outcome, prediction.values, held.weights)
-        for prediction in predict_baselines(problem, FOLD).values()
+        for prediction in predict_baselines(lesson_of(problem, FOLD)).values()
     )
     assert np.isfinite(linear).all() and boosted > max(linear) + 0.02
 

@@ -10,6 +10,7 @@ import pytest
 
 from srtool.search import in_processes
 from srtool.search.settings import Control
+from srtool.search.threads import standing_by
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="only Linux forks")
 
@@ -51,3 +52,15 @@ def test_no_worker_outlives_a_signal_to_the_command(number, said):
         command.send_signal(number)
         # The pipes close only when the workers, which share them, have ended too.
         assert command.communicate(timeout=30) == (said, "")
+
+
+def prepared_in(_):
+    return os.getpid(), os.environ.get("PREPARED")
+
+
+def test_a_process_that_stands_by_prepares_once_and_ends_with_its_use():
+    with standing_by(lambda: os.environ.update(PREPARED="yes"), 2) as elsewhere:
+        ((pid, prepared),) = set(elsewhere(prepared_in, range(3)))
+    assert (prepared, prepared_in(0)[1]) == ("yes", None)
+    with pytest.raises(ProcessLookupError):
+        os.kill(pid, 0)

@@ -5,7 +5,9 @@ import pandas as pd
 import pytest
 
 from srtool import SymbolicRegressor
-from srtool.pipeline.fit import Watcher, fit_model, start_engine
+from srtool.fitting.cpu import CpuBackend
+from srtool.pipeline.engine import Engine
+from srtool.pipeline.fit import Watcher, fit_model
 from srtool.pipeline.options import checked_options
 from srtool.pipeline.task import Roles, prepare_task
 
@@ -108,9 +110,7 @@ def test_an_interrupted_validation_gives_no_score_but_keeps_the_formula():
         if stage == "Validating":
             watcher.control.interrupted.set()
 
-    model = fit_model(
-        task, start_engine(task, print), replace(watcher, progress=interrupt_validation)
-    )
+    model = fit_model(task, Engine(CpuBackend()), replace(watcher, progress=interrupt_validation))
     assert (model.validation.r2, model.validation.reason) == (None, "it was interrupted")
     assert model.entry.spread is None and model.stability is None
     assert model.notices[-1] == "Stability was not measured: it was interrupted."
