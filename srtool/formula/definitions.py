@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import repeat
 
 import numpy as np
 
@@ -28,18 +29,16 @@ class Definition:
 
     def arguments_in(self, node: Node) -> Sequence[Node] | None:
         """The arguments for which `of` gives this node, if there are any."""
-        if type(self.body) not in (type(node), Input):
-            return None
         found: dict[int, Node] = {}
+        return [found[k] for k in sorted(found)] if _matches(self.body, node, found) else None
 
-        def fits(pattern: Node, part: Node) -> bool:
-            if isinstance(pattern, Input):
-                return found.setdefault(pattern.index, part) == part
-            return (
-                type(pattern) is type(part)
-                and len(own := children(pattern)) == len(parts := children(part))
-                and all(map(fits, own, parts))
-                and with_children(pattern, parts) == part
-            )
 
-        return [found[index] for index in sorted(found)] if fits(self.body, node) else None
+def _matches(pattern: Node, part: Node, found: dict[int, Node]) -> bool:
+    if isinstance(pattern, Input):
+        return found.setdefault(pattern.index, part) == part
+    return (
+        type(pattern) is type(part)
+        and len(own := children(pattern)) == len(parts := children(part))
+        and all(map(_matches, own, parts, repeat(found)))
+        and with_children(pattern, parts) == part
+    )

@@ -27,7 +27,6 @@ from srtool.formula.expression import (
     rewrite,
     walk,
     without_guards,
-    without_offsets,
 )
 from srtool.formula.functions import FUNCTIONS, INVERSE_LINKS
 
@@ -38,6 +37,7 @@ else:  # msgspec has no unions of dataclasses, so the model file converts the tr
 
 # Their definitions would also work out a slope that costs as much again.
 _WAVES = {"sin": np.sin, "cos": np.cos}
+_TermReader = Input | Level | ByLevel
 
 
 @dataclass(frozen=True, slots=True)
@@ -82,7 +82,7 @@ class Formula:
     @property
     def term_inputs(self) -> list[int]:
         """The inputs, less those that only give offsets."""
-        return sorted(inputs_of(without_offsets(self.expression)))
+        return sorted({n.index for n in walk(self.expression) if isinstance(n, _TermReader)})
 
     @property
     def wrappers(self) -> tuple[Call | Clamp, ...]:

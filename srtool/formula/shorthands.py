@@ -1,6 +1,7 @@
 """Functions that may be typed, and are printed by name, but that a formula holds written out."""
 
 from collections.abc import Callable, Sequence
+from functools import cache
 from math import pi
 
 from srtool.columns import Column
@@ -60,18 +61,28 @@ _INVERSES: dict[str, Callable[[Node], Node]] = {
 
 def as_call(node: Node, others: Sequence[Definition] = ()) -> tuple[str, Sequence[Node]] | None:
     """The name and the arguments of the shorthand, or one of the `others`, that gives this node."""
-    for shorthand in (*reversed(others), *SHORTHANDS.values()):
+    for shorthand in (*reversed(others), *_made_of(type(node), *map(type, children(node)))):
         if (arguments := shorthand.arguments_in(node)) is not None:
             return shorthand.name, arguments
     return None
 
 
+@cache
+def _made_of(kind: type, *parts: type) -> list[Definition]:
+    """The shorthands that a node of this kind could be, by the kinds of its children."""
+    return [
+        own
+        for own in SHORTHANDS.values()
+        if type(own.body) is kind
+        and all(type(p) in (Input, k) for p, k in zip(children(own.body), parts, strict=False))
+    ]
+
+
 def as_clock(node: Node, columns: Sequence[Column]) -> tuple[str, Sequence[Input]] | None:
     """The unit and the timestamp, if this node is one such as `days(time)`."""
-    for unit, clock in CLOCKS.items():
-        match clock.arguments_in(node):
-            case [Input(index) as time] if columns[index].kind == "time":
-                return unit, [time]
+    match node:
+        case Product((Input(index) as time, _)) if columns[index].kind == "time":
+            return next(((unit, [time]) for unit, c in CLOCKS.items() if c.of(time) == node), None)
     return None
 
 

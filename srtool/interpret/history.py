@@ -38,7 +38,7 @@ def origins(sample: Sample, contributions: pd.DataFrame) -> pd.DataFrame:
     It `recurs` in this share of the resampled searches. On the rows of a search, its `gain` is the
     share of the deviance that the formula no longer explains if it is refitted without it.
     """
-    model, parts, steps = sample.model, sample.constituents, lineage(sample.model).query("main")
+    model, parts, steps = sample.model, sample.constituents, lineage(sample.model)
     recurs = model.stability.constituents if model.stability else {}
     spelled, merged = (
         [shapes.name(model.formula, part) for part in parts.values()]
@@ -52,7 +52,7 @@ def origins(sample: Sample, contributions: pd.DataFrame) -> pd.DataFrame:
         for shape, own in zip(merged, spelled, strict=True)
     ]
     made: list[tuple[int, str]] = []
-    for row in steps.itertuples():
+    for row in steps[steps["main"]].itertuples():
         if row.move != "delete":
             made += ((row.Index, own) for own in row.terms or [row.change])
         elif gone := [pair for pair in made if pair[1] == row.change]:

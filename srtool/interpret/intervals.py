@@ -35,8 +35,9 @@ def coverage(sample: Sample, frame: pd.DataFrame, levels: Sequence[float] = LEVE
     `below` and `above` the prediction, and the share of the rows inside.
     """
     sample, rows = sample.at_most(ROWS), []
+    cells = frame.iloc[sample.rows]
     for level in levels:
-        if (found := limits(sample.model, frame.iloc[sample.rows], level)) is None:
+        if (found := limits(sample.model, cells, level)) is None:
             continue
         known = np.isfinite(found[1])
         lower, upper, some = found[0][known], found[1][known], sample.take(known)

@@ -32,8 +32,9 @@ def write_report(
 
     from srtool.interpret.explanation import Explanation
     from srtool.model.forecasting.model import ForecastModel
+    from srtool.model.plain_data import to_plain
     from srtool.model.system import System
-    from srtool.report.page import render_page
+    from srtool.report.page import page_context, render_page
     from srtool.report.record import report_record
 
     check_folder(out_dir)
@@ -48,10 +49,9 @@ def write_report(
 
             page, numbers = system_report(model, frame, notices)
         else:
-            explanation = Explanation(model, frame)
-            page = render_page(explanation, notices=notices)
-            numbers = report_record(explanation, notices)
-    record = json.dumps(numbers, indent=1, ensure_ascii=False, allow_nan=False)
+            context = page_context(Explanation(model, frame), notices)
+            page, numbers = render_page(context), report_record(context)
+    record = json.dumps(to_plain(numbers, lambda _: None), indent=1, ensure_ascii=False)
     write_text(Path(out_dir, NUMBERS), record + "\n")
     write_text(path := Path(out_dir, PAGE), page)
     return path

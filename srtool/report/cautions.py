@@ -38,8 +38,8 @@ def falls_short_here(explanation: Explanation) -> bool:
 def undercovers(explanation: Explanation) -> float | None:
     """The share of the rows inside their 90% interval, if it is clearly too small."""
     by_chance = 2 * math.sqrt(0.9 * 0.1 / len(explanation.sample))
-    for row in explanation.prediction_intervals.query("level == 0.9").itertuples():
-        if row.covered < 0.9 - max(0.05, by_chance):
+    for row in explanation.prediction_intervals.itertuples():
+        if row.level == 0.9 and row.covered < 0.9 - max(0.05, by_chance):
             return row.covered + 1e-12
     return None
 
@@ -123,5 +123,5 @@ def _disagreements(explanation: Explanation, names: Names) -> Iterator[str]:
         yield f"The plots draw {rows} at a detection limit; the true values lie beyond it."
     if explanation.model.estimates and explanation.model.estimates.rivals:
         yield "Other values of the constants fit equally well: see Data and assumptions."
-    if poor := list(explanation.derivatives.query("verdict == 'poor'").index):
+    if poor := [row.Index for row in explanation.derivatives.itertuples() if row.verdict == "poor"]:
         yield f"The data disagrees with the formula's slope along {joined(map(names.label, poor))}."

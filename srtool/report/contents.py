@@ -11,7 +11,7 @@ from srtool.interpret.frequencies import is_series
 from srtool.interpret.responses import turns_along
 from srtool.model.estimate_lines import estimate_tables
 from srtool.model.terms import terms
-from srtool.report.clinical import judged
+from srtool.report.clinical import Judged
 from srtool.report.names import Names
 from srtool.report.plots.canvas import COLOURS
 
@@ -21,7 +21,7 @@ MOST_PLOTTED_INPUTS, MOST_SERIES, MOST_FOLDED = 6, 2, 3
 MOST_TURNS = 25
 
 
-def choose(explanation: Explanation) -> dict[str, Any]:
+def choose(explanation: Explanation, clinical: Judged | None) -> dict[str, Any]:
     model, sample = explanation.model, explanation.sample
     strongest = list(explanation.influence.index[:MOST_PLOTTED_INPUTS])
     series = explanation.series[:MOST_SERIES]
@@ -34,7 +34,6 @@ def choose(explanation: Explanation) -> dict[str, Any]:
     estimates = estimate_tables(model)
     has_cycles = len(explanation.cycles) or len(explanation.missed_peaks)
     has_time = any(explanation.column(name).origin for name in series)
-    clinical = judged(explanation)
     sections = {
         "effect": ("Adjusted effect", model.effects),
         "centiles": ("Centiles", model.entry.centiles),
@@ -123,11 +122,11 @@ def _has_many_turns(explanation: Explanation, name: str) -> bool:
 def _folded_cycles(explanation: Explanation) -> list[Any]:
     """The cycles of a series that come round often enough to average, less their harmonics."""
     kept: list[Any] = []
-    cycles = explanation.cycles.query("repeats >= 0.99").sort_values("period", ascending=False)
-    for row in cycles.itertuples():
+    for row in explanation.cycles.sort_values("period", ascending=False).itertuples():
         ratios = [other.period / row.period for other in kept if other.input == row.input]
         is_harmonic = any(ratio < 6.5 and abs(ratio - round(ratio)) < 0.01 for ratio in ratios)
-        comes_round = row.repeats >= 2 or explanation.column(row.input).kind == "time_of_day"
+        is_daily = explanation.column(row.input).kind == "time_of_day"
+        comes_round = row.repeats >= (0.99 if is_daily else 2)
         if comes_round and not is_harmonic:
             kept += [row] * is_series(explanation.sample, explanation.index_of(row.input))
     return kept[:MOST_FOLDED]

@@ -13,8 +13,8 @@ from srtool.interpret.influence import influence
 from srtool.interpret.sample import Sample
 from srtool.model.estimate_lines import SIGNIFICANT
 from srtool.report.cautions import WEAK, falls_short_here
-from srtool.report.clinical import judged
-from srtool.report.effects import effects, provenance, sentence
+from srtool.report.clinical import Judged
+from srtool.report.effects import Effect, provenance, sentence
 from srtool.report.names import Names
 from srtool.report.scores import explained, held_out_scores, scatter
 from srtool.report.wording import ABSENT, interval, joined, number, percent, rough, score
@@ -25,14 +25,14 @@ MOST_INPUTS, MOST_CYCLES, MOST_CLASSES = 5, 3, 6
 CLEAR_LEAD = 1.15
 
 
-def findings(explanation: Explanation) -> list[str]:
+def findings(explanation: Explanation, effects: list[Effect], clinical: Judged | None) -> list[str]:
     names = Names(explanation.model)
     return [
         *(f"{printable(own.title)}: {own.text}." for own in explanation.model.effects),
         *_accuracy(explanation, names),
-        *([found.finding] if explanation.model.events and (found := judged(explanation)) else []),
+        *([clinical.finding] if explanation.model.events and clinical else []),
         *_estimates(explanation, names),
-        *_inputs(explanation, names),
+        *_inputs(explanation, names, effects),
     ]
 
 
@@ -76,20 +76,20 @@ def _estimates(explanation: Explanation, names: Names) -> Iterator[str]:
             yield f"{verdict} different by {by}: {joined(found)}."
 
 
-def _inputs(explanation: Explanation, names: Names) -> Iterator[str]:
+def _inputs(explanation: Explanation, names: Names, effects: list[Effect]) -> Iterator[str]:
     model, ranked = explanation.model, list(explanation.influence.itertuples())
     if not ranked:
         yield "The formula is a constant: it uses no input."
         return
     if len(ranked) > 1 and ranked[0].effect > CLEAR_LEAD * ranked[1].effect:
         yield f"The input that matters most is {names.label(ranked[0].Index)}."
-    every, said = effects(explanation), ""
+    said = ""
     if explanation.sample.has_softmax:
         yield from _classes(explanation, names)
     else:
         for name in explanation.influence.index[:MOST_INPUTS]:
             yield from _cycles(explanation, names, name)
-            own = [effect for effect in every if effect.input == name]
+            own = [effect for effect in effects if effect.input == name]
             # An adjusted effect has been stated already, with a better interval.
             if own and name not in (effect.input for effect in model.effects):
                 yield (said := sentence(own, names))

@@ -17,7 +17,6 @@ from srtool.model.forecasting.lines import (
 )
 from srtool.model.forecasting.model import ForecastModel
 from srtool.model.forecasting.rows import observed_ends, on_every_step
-from srtool.model.plain_data import to_plain
 from srtool.model.summary import constant_lines
 from srtool.report.copies import Copy
 from srtool.report.page import render
@@ -63,9 +62,7 @@ def forecast_report(
     }
     numbers = forecast_record(model) | {"findings": [verdict(model)], "cautions": cautions}
     numbers |= {"guards": [], "assumptions": []}
-    return render("report/templates/forecast.html.jinja", **context), to_plain(
-        numbers, lambda _: None
-    )
+    return render("report/templates/forecast.html.jinja", **context), numbers
 
 
 def _plots(

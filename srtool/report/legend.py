@@ -3,6 +3,8 @@
 from collections.abc import Iterator, Sequence
 
 from srtool.columns import own_names
+from srtool.formula.expression import Call, Clamp, Level, Node, walk
+from srtool.formula.primitives import STEP
 from srtool.formula.printing.notes import functions, meanings, tables
 from srtool.formula.printing.text import TextPrinter, guard_lines
 from srtool.formula.printing.units import unit_lines
@@ -60,11 +62,11 @@ def symbols(models: Sequence[Model]) -> Iterator[tuple[str, str]]:
 def notation(models: Sequence[Model]) -> list[str]:
     lines: list[str] = []
     for printer in map(_printer, models):
-        text = printer.print()
+        nodes = list(walk(printer.view.of(named=True)))
         lines += (f"{symbol} {words}." for symbol, words in meanings(printer))
         lines += (f"{call} is {definition}." for call, definition in functions(printer))
-        lines += [BRACKETS] * any(sign in text for sign in (" == ", " > ", " < "))
-        lines += ["clip(u, a, b) is u held between a and b."] * ("clip(" in text)
+        lines += [BRACKETS] * any(map(_is_switch, nodes))
+        lines += ["clip(u, a, b) is u held between a and b."] * any(map(_is_clip, nodes))
     return list(dict.fromkeys(lines + [SOFTMAX] * (len(models[0].classes) > 2)))
 
 
@@ -77,6 +79,14 @@ def level_values(model: Model) -> Iterator[str]:
                 alike.setdefault(value.replace("-", "−"), []).append(level or "any other")
             cells = (f"{value} for {joined(own, len(own))}" for value, own in alike.items())
             yield f"{name} is {'; '.join(cells)}."
+
+
+def _is_switch(node: Node) -> bool:
+    return isinstance(node, Level) or (isinstance(node, Call) and node.function == STEP)
+
+
+def _is_clip(node: Node) -> bool:
+    return isinstance(node, Clamp) and None not in (node.low, node.high)
 
 
 def _printer(model: Model) -> TextPrinter:

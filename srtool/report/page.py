@@ -1,14 +1,17 @@
 """Fill the page's templates. Everything that they print is escaped, unless it is `Markup`."""
 
+import os
 from base64 import b64encode
+from collections.abc import Sequence
 from functools import cache
 from hashlib import sha256
 from importlib.metadata import version
 from importlib.resources import files
+from importlib.util import cache_from_source
 from typing import Any
 
 import pandas as pd
-from jinja2 import Environment, PackageLoader, StrictUndefined
+from jinja2 import Environment, FileSystemBytecodeCache, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
 from srtool.columns import Column
@@ -30,7 +33,7 @@ from srtool.report import (
     wording,
 )
 from srtool.report.cautions import cautions, undercovers
-from srtool.report.clinical import chosen_time
+from srtool.report.clinical import chosen_time, judged
 from srtool.report.effects import effects, provenance
 from srtool.report.findings import findings
 from srtool.report.names import Names
@@ -38,23 +41,22 @@ from srtool.report.plots.canvas import COLOURS, MOST_DOTS
 from srtool.table.names import counted
 
 
-def render_page(
-    explanation: Explanation, template: str = "report/templates/page.html.jinja", **extra: Any
-) -> str:
-    """`template` is a path inside the package: the page, or one that extends it."""
+def page_context(explanation: Explanation, notices: Sequence[str] = ()) -> dict[str, Any]:
+    """All that the page says, worked out once."""
     model, entries = explanation.model, controls.entries(explanation.model)
     inputs = controls.controls(explanation)
-    context = {
+    clinical, changes = judged(explanation), effects(explanation)
+    return {
         "explanation": explanation,
         "model": model,
         "sample": explanation.sample,
         "names": Names(model),
-        "findings": findings(explanation),
+        "findings": findings(explanation, changes, clinical),
         "cautions": cautions(explanation),
         "given": list(assumptions.given(model)),
         "assumed": list(assumptions.assumed(explanation)),
         "has_percentages": has_percentages(explanation.sample),
-        "effects": effects(explanation),
+        "effects": changes,
         "provenance": provenance(explanation),
         "undercovers": undercovers(explanation),
         "adds_up_to_target": adds_up_to_target(model),
@@ -62,10 +64,17 @@ def render_page(
         "formulas": [copies.copies(entry) for entry in entries],
         "equations": [mathml.equations(entry) for entry in entries],
         "controls": inputs,
-        "notices": (),
-        **contents.choose(explanation),
+        "notices": notices,
+        **contents.choose(explanation, clinical),
     }
-    return render(template, controls.script(explanation, inputs), **context | extra)
+
+
+def render_page(
+    context: dict[str, Any], template: str = "report/templates/page.html.jinja", **extra: Any
+) -> str:
+    """`template` is a path inside the package: the page, or one that extends it."""
+    script = controls.script(context["explanation"], context["controls"])
+    return render(template, script, **context | extra)
 
 
 def render(template: str, script: str = "", /, **context: Any) -> str:
@@ -99,7 +108,10 @@ def _length_text(length: float, column: Column) -> str:
 
 @cache
 def environment() -> Environment:
+    # Compiled templates lie with the compiled modules, where nobody else can put code.
+    folder = os.path.dirname(cache_from_source(__file__))
     made = Environment(
+        bytecode_cache=FileSystemBytecodeCache(folder) if os.access(folder, os.W_OK) else None,
         loader=PackageLoader("srtool", "."),
         autoescape=True,
         undefined=StrictUndefined,

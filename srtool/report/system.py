@@ -10,7 +10,6 @@ from markupsafe import Markup
 from srtool.dynamics.explanation import SystemExplanation
 from srtool.formula.printing.text import TextPrinter, printable
 from srtool.model.export.system import export_system
-from srtool.model.plain_data import to_plain
 from srtool.model.system import System
 from srtool.model.system_lines import heading_lines, score_lines, system_object, system_tables
 from srtool.report.copies import Copy
@@ -56,7 +55,7 @@ def system_report(system: System, frame: pd.DataFrame, notices: Any) -> tuple[st
         "fixed_points": explanation.fixed_points,
         "shares": {state: {p.print(term): share for term, share in own} for state, p, own in texts},
     }
-    return page, system_object(system) | to_plain(numbers, not_finite=lambda _: None)
+    return page, system_object(system) | numbers
 
 
 def _left(printer: MathPrinter, state: str, time: str) -> Markup:

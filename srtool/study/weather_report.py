@@ -8,8 +8,7 @@ from srtool.atomic import write_text
 from srtool.interpret.explanation import Explanation
 from srtool.model.file import load
 from srtool.report import write_report
-from srtool.report.findings import findings
-from srtool.report.page import render_page
+from srtool.report.page import page_context, render_page
 from srtool.study.weather_station import Station
 from srtool.study.weather_trials import Design
 
@@ -26,19 +25,19 @@ def write_weather_report(
     station: Station, design: Design, folder: Path, trials: list[Path]
 ) -> None:
     """Each fit under `folder` gets its own report too. `trials` are files of scores."""
-    fits = []
+    fits, contexts = [], []
     for quantity in QUANTITIES:
         for search in SEARCHES:
             name = f"{quantity}-{search}"
             model = load(folder / name / "model.json")
             write_report(model, station.frame, folder / name)
-            explanation = Explanation(model, station.frame)
-            fits.append((name, LABELS[search], explanation, findings(explanation)))
+            contexts.append(context := page_context(Explanation(model, station.frame)))
+            fits.append((name, LABELS[search], context["explanation"], context["findings"]))
     scores = {
         name: found for path in trials for name, found in json.loads(path.read_bytes()).items()
     }
     page = render_page(
-        fits[0][2],
+        contexts[0],
         "study/weather_report.html",
         fits=fits,
         contestants={label: scores[name] for name, label in LABELS.items() if name in scores},

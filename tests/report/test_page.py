@@ -13,8 +13,8 @@ from srtool.report import plots, remove_report, write_report
 from srtool.report.cautions import cautions
 from srtool.report.contents import choose
 from srtool.report.effects import effects
-from srtool.report.findings import findings
 from srtool.report.names import Names
+from srtool.report.page import page_context
 from srtool.report.wording import percent
 
 
@@ -53,7 +53,9 @@ def test_findings_speak_in_the_users_units_and_levels():
         {"Flipper Length (mm)": rng.uniform(170, 230, 80), "Sex": rng.choice(["F", "M"], 80)}
     )
     frame["Body Mass (g)"] = 19 * frame.iloc[:, 0] + 440 * (frame.Sex == "M") + rng.normal(size=80)
-    said = findings(explained('a + b*"Flipper Length (mm)" + c*[Sex == "F"]', frame))
+    said = page_context(explained('a + b*"Flipper Length (mm)" + c*[Sex == "F"]', frame))[
+        "findings"
+    ]
     said = re.sub(r" \(.*?\)", "", " ".join(said))
     assert "For each rise of 1 mm in Flipper Length, predicted Body Mass is 18.99 g higher." in said
     assert "Against Sex = M, predicted Body Mass is 440 g lower for F." in said
@@ -61,7 +63,7 @@ def test_findings_speak_in_the_users_units_and_levels():
 
 def test_a_power_law_is_stated_by_doublings():
     frame = pd.DataFrame({"x": np.geomspace(0.01, 1000, 40)}).assign(y=lambda f: 3 * f.x**0.75)
-    said = findings(explained("a*x**b", frame))[0]
+    said = page_context(explained("a*x**b", frame))["findings"][0]
     assert said.startswith("For each doubling in x, predicted y is 1.68")
 
 

@@ -81,7 +81,7 @@ class _Rows:
     """Rows, with the formula's exact values and how far a printed one may be from each."""
 
     def __init__(self, view: View, x: np.ndarray) -> None:
-        self.node, self.inputs = view.whole, view.formula.inputs
+        self.node, self.inputs = view.of(), view.formula.inputs
         exact = self._values(self.node, x)
         finite = np.isfinite(exact).all(axis=1)
         self.x: np.ndarray = x if finite.all() else x[finite]

@@ -78,8 +78,8 @@ def formula_lines(
             name = f"P({name} == {quoted(level_name(classes[-1]))})"
         elif denominator is not None:
             name += f"/{name_text(denominator)}"
-        lines = [f"{name} = {printer.print()}"]
-        if not printer.as_typed or len(lines[0]) > WIDTH:
+        lines = [f"{name} = {printer.print()}"] if printer.as_typed else []
+        if not lines or len(lines[0]) > WIDTH:
             lines = _equation(name, *_outermost(printer), fill=brief)
     guards = [] if brief else [f"guard: {line}" for line in guard_lines(formula, columns, classes)]
     notes = [

@@ -4,7 +4,6 @@ of its constants, and with time in the unit that suits the record."""
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
 from itertools import count
 
 from srtool.columns import Column
@@ -51,15 +50,14 @@ class View:
         spare = (name for number in count(1) if (name := f"c{number}") not in taken)
         tables = dict.fromkeys(n for n in walk(formula.expression) if isinstance(n, ByLevel))
         self.tables = {table: table.name or next(spare) for table in tables}
-
-    @cached_property
-    def whole(self) -> Node:
-        return self.of()
+        self._seen: dict[tuple[Node | None, bool], Node] = {}
 
     def of(self, node: Node | None = None, named: bool = False) -> Node:
         """The whole formula or one `node`. If `named`, constants that have a name keep it."""
-        node = self.formula.expression if node is None else node
-        return _in_units(self._with_numbers(node, named), self.units)
+        if (found := self._seen.get((node, named))) is None:
+            numbers = self._with_numbers(node or self.formula.expression, named)
+            found = self._seen[node, named] = _in_units(numbers, self.units)
+        return found
 
     def _with_numbers(self, node: Node, named: bool) -> Node:
         match node:

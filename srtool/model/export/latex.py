@@ -26,10 +26,13 @@ def latex_equation(model: Model, rounded: bool = False) -> str:
     """It has every digit and every guard in place, unless it is `rounded` for a paper."""
     own = parse_definitions(model.settings.get("define") or ())
     printer = NarrowPrinter(model.formula, model.columns, not rounded, named=True, definitions=own)
-    lefts = (width(left) for left, _ in _rows(model, printer, rounded))
+    rows = _rows(model, printer, rounded)
+    lefts = (width(left) for left, _ in rows)
     printer.limit = PAGE - INDENT - max([15, *(size for size in lefts if size <= WIDEST_LEFT)])
+    if any(width(side) > printer.limit for row in rows for side in row):
+        rows = _rows(model, printer, rounded)
     lines: list[str] = []
-    for left, right in printer.definitions_of(_rows(model, printer, rounded)):
+    for left, right in printer.definitions_of(rows):
         first, *rest = wrapped(right, printer.limit + INDENT - QUAD)
         if width(left) > WIDEST_LEFT:
             lines += (f"& {line}" for line in wrapped(left, printer.limit))
@@ -79,10 +82,9 @@ def _equations(model: Model, printer: NarrowPrinter) -> Iterator[tuple[str, str]
         left = rf"P\left({left} = {labels[1]}\right)"
     elif model.denominator is not None:
         left = rf"\frac{{{left}}}{{{name_latex(model.denominator)}}}"
-    line = printer.print()
     terms, link = printer.linked_terms()
-    if (printer.as_typed and width(line) <= printer.limit) or len(terms) == 1:
-        yield left, f"= {line}"
+    if len(terms) == 1 or (printer.as_typed and width(printer.print()) <= printer.limit):
+        yield left, f"= {printer.print()}"
     elif link is None:
         yield from _term_rows(left, terms)
     else:

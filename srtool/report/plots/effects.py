@@ -22,7 +22,8 @@ def spreads(explanation: Explanation) -> Plot:
 
 def effects(explanation: Explanation) -> Plot:
     """Each constituent's effect, with its 50, 80 and 95% confidence intervals."""
-    intervals = explanation.confidence_intervals().query("figure == 'effect'")
+    intervals = explanation.confidence_intervals()
+    intervals = intervals[intervals["figure"] == "effect"]
     return _ranges(explanation, intervals, "effect", "effect", "confidence")
 
 
@@ -71,7 +72,7 @@ def slopes(explanation: Explanation, name: str) -> Plot:
     label = with_unit("slope", names.slope_unit(name))
     if found.period and np.ptp(positions) > 8 * found.period:
         # The period read from the data is a little off, which many turns would smear.
-        fitted = explanation.cycles.query("input == @name")["period"]
+        fitted = explanation.cycles["period"][explanation.cycles["input"] == name]
         period = next((p for p in fitted if abs(p / found.period - 1) < 0.01), found.period)
         plot, positions = phase_plot(names, column, period, label), positions % period
     else:

@@ -139,7 +139,8 @@ def record_detail(explanation: Explanation, name: str) -> Plot:
     column, positions = sample.axis(index)
     order = np.argsort(positions, kind="stable")
     positions, count = positions[order], DETAIL_ROWS
-    periods = explanation.cycles.query("input == @name and repeats > 2 * @DETAIL_TURNS")["period"]
+    cycles = explanation.cycles
+    periods = cycles["period"][(cycles["input"] == name) & (cycles["repeats"] > 2 * DETAIL_TURNS)]
     if len(periods):
         reach = DETAIL_TURNS * periods.min() / 2
         count = max(count, int((np.abs(positions - np.median(positions)) < reach).sum()))
