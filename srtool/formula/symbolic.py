@@ -34,10 +34,8 @@ from srtool.formula.printing.digits import ALL_DIGITS, simple_value
 SAFE_OFFSET = 300
 
 
-def to_sympy(
-    formula: Formula, columns: Sequence[Column], guards: bool = True, node: Node | None = None
-) -> sympy.Expr:
-    """The formula, or one `node` of it, on plain symbols named exactly as the columns.
+def to_sympy(formula: Formula, columns: Sequence[Column], guards: bool = True) -> sympy.Expr:
+    """The formula on plain symbols named exactly as the columns.
 
     A softmax gives a tuple, of each class's probability.
     """
@@ -79,7 +77,7 @@ def to_sympy(
                         result = hold(result, _number(limit, fixed=True), evaluate=False)
                 return result
 
-    return convert(formula.expression if node is None else node)
+    return convert(formula.expression)
 
 
 def _number(value: float, fixed: bool) -> sympy.Expr:

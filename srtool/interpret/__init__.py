@@ -9,7 +9,7 @@ __all__ = ["Explanation"]
 
 
 def __getattr__(name: str) -> Any:
-    # A fit needs only `uncertainty`, and should not wait for the rest to load.
+    # A fit needs only a few of these modules, and should not wait for the rest to load.
     if name != "Explanation":
         raise AttributeError(f"module 'srtool.interpret' has no attribute {name!r}")
     from srtool.interpret.explanation import Explanation

@@ -12,6 +12,7 @@ from srtool.formula.cycles import Cycle, steady_slope, true_cycles
 from srtool.formula.expression import walk
 from srtool.formula.formula import Formula
 from srtool.formula.printing.text import period_text, printable
+from srtool.formula.shorthands import HOURS_IN
 from srtool.formula.slopes import slopes
 from srtool.interpret.sample import Sample, deviation
 from srtool.model.model import Model
@@ -29,7 +30,7 @@ LEAST_POSITIONS = 16
 LEAST_DISTINCT = 0.7
 # A swing too slow to repeat in the record is pointed out if it has this share of the residual.
 LEAST_SWING = 0.25
-YEAR = 8766.0
+YEAR = HOURS_IN["years"]
 FIGURES = ("period", "amplitude", "peak")
 # A residual this small beside the target is rounding, whatever its pattern.
 NEGLIGIBLE = 1e-5
@@ -226,7 +227,7 @@ def _peak_text(peak: float, period: float, column: Column) -> str | None:
     stamp = origin + pd.Timedelta(hours=peak)
     if abs(period - 168) < 0.2:
         return f"{stamp.round('min'):%A %H:%M}{zone}"
-    if abs(period - 8766) < 120:
+    if abs(period - YEAR) < 120:
         return f"{stamp.day} {stamp:%B}"
     if period > 30 * 24:
         return f"{stamp:%Y-%m-%d}"

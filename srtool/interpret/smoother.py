@@ -17,8 +17,6 @@ from scipy.optimize import minimize
 
 TUNING_ROWS, FEW_ROWS = 200, 150
 CENTRES = 300
-CHUNK_ROWS = 1000
-PLANE_VARIANCE = 1.0
 STEP = 0.003
 
 
@@ -72,8 +70,8 @@ class Smoother:
         gram = self._kernel(self.centres, self.centres)
         self.root = linalg.cholesky(gram + 1e-10 * self.signal * np.eye(len(gram)), lower=True)
         normal, moments = 0.0, 0.0
-        for start in range(0, len(y), CHUNK_ROWS):
-            rows = slice(start, start + CHUNK_ROWS)
+        for start in range(0, len(y), CENTRES):
+            rows = slice(start, start + CENTRES)
             root_weights = np.sqrt(weights[rows] / noise)
             features = self._features(x[rows]) * root_weights[:, None]
             normal += features.T @ features
@@ -104,7 +102,7 @@ class Smoother:
 
     def _plane(self, x: np.ndarray) -> np.ndarray:
         standard = 4 * (x[:, self.numbers] - self.centre) / self.width
-        return np.sqrt(PLANE_VARIANCE) * np.c_[np.ones(len(x)), standard]
+        return np.c_[np.ones(len(x)), standard]
 
     def _kernel(self, a: np.ndarray, b: np.ndarray) -> np.ndarray:
         pairs = zip(self.coordinates, self.lengths, strict=True)

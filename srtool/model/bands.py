@@ -12,6 +12,7 @@ from srtool.formula.expression import Ref, Softmax
 from srtool.formula.formula import Formula, evaluated
 from srtool.formula.slopes import linearised
 from srtool.model.estimates import Estimates
+from srtool.model.intervals import check_level
 
 Limits = tuple[np.ndarray, np.ndarray]
 
@@ -35,11 +36,6 @@ def is_new_group(estimates: Estimates, x: np.ndarray) -> np.ndarray:
     if estimates.groups is None:
         return np.zeros(len(x), dtype=bool)
     return x[:, estimates.groups.column] == UNSEEN
-
-
-def check_level(level: float) -> None:
-    if not 0 < level < 1:
-        raise SrtoolError(f"an interval's level must lie between 0 and 1, not {level}")
 
 
 def _band(

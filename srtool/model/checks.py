@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from datetime import datetime
 from itertools import pairwise
+from typing import TYPE_CHECKING
 
 from srtool.columns import Column
 from srtool.formula.expression import (
@@ -16,14 +17,38 @@ from srtool.formula.expression import (
     walk,
 )
 from srtool.formula.formula import Formula
+from srtool.likelihoods.censoring import Censorable
+from srtool.likelihoods.ordinal import Ordinal
 from srtool.model.estimates import Estimates
 from srtool.model.plain_data import MalformedError
 from srtool.model.records import Entry
+
+if TYPE_CHECKING:
+    from srtool.model.model import Model
 
 
 def demand(holds: bool, otherwise: str) -> None:
     if not holds:
         raise MalformedError(otherwise)
+
+
+def check_model(model: "Model") -> None:
+    columns, classes = model.columns, len(model.classes)
+    demand(0 <= model.chosen < len(model.front), "the chosen formula is not on the front")
+    demand(model.order in (None, *range(len(columns))), "the order names no column")
+    demand(classes != 1, "there is only one class")
+    for each in (model.family, *filter(None, (entry.family for entry in model.front))):
+        counts = {each.levels, len(each.shape) + 2} if isinstance(each, Ordinal) else {0}
+        demand(counts == {len(model.levels)}, "the cut points do not match the levels")
+        fits = not isinstance(each, Censorable) or len(each.parameters) == 1 + len(each.shape)
+        demand(fits, "a family's shape does not match its parameters")
+    for column in columns:
+        check_column(column)
+    scores = classes if classes > 2 else 0
+    for entry in model.front:
+        _check_entry(entry, columns, scores)
+    if model.estimates is not None:
+        _check_estimates(model.estimates, columns, scores)
 
 
 def check_column(column: Column) -> None:
@@ -34,7 +59,7 @@ def check_column(column: Column) -> None:
             raise MalformedError(f"column {column.name!r} has no valid origin") from None
 
 
-def check_entry(entry: Entry, columns: Sequence[Column], scores: int) -> None:
+def _check_entry(entry: Entry, columns: Sequence[Column], scores: int) -> None:
     """`scores` is the number of classes under a softmax, or 0."""
     check_formula(entry.formula, columns, scores)
     if entry.spread is not None:
@@ -51,7 +76,7 @@ def check_entry(entry: Entry, columns: Sequence[Column], scores: int) -> None:
         demand(all(0 <= p < position for p in step.parents), "a step's parent is no earlier step")
 
 
-def check_estimates(estimates: Estimates, columns: Sequence[Column], scores: int) -> None:
+def _check_estimates(estimates: Estimates, columns: Sequence[Column], scores: int) -> None:
     check_formula(estimates.form, columns, scores)
     if estimates.back is not None:
         check_formula(estimates.back, [Column("target")], 0)

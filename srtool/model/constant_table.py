@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import asdict, fields
 
 import pandas as pd
+from scipy.special import stdtrit
 
 from srtool.columns import Column
 from srtool.formula.expression import (
@@ -21,6 +22,7 @@ from srtool.formula.expression import (
 )
 from srtool.formula.formula import Formula
 from srtool.formula.functions import FUNCTIONS
+from srtool.formula.printing.text import node_text
 from srtool.model.estimates import LEVEL, Estimate, Estimates
 from srtool.model.terms import terms
 
@@ -46,8 +48,6 @@ def constant_table(
 def _searched(
     formula: Formula, columns: Sequence[Column], df: float, classes: Sequence[str]
 ) -> Iterator[Estimate]:
-    from scipy.special import stdtrit
-
     quantile = float(stdtrit(df, (1 + LEVEL) / 2))
     sums = {"": formula.expression}
     if isinstance(formula.expression, Softmax):
@@ -64,8 +64,6 @@ def _searched(
 
 def _names(formula: Formula, whole: Node, columns: Sequence[Column]) -> Iterator[tuple[int, str]]:
     """A coefficient has the name of what it multiplies, as in a regression's table."""
-    from srtool.formula.printing.text import node_text
-
     for term in terms(Formula(whole)):
         first, *rest = term.factors if isinstance(term, Product) else (term,)
         if isinstance(first, Ref):

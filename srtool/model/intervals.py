@@ -116,9 +116,13 @@ def interval_formulas(
     return formula.with_expression(lower), formula.with_expression(upper)
 
 
-def _checked(spread: Spread | None, level: float) -> Spread:
+def check_level(level: float) -> None:
     if not 0 < level < 1:
         raise SrtoolError(f"an interval's level must lie between 0 and 1, not {level}")
+
+
+def _checked(spread: Spread | None, level: float) -> Spread:
+    check_level(level)
     if spread is None:
         raise SrtoolError(
             "intervals need a validated model, and this formula has no held-out errors"

@@ -12,26 +12,30 @@ import pandas as pd
 
 from srtool.atomic import write_text
 from srtool.censored import censoring
-from srtool.columns import UNSEEN, Column, encode, level_name, own_names
+from srtool.columns import Column, encode, level_name, own_names
 from srtool.errors import SrtoolError
 from srtool.formula.cycles import true_cycles
 from srtool.formula.expression import Input, Number, Product, Sum
 from srtool.formula.formula import Formula
+from srtool.formula.parse import Definition, parse_definitions
+from srtool.formula.printing.latex import formula_latex
+from srtool.formula.printing.text import formula_text
 from srtool.frames import as_frame
 from srtool.likelihoods import LINKS, NORMAL, Outcome, family_named
 from srtool.likelihoods.censoring import Censorable
 from srtool.likelihoods.ordinal import Ordinal
 from srtool.likelihoods.survival import Survival
-from srtool.model import checks
-from srtool.model.bands import check_level, curve_band, is_new_group, row_band
+from srtool.model.bands import curve_band, is_new_group, row_band
+from srtool.model.checks import check_model
 from srtool.model.classes import Label, class_codes, one_against_the_rest, score_formulas
 from srtool.model.constant_table import constant_table
 from srtool.model.document import document_text
 from srtool.model.effect import Effect
 from srtool.model.estimates import Estimates
 from srtool.model.events import RISK, Events
-from srtool.model.intervals import prediction_interval, supports
-from srtool.model.levels import level_chances
+from srtool.model.flags import row_flags
+from srtool.model.intervals import check_level, prediction_interval, supports
+from srtool.model.levels import SCORE, level_chances
 from srtool.model.plain_data import Family, MalformedError, to_plain
 from srtool.model.quantiles import Distribution, distribution_of
 from srtool.model.records import Entry, Scores, Stability, Visit
@@ -115,6 +119,14 @@ class Model:
         return self.entry.new_groups
 
     @property
+    def held_out(self) -> dict[str, Scores]:
+        """The scores that there are, under "validation", "new groups" and "forecast"."""
+        # With --group, the validation is itself of new groups.
+        groups = None if self.new_groups == self.validation else self.new_groups
+        found = {"validation": self.validation, "new groups": groups, "forecast": self.forecast}
+        return {kind: scores for kind, scores in found.items() if scores is not None}
+
+    @property
     def labels(self) -> tuple[Label, ...]:
         """The `classes` or the `levels`, in the order of the columns of `predict_proba`."""
         return self.classes or self.levels
@@ -128,6 +140,16 @@ class Model:
     def is_searched(self) -> bool:
         """Whether a search found the formula, rather than the user giving all or part of it."""
         return not (self.settings.get("formula") or self.settings.get("model"))
+
+    @property
+    def definitions(self) -> tuple[Definition, ...]:
+        """The functions that the user defined, which print by name."""
+        return parse_definitions(self.settings.get("define") or ())
+
+    @property
+    def value_name(self) -> str:
+        """What the formula gives: a risk, a score, or else the target."""
+        return RISK if self.events else SCORE if self.levels else self.target
 
     @property
     def n_constants(self) -> int:
@@ -156,8 +178,6 @@ class Model:
 
     @property
     def formula_text(self) -> str:
-        from srtool.formula.printing.text import formula_text
-
         return formula_text(self.formula, self.columns)
 
     def with_size(self, size: int | None) -> "Model":
@@ -433,21 +453,8 @@ class Model:
 
     def row_flags(self, rows: Rows) -> dict[tuple[str, str], np.ndarray]:
         """Which rows are `missing`, a `new level`, a `new group` or `out of range`, by column."""
-        frame, formula = self._frame(rows), self.formula
-        x, in_terms = self._encoded(frame, formula), formula.term_inputs
-        flags: dict[tuple[str, str], np.ndarray] = {}
-        for index in formula.inputs:
-            column, cells = self.columns[index], x[:, index]
-            gaps = column.gaps(frame[column.reads]) if column.reads in frame else np.isnan(cells)
-            found = {"missing": gaps}
-            if index in in_terms and column.kind == "category":
-                found["new level"] = (cells == UNSEEN) & ~gaps
-            elif index in in_terms:
-                found["out of range"] = (cells < column.low) | (cells > column.high)
-            if keys := [key for o in formula.offsets if o.index == index for key in o.keys]:
-                found["new group"] = ~np.isin(cells, keys) & ~gaps
-            flags |= {(word, column.reads): rows for word, rows in found.items() if rows.any()}
-        return flags
+        frame = self._frame(rows)
+        return row_flags(self.formula, self.columns, frame, self._encoded(frame, self.formula))
 
     def unseen_levels(self, rows: Rows) -> dict[str, list[str]]:
         """The levels that training lacked, by column. They get the levels' average."""
@@ -466,8 +473,6 @@ class Model:
         return to_sympy(model.formula, model.columns, guards=guards)
 
     def latex(self) -> str:
-        from srtool.formula.printing.latex import formula_latex
-
         return formula_latex(self.formula, self.columns)
 
     def save(self, path: str | os.PathLike[str]) -> None:
@@ -485,22 +490,7 @@ class Model:
 
     def check(self) -> None:
         """Raise `MalformedError` unless the parts fit together."""
-        checks.demand(0 <= self.chosen < len(self.front), "the chosen formula is not on the front")
-        checks.demand(self.order in (None, *range(len(self.columns))), "the order names no column")
-        checks.demand(len(self.classes) != 1, "there is only one class")
-        for each in (self.family, *filter(None, (entry.family for entry in self.front))):
-            counts = {each.levels, len(each.shape) + 2} if isinstance(each, Ordinal) else {0}
-            checks.demand(counts == {len(self.levels)}, "the cut points do not match the levels")
-            fits = not isinstance(each, Censorable) or len(each.parameters) == 1 + len(each.shape)
-            checks.demand(fits, "a family's shape does not match its parameters")
-        for column in self.columns:
-            checks.check_column(column)
-        for entry in self.front:
-            checks.check_entry(entry, self.columns, len(self.classes) * (len(self.classes) > 2))
-        if self.estimates is not None:
-            checks.check_estimates(
-                self.estimates, self.columns, len(self.classes) * (len(self.classes) > 2)
-            )
+        check_model(self)
 
     def __repr__(self) -> str:
         formula = textwrap.shorten(self.formula_text, 240, placeholder=" ...")

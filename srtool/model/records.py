@@ -174,6 +174,16 @@ class Scores:
     clinical: Clinical | None = None
 
     @property
+    def explained(self) -> float | None:
+        """The share of the deviance, which for errors of even size is R²."""
+        return self.measures.get(EXPLAINED, self.r2)
+
+    @property
+    def baselines_explained(self) -> dict[str, float]:
+        others = self.baseline_measures
+        return {n: others.get(n, {}).get(EXPLAINED, r2) for n, r2 in self.baselines.items()}
+
+    @property
     def clearly_better(self) -> list[str]:
         """The baselines that explain 0.05 more of the deviance, or 0.01 more where the formula
         leaves over twice as much unexplained. The best comes first. Outliers have no say.
@@ -182,12 +192,8 @@ class Scores:
             return self.without_wild.clearly_better
         if self.r2 is None:
             return []
-        own = max(self.measures.get(EXPLAINED, self.r2), 0.0)
-        explained = {
-            name: self.baseline_measures.get(name, {}).get(EXPLAINED, r2)
-            for name, r2 in self.baselines.items()
-        }
-        ranked = sorted(explained.items(), key=lambda item: -item[1])
+        own = max(self.explained or 0.0, 0.0)
+        ranked = sorted(self.baselines_explained.items(), key=lambda item: -item[1])
         return [name for name, share in ranked if share - own > min(0.05, max(0.01, 1 - share))]
 
 

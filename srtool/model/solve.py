@@ -14,9 +14,9 @@ from srtool.errors import SrtoolError
 from srtool.formula.expression import Softmax, without_guards
 from srtool.formula.formula import Formula
 from srtool.likelihoods import Likelihood
-from srtool.model.bands import check_level, row_band
+from srtool.model.bands import row_band
 from srtool.model.estimates import Estimates
-from srtool.model.intervals import prediction_interval
+from srtool.model.intervals import check_level, prediction_interval
 from srtool.model.quantiles import distribution_of
 from srtool.model.records import Entry
 

@@ -4,7 +4,6 @@ import math
 from dataclasses import replace
 
 from srtool.formula.formula import Constant
-from srtool.formula.parse import parse_definitions
 from srtool.formula.printing.digits import number_text, round_to, rounded_text
 from srtool.formula.printing.rounding import printed_values
 from srtool.formula.printing.text import formula_lines, name_text, offset_lines, printable
@@ -14,8 +13,7 @@ from srtool.likelihoods.ordinal import Ordinal
 from srtool.model.clinical_lines import clinical_table, ratio_table, survival_lines
 from srtool.model.effect import effect_lines
 from srtool.model.estimate_lines import estimate_lines, table_lines
-from srtool.model.events import RISK
-from srtool.model.levels import SCORE, cut_lines
+from srtool.model.levels import cut_lines
 from srtool.model.model import Model
 from srtool.model.records import EXPLAINED, Scores
 
@@ -27,22 +25,30 @@ def model_lines(model: Model, size: int | None = None) -> list[str]:
     return _spaced(formula_block(shown), result_blocks(shown), front_lines(model), offsets)
 
 
-def formula_block(model: Model, brief: bool = False) -> list[str]:
-    lines = formula_lines(
+def equation_lines(model: Model, brief: bool = False) -> list[str]:
+    return formula_lines(
         model.formula,
         model.columns,
-        RISK if model.events else SCORE if model.levels else model.target,
+        model.value_name,
         classes=model.classes,
         denominator=model.denominator,
-        definitions=parse_definitions(model.settings.get("define") or ()),
+        definitions=model.definitions,
         brief=brief,
     )
-    lines += unit_lines(model.formula, model.columns, model.target_unit or unit_in(model.target))
+
+
+def chance_lines(model: Model) -> list[str]:
+    """How to get from a score or a risk to a chance."""
     if isinstance(model.family, Ordinal):
-        lines += ["", *cut_lines(model.target, model.levels, model.family)]
-    lines += ["", *curve] if (curve := survival_lines(model)) else []
+        return cut_lines(model.target, model.levels, model.family)
+    return survival_lines(model)
+
+
+def formula_block(model: Model, brief: bool = False) -> list[str]:
+    lines = equation_lines(model, brief)
+    lines += unit_lines(model.formula, model.columns, model.target_unit or unit_in(model.target))
     form = [f"Form: {printable(model.entry.name)}"] if model.entry.name else []
-    return [*lines, "", *form, family_line(model)]
+    return _spaced(lines, chance_lines(model), [*form, family_line(model)])
 
 
 def result_blocks(model: Model) -> list[str]:
@@ -110,12 +116,8 @@ def score_lines(model: Model) -> list[str]:
         ]
     if model.validation is None and entry.validation_r2 is not None:
         lines.append(f"Validation R²  {r2_text(entry.validation_r2)}  (for formulas of this size)")
-    # With --group, the validation is itself of new groups.
-    groups = None if model.new_groups == model.validation else model.new_groups
-    held_out = {"Validation": model.validation, "New groups": groups, "Forecast": model.forecast}
-    for label, scores in held_out.items():
-        if scores is not None:
-            lines += _held_out_lines(f"{label} R²".ljust(15), scores)
+    for kind, scores in model.held_out.items():
+        lines += _held_out_lines(f"{kind.capitalize()} R²".ljust(15), scores)
     return lines + baseline_warnings(model)
 
 

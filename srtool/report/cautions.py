@@ -10,7 +10,7 @@ from srtool.interpret.explanation import Explanation
 from srtool.model.events import CHANGES_WITH_TIME
 from srtool.model.summary import baseline_warnings
 from srtool.report.names import Names
-from srtool.report.scores import explained, held_out_scores, measure
+from srtool.report.scores import held_out_scores, measure
 from srtool.report.wording import joined, percent, score
 from srtool.spectrum import LEAST_REPEATS
 from srtool.table.names import counted
@@ -31,7 +31,7 @@ def falls_short_here(explanation: Explanation) -> bool:
     sample, found = explanation.sample, held_out_scores(explanation.model).get("validation")
     if sample.is_training or sample.explained is None:
         return False
-    promised = (found and explained(found)) or explanation.model.entry.train_r2
+    promised = (found and found.explained) or explanation.model.entry.train_r2
     return sample.explained < max(WEAK, promised - DROP)
 
 
@@ -79,10 +79,10 @@ def _weak_scores(explanation: Explanation, names: Names) -> Iterator[str]:
     scores = held_out_scores(model)
     validation, forecast = scores.get("validation"), scores.get("forecast")
     name = measure(model)
-    if validation is None or (share := explained(validation)) is None:
+    if validation is None or (share := validation.explained) is None:
         yield "The formula was not validated, and its training score flatters it."
         return
-    ahead = explained(forecast) if forecast else None
+    ahead = forecast.explained if forecast else None
     if share < WEAK:
         little = "little" + " or nothing" * (share < WEAK / 4)
         yield f"The formula explains {little} of held-out rows: {name} {score(share)}."
@@ -96,7 +96,7 @@ def _weak_scores(explanation: Explanation, names: Names) -> Iterator[str]:
     if validation.without_wild is not None:
         yield (
             "The fit set a few outliers aside, and does not predict them. Without them, "
-            f"{name} on held-out rows is {score(explained(validation.without_wild))}."
+            f"{name} on held-out rows is {score(validation.without_wild.explained)}."
         )
     yield from baseline_warnings(model)
 

@@ -13,18 +13,14 @@ from typing import Any
 import pandas as pd
 
 from srtool.errors import SrtoolError
-from srtool.formula.parse import parse_definitions
 from srtool.formula.printing.digits import rounded_text
 from srtool.formula.printing.latex_lines import width
 from srtool.formula.printing.latex_names import for_pdflatex, text_latex
-from srtool.formula.printing.text import formula_lines, printable
-from srtool.likelihoods.ordinal import Ordinal
-from srtool.model.clinical_lines import survival_lines
-from srtool.model.events import RISK
+from srtool.formula.printing.text import printable
 from srtool.model.export import export
 from srtool.model.export.latex import PAGE
-from srtool.model.levels import SCORE, cut_lines
 from srtool.model.model import Model
+from srtool.model.summary import chance_lines, equation_lines
 from srtool.report.effects import Effect
 from srtool.report.names import Names
 
@@ -127,13 +123,13 @@ def _tabular(rows: list[list[Any]], words: int) -> Copy:
             lines.append(" & ".join(cell and f"${cell}$" for cell in line) + " \\\\\n")
     columns, rule = "l" * words + "r" * (len(header) - words), "\\hline\n"
     start = f"\\noindent\\begin{{tabular}}{{{columns}}}\n{rule}"
-    text, labels = for_pdflatex(
+    text = for_pdflatex(
         "\n".join(
             "".join([start, lines[0], rule, *lines[n : n + LINES_A_PAGE], rule, "\\end{tabular}\n"])
             for n in range(1, len(lines), LINES_A_PAGE)
         )
     )
-    return Copy("LaTeX", text + "".join(f"% {n} stands for {own}\n" for own, n in labels.items()))
+    return Copy("LaTeX", text)
 
 
 def _broken(text: str, room: float) -> list[str]:
@@ -148,17 +144,5 @@ def _broken(text: str, room: float) -> list[str]:
 
 def _text(model: Model) -> str:
     """As the terminal has it, with the values of constants that print by name."""
-    own = parse_definitions(model.settings.get("define") or ())
-    lines = formula_lines(
-        model.formula,
-        model.columns,
-        SCORE if model.levels else RISK if model.events else model.target,
-        classes=model.classes,
-        denominator=model.denominator,
-        definitions=own,
-    )
-    if isinstance(model.family, Ordinal):
-        lines += cut_lines(model.target, model.levels, model.family)
-    lines += survival_lines(model)
     named = (f"{c.name} = {c.value:.10g}" for c in model.formula.constants if c.name is not None)
-    return "\n".join([*lines, *named]) + "\n"
+    return "\n".join([*equation_lines(model), *chance_lines(model), *named]) + "\n"

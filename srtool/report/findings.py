@@ -16,7 +16,7 @@ from srtool.report.cautions import WEAK, falls_short_here
 from srtool.report.clinical import Judged
 from srtool.report.effects import Effect, provenance, sentence
 from srtool.report.names import Names
-from srtool.report.scores import explained, held_out_scores, scatter
+from srtool.report.scores import held_out_scores, scatter
 from srtool.report.wording import ABSENT, interval, joined, number, percent, rough, score
 from srtool.table.names import counted
 
@@ -39,7 +39,7 @@ def findings(explanation: Explanation, effects: list[Effect], clinical: Judged |
 def _accuracy(explanation: Explanation, names: Names) -> Iterator[str]:
     model, sample = explanation.model, explanation.sample
     found = held_out_scores(model).get("validation")
-    if found and (share := explained(found)) is not None and share >= WEAK:
+    if found and (share := found.explained) is not None and share >= WEAK:
         text = f"On held-out rows, it explains {percent(share)} of the {scatter(model)} of "
         text += f"{names.target.label}."
         if found.checks and "AUC" in found.measures:

@@ -9,10 +9,8 @@ from srtool.formula.printing.notes import functions, meanings, tables
 from srtool.formula.printing.text import TextPrinter, guard_lines
 from srtool.formula.printing.units import unit_lines
 from srtool.formula.unit_equations import unit_in
-from srtool.likelihoods.ordinal import Ordinal
-from srtool.model.clinical_lines import survival_lines
-from srtool.model.levels import cut_lines
 from srtool.model.model import Model
+from srtool.model.summary import chance_lines
 from srtool.report.names import Names
 from srtool.report.wording import joined, with_unit
 
@@ -31,9 +29,7 @@ class _WordPrinter(TextPrinter):
 
 
 def conditions(model: Model) -> Iterator[str]:
-    if isinstance(model.family, Ordinal):
-        yield from cut_lines(model.target, model.levels, model.family)
-    yield from survival_lines(model)
+    yield from chance_lines(model)
     yield from notation([model])
     yield from level_values(model)
 

@@ -12,8 +12,6 @@ from srtool.formula.expression import ByLevel, Call, Node, Softmax, walk
 from srtool.formula.printing.digits import number_text
 from srtool.formula.printing.printer import ATOM, POWER, PRODUCT, Piece, Printer
 from srtool.formula.printing.text import printable
-from srtool.model.events import RISK
-from srtool.model.levels import SCORE
 from srtool.model.model import Model
 from srtool.model.terms import inner_sum, is_inside, numbered_terms
 from srtool.report.line_breaks import breakable, is_wide
@@ -178,10 +176,8 @@ def _outcome(model: Model) -> str:
     target = _name(names.target.symbol)
     if model.classes:
         return "<mi>P</mi>" + _enclosed(target + EQUALS + _words(names.classes[-1]), "()")
-    if model.events:
-        return _name(RISK)
-    if model.levels:
-        return _name(SCORE)
+    if model.events or model.levels:
+        return _name(model.value_name)
     if model.denominator is not None:
         return f"<mfrac>{target}{_name(names[model.denominator].symbol)}</mfrac>"
     return target

@@ -8,12 +8,8 @@ from functools import lru_cache
 from typing import TypeVar
 
 from srtool.columns import Column, level_name
-from srtool.formula.parse import parse_definitions
 from srtool.formula.printing.printer import Printer
 from srtool.formula.printing.text import printable
-from srtool.interpret.changes import has_logged_value
-from srtool.model.events import RISK
-from srtool.model.levels import SCORE
 from srtool.model.model import Model
 from srtool.model.terms import is_inside
 from srtool.table import are_units
@@ -38,6 +34,9 @@ class Name:
         """Whether the full name says more than the label and the unit."""
         rest = self.full.removeprefix(self.label).strip("()[] ")
         return rest not in ("", self.unit)
+
+    def level(self, code: float) -> str:
+        return [*self.levels, "unseen"][int(code)]
 
     @property
     def titled(self) -> str:
@@ -105,8 +104,9 @@ class Names:
 
     def printer(self, kind: type[AnyPrinter], named: bool) -> AnyPrinter:
         """For the model's formula, in symbols and with the user's own functions by name."""
-        own = parse_definitions(self.model.settings.get("define") or ())
-        return kind(self.model.formula, self.columns, named=named, definitions=own)
+        return kind(
+            self.model.formula, self.columns, named=named, definitions=self.model.definitions
+        )
 
     @property
     def classes(self) -> list[str]:
@@ -121,12 +121,12 @@ class Names:
     @property
     def outcome(self) -> str:
         """What the formula's value is, with its unit."""
-        if self.model.events:
-            return RISK
+        if self.model.events or self.model.levels:
+            return self.model.value_name
         if len(self.model.classes) == 2:
             return f"probability of {self.event}"
-        if self.model.labels:
-            return SCORE if self.model.levels else "probability"
+        if self.model.classes:
+            return "probability"
         if self.model.denominator:
             return f"rate of {self.target.label} per {self.label(self.model.denominator)}"
         return self.target.titled
@@ -134,7 +134,7 @@ class Names:
     @property
     def subject(self) -> str:
         """What an effect is on, with its verb."""
-        if has_logged_value(self.model):
+        if self.model.family.needs_intercept:
             word = self.ratio.removesuffix(" ratio")
             return "the odds of a higher level are" if word == "odds" else f"the {word} is"
         if self.model.formula.link == "logistic":

@@ -7,16 +7,11 @@ from srtool.pipeline import validation
 
 
 def held_out_scores(model: Model) -> dict[str, Scores]:
-    """Under "validation", "new groups" and "forecast"."""
-    entry = model.entry
-    # With --group, the validation is itself of new groups.
-    groups = None if model.new_groups == model.validation else model.new_groups
-    found = {"validation": model.validation, "new groups": groups, "forecast": model.forecast}
-    if model.validation is None and entry.validation_r2 is not None:
-        # The first release scored each size, whatever its formula in each fold.
-        r2 = min(entry.validation_r2, entry.train_r2)
-        found["validation"] = Scores("held-out rows, for formulas of this size", r2)
-    return {kind: scores for kind, scores in found.items() if scores is not None}
+    """The model's `held_out`. A file of version 1 has only an R² for each size but the chosen."""
+    if model.validation is not None or model.entry.validation_r2 is None:
+        return model.held_out
+    r2 = min(model.entry.validation_r2, model.entry.train_r2)
+    return {"validation": Scores("held-out rows, for formulas of this size", r2)} | model.held_out
 
 
 def measure(model: Model) -> str:
@@ -26,19 +21,6 @@ def measure(model: Model) -> str:
 def scatter(model: Model) -> str:
     """What the `measure` is a share of."""
     return "variance" if model.family.is_quadratic else "deviance"
-
-
-def explained(scores: Scores) -> float | None:
-    """The share of the deviance, which for errors of even size is R²."""
-    return scores.measures.get(EXPLAINED, scores.r2)
-
-
-def ranking(scores: Scores) -> dict[str, float | None]:
-    """What the formula explains, and then each baseline."""
-    others = scores.baseline_measures
-    return {"this formula": explained(scores)} | {
-        name: others.get(name, {}).get(EXPLAINED, r2) for name, r2 in scores.baselines.items()
-    }
 
 
 def has_held_out_checks(explanation: Explanation) -> bool:

@@ -53,7 +53,6 @@ def test_names_stay_text(name, latex):
 def test_a_guard_follows_the_formula():
     formula = Formula(Clamp(Input(0), 1.0, None))
     assert formula_latex(formula, COLUMNS) == r"x, \quad x \text{ held in } [1, \infty)"
-    assert formula_latex(formula, COLUMNS, guards=False) == "x"
 
 
 def test_a_renderer_reads_it(cases):

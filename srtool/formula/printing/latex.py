@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from srtool.columns import Column
-from srtool.formula.expression import Node, Ref, walk
+from srtool.formula.expression import Ref, walk
 from srtool.formula.formula import Formula
 from srtool.formula.printing.digits import number_text
 from srtool.formula.printing.guard_places import Statement, stated
@@ -22,20 +22,15 @@ STANDARD = ("sin", "cos", "tan", "sinh", "cosh", "tanh", "exp", "min", "max")
 MOST_VALUES_INLINE = 12
 
 
-def formula_latex(
-    formula: Formula, columns: Sequence[Column], node: Node | None = None, guards: bool = True
-) -> str:
-    """The formula or one `node` of it on one line, without `$` signs, rounded as the text is.
+def formula_latex(formula: Formula, columns: Sequence[Column]) -> str:
+    """The formula on one line, without `$` signs, rounded as the text is.
 
-    The whole formula ends with the values of its names and of its gaps, and then with the guards
-    that `guard_lines` states, unless `guards` is off.
+    It ends with the values of its names and of its gaps, and the guards that `guard_lines` states.
     """
-    printer = LatexPrinter(formula, columns, named=node is None)
-    if node is not None:
-        return printer.print(node)
+    printer = LatexPrinter(formula, columns, named=True)
     values = [f"{name} = {value}" for name, value in named_values(printer)]
     notes = [rf"{s} \text{{ {words}}}" for s, words in meanings(printer) if words[:3] != "is "]
-    held = [guard_latex(printer, said) for said in stated(printer.view.lifted) if guards]
+    held = [guard_latex(printer, said) for said in stated(printer.view.lifted)]
     shown = values[:MOST_VALUES_INLINE] + [r"\ldots"] * (len(values) > MOST_VALUES_INLINE)
     return r", \quad ".join([printer.print(), *shown, *notes, *held])
 

@@ -60,14 +60,14 @@ def text_latex(text: str) -> str:
     return parts[0] if len(parts) == 1 and parts[0][:2] != "{}" else "{" + "".join(parts) + "}"
 
 
-def for_pdflatex(latex: str) -> tuple[str, dict[str, str]]:
-    """With a label for each stretch of text that pdfLaTeX has no letters for, and the labels."""
+def for_pdflatex(latex: str) -> str:
+    """Text that pdfLaTeX has no letters for gets a label, which a comment explains."""
     labels: dict[str, str] = {}
     lacking = "".join({character for character in latex if not _can_set(character)})
     if lacking:
         stretch = re.compile(f"[{lacking}]+(?: +[{lacking}]+)*")
         latex = stretch.sub(lambda m: labels.setdefault(m[0], f"(text {len(labels) + 1})"), latex)
-    return latex, labels
+    return latex + "".join(f"% {label} stands for {own}\n" for own, label in labels.items())
 
 
 def _can_set(character: str) -> bool:

@@ -39,9 +39,9 @@ GUARDS_EXPLAINED = "(guards change no training row: beyond a limit, the limit it
 Labels = Sequence[str | float]
 
 
-def formula_text(formula: Formula, columns: Sequence[Column], named: bool = False) -> str:
+def formula_text(formula: Formula, columns: Sequence[Column]) -> str:
     """The formula on one line, less the guards that `guard_lines` states."""
-    return TextPrinter(formula, columns, named=named).print()
+    return TextPrinter(formula, columns).print()
 
 
 def node_text(formula: Formula, node: Node, columns: Sequence[Column]) -> str:

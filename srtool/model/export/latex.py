@@ -4,7 +4,6 @@ from collections.abc import Iterator
 
 from srtool.columns import level_name
 from srtool.formula.expression import Softmax
-from srtool.formula.parse import parse_definitions
 from srtool.formula.printing.digits import round_to
 from srtool.formula.printing.guard_places import stated
 from srtool.formula.printing.latex import guard_latex, named_values
@@ -24,8 +23,9 @@ ROWS_A_PAGE = 20
 
 def latex_equation(model: Model, rounded: bool = False) -> str:
     """It has every digit and every guard in place, unless it is `rounded` for a paper."""
-    own = parse_definitions(model.settings.get("define") or ())
-    printer = NarrowPrinter(model.formula, model.columns, not rounded, named=True, definitions=own)
+    printer = NarrowPrinter(
+        model.formula, model.columns, not rounded, named=True, definitions=model.definitions
+    )
     rows = _rows(model, printer, rounded)
     lefts = (width(left) for left, _ in rows)
     printer.limit = PAGE - INDENT - max([15, *(size for size in lefts if size <= WIDEST_LEFT)])
@@ -39,8 +39,7 @@ def latex_equation(model: Model, rounded: bool = False) -> str:
             left = ""
         lines += [f"{left} &{first}".lstrip(), *(rf"&\quad {line}" for line in rest)]
     end = " \\displaybreak[0] \\\\\n" if len(lines) > ROWS_A_PAGE else " \\\\\n"
-    text, labels = for_pdflatex("\\begin{align*}\n" + end.join(lines) + "\n\\end{align*}\n")
-    return text + "".join(f"% {label} stands for {own}\n" for own, label in labels.items())
+    return for_pdflatex("\\begin{align*}\n" + end.join(lines) + "\n\\end{align*}\n")
 
 
 def _rows(model: Model, printer: NarrowPrinter, rounded: bool) -> list[tuple[str, str]]:

@@ -70,8 +70,7 @@ def _latex(system: System, rounded: bool = False) -> str:
     ]
     named = (constant for constant in printers[0].formula.constants if constant.name)
     rows += (f"{name_latex(str(c.name))} &= {printers[0].literal(c.value)}" for c in named)
-    text, labels = for_pdflatex("\\begin{align*}\n" + " \\\\\n".join(rows) + "\n\\end{align*}\n")
-    return text + "".join(f"% {label} stands for {own}\n" for own, label in labels.items())
+    return for_pdflatex("\\begin{align*}\n" + " \\\\\n".join(rows) + "\n\\end{align*}\n")
 
 
 _FORMATS = {"sympy": _sympy, "latex": _latex, "python": _python}

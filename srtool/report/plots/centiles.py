@@ -111,7 +111,7 @@ def centile_shares(explanation: Explanation, plan: Layout) -> pd.DataFrame:
 def _level(explanation: Explanation, index: int, value: float) -> str:
     column = explanation.model.columns[index]
     if column.kind == "category":
-        return [*Names(explanation.model)[column.name].levels, "unseen"][int(value)]
+        return Names(explanation.model)[column.name].level(value)
     return (
         f"{pd.Timestamp(cells(column, value)):%Y-%m-%d}"
         if column.kind == "time"

@@ -106,7 +106,7 @@ def _by_level(
         gaps = np.abs(means - np.median(means, axis=0)).max(axis=1)
         order = np.lexsort((-counts, -(gaps / (gaps.max() or 1)).round(6)))
     lines = np.minimum(np.argsort(order), MOST_LEVELS - 1)
-    labels = [[*names[name].levels, "unseen"][int(code)] for code in codes[order[:MOST_LEVELS]]]
+    labels = list(map(names[name].level, codes[order[:MOST_LEVELS]]))
     if len(codes) > MOST_LEVELS:
         labels[-1] = f"{len(codes) - MOST_LEVELS + 1:,} other levels"
     plot = _listing(names.outcome, names[name].label, labels)

@@ -174,7 +174,7 @@ def _with_cell(explanation: Explanation, name: str) -> Sample:
 def _line_label(explanation: Explanation, name: str, value: float) -> str:
     own = Names(explanation.model)[name]
     if explanation.column(name).kind == "category":
-        label = [*own.levels, "unseen"][int(value)]
+        label = own.level(value)
         return f"{own.symbol} {label}" if label[:1].isdigit() else label
     return f"{own.symbol} {number(value, 6)}"
 
