@@ -13,7 +13,7 @@ import pandas as pd
 from srtool.formula.expression import inputs_of
 from srtool.formula.formula import Formula
 from srtool.formula.printing.text import node_text
-from srtool.interpret.sample import Sample, deviation
+from srtool.interpret.sample import FEW_ROWS, MOST_ROWS, Sample, deviation
 from srtool.model.model import Model
 from srtool.model.terms import inner_sum, is_inside
 
@@ -21,7 +21,6 @@ LEVELS = (0.5, 0.8, 0.95)
 FIGURES = ("effect", "share", "mean", "percent")
 # A percentage of the mean prediction needs a mean of at least this many standard deviations.
 LEAST_MEAN = 0.5
-ROWS_FOR_ERRORS, ROWS_FOR_SPREADS = 2000, 200_000
 
 
 def contributions(sample: Sample) -> pd.DataFrame:
@@ -36,7 +35,7 @@ def contributions(sample: Sample) -> pd.DataFrame:
     figures = _figures(formula, sample)
     errors = np.full_like(figures, np.nan)
     if sample.wald and len(figures):
-        some = sample.at_most(ROWS_FOR_ERRORS)
+        some = sample.at_most(FEW_ROWS)
         errors = sample.wald.errors(lambda changed: _figures(changed, some))
     if not has_percentages(sample):
         figures[:, -1] = errors[:, -1] = np.nan
@@ -69,7 +68,7 @@ def spreads(sample: Sample, levels: Sequence[float] = LEVELS) -> pd.DataFrame:
     `low` and `high` are in the target's units, and the others are percentages of the mean
     prediction.
     """
-    sample = sample.at_most(ROWS_FOR_SPREADS)
+    sample = sample.at_most(MOST_ROWS)
     formula, rows = sample.model.formula, []
     percent = np.nan
     if has_percentages(sample):

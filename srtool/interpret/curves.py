@@ -5,10 +5,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from srtool.columns import UNSEEN, Column, encode
+from srtool.columns import UNSEEN, encode
 from srtool.errors import SrtoolError
 from srtool.formula.expression import Input
 from srtool.formula.formula import Formula
+from srtool.interpret.contrasts import QUANTILES, cells, typical_value
 from srtool.interpret.intervals import limits
 from srtool.interpret.responses import positions_along
 from srtool.interpret.sample import Sample
@@ -16,18 +17,6 @@ from srtool.model.bands import curve_band
 
 CONFIDENCE, PREDICTION = 0.95, 0.9
 MOST_LINES, FEW_VALUES = 24, 6
-QUANTILES = (0.1, 0.5, 0.9)
-
-
-def typical_value(sample: Sample, index: int) -> float:
-    """An input's commonest level, or its median."""
-    column, values = sample.model.columns[index], sample.x[:, index]
-    values = values[values >= 0] if column.kind == "category" else values[np.isfinite(values)]
-    if not len(values):
-        return column.low
-    if column.kind == "category":
-        return float(np.bincount(values.astype(int)).argmax())
-    return float(np.quantile(values, 0.5, method="lower"))
 
 
 def group_of(sample: Sample) -> int | None:
@@ -36,18 +25,6 @@ def group_of(sample: Sample) -> int | None:
         return sample.fitted_by
     offsets = sample.model.formula.offsets
     return max(offsets, key=lambda offset: float(np.std(offset.values))).index if offsets else None
-
-
-def cells(column: Column, values: Any) -> Any:
-    """Encoded values as a table would hold them."""
-    if column.kind == "category":
-        return np.array([*column.levels, "an unseen level"], dtype=object)[
-            np.asarray(values, dtype=int)
-        ]
-    if column.origin is None:
-        return values
-    start = pd.Timestamp(column.origin).tz_localize(None).to_datetime64()
-    return start + np.rint(np.multiply(values, 3.6e9)).astype("timedelta64[us]")
 
 
 def curve(sample: Sample, frame: pd.DataFrame, along: int, second: int | None) -> pd.DataFrame:
@@ -74,7 +51,7 @@ def curve(sample: Sample, frame: pd.DataFrame, along: int, second: int | None) -
         # No one group is typical, but a new one is.
         if index == group_of(sample) and (index == sample.fitted_by or index not in terms):
             return UNSEEN if model.columns[index].kind == "category" else np.nan
-        values = {rows: typical_value(rows, index) for rows in set(own)}
+        values = {rows: typical_value(model.columns[index], rows.x[:, index]) for rows in set(own)}
         return np.repeat([values[rows] for rows in own], len(positions))
 
     rows = pd.DataFrame(

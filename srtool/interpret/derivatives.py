@@ -13,13 +13,13 @@ from srtool.formula.printing.text import node_text
 from srtool.formula.slopes import slope, slopes
 from srtool.interpret.frequencies import series_inputs
 from srtool.interpret.responses import is_logarithmic
-from srtool.interpret.sample import Sample
+from srtool.interpret.sample import FEW_ROWS, MOST_ROWS, Sample
 from srtool.interpret.smoother import Coordinate, Smoother
 from srtool.interpret.symbolic_slope import symbolic_slope
 from srtool.model.terms import inner_sum, is_inside
 from srtool.spectrum import Periodogram
 
-ROWS, COMPARED_ROWS, MEAN_ROWS = 2000, 300, 100_000
+COMPARED_ROWS = 300
 LEAST_ROWS, LEAST_VALUES, MOST_LEVELS = 12, 4, 100
 COLLINEAR_R2 = 0.99
 # Limits on the typical difference between two slopes, as a share of the typical slope.
@@ -50,7 +50,7 @@ class Comparison:
 
 def compare_slopes(sample: Sample) -> list[Comparison]:
     """For each numeric input of the formula, at observed rows, so that no other input moves."""
-    model, some = sample.model, sample.at_most(ROWS)
+    model, some = sample.model, sample.at_most(FEW_ROWS)
     formula = model.formula
     numbers = [index for index in formula.term_inputs if _has_slope(sample, index)]
     reasons = {index: _obstacle(some, index) for index in numbers}
@@ -58,7 +58,7 @@ def compare_slopes(sample: Sample) -> list[Comparison]:
     if some.y is not None and None in reasons.values():
         coordinates = _coordinates(sample, some)
         smoother = Smoother(coordinates, some.x, some.y, some.weights, some.prediction)
-    found, rows, many = [], some.at_most(COMPARED_ROWS).x, sample.at_most(MEAN_ROWS)
+    found, rows, many = [], some.at_most(COMPARED_ROWS).x, sample.at_most(MOST_ROWS)
     for index, reason in reasons.items():
         # At its ends the data sees a slope from one side only.
         low, high = np.quantile(rows[:, index], [0.02, 0.98])
@@ -125,7 +125,7 @@ def agreement_by_input(sample: Sample, comparisons: list[Comparison]) -> pd.Data
     The `verdict` comes from `gap` and `r2`, and `reason` says why there is none. The formula's
     mean slope has a 95% confidence interval from `mean_low` to `mean_high`.
     """
-    model, some = sample.model, sample.at_most(ROWS)
+    model, some = sample.model, sample.at_most(FEW_ROWS)
 
     def means(formula: Formula) -> np.ndarray:
         found = slopes(formula, some.x, [Input(c.index) for c in comparisons])
@@ -209,7 +209,7 @@ def _obstacle(sample: Sample, index: int) -> str | None:
     others = [other for other in others if len(columns[other].levels) <= MOST_LEVELS]
     groups = [[other] for other in others] + [others] * (len(others) > 1)
     for group in groups:
-        if _is_determined(sample.at_most(2000), index, group):
+        if _is_determined(sample, index, group):
             names = columns[group[0]].name if len(group) == 1 else "the other inputs"
             return f"it is collinear with {names}, so it never changes alone"
     return None

@@ -14,17 +14,16 @@ from srtool.formula.formula import Formula
 from srtool.formula.printing.text import period_text, printable
 from srtool.formula.shorthands import HOURS_IN
 from srtool.formula.slopes import slopes
-from srtool.interpret.sample import Sample, deviation
+from srtool.interpret.sample import FEW_ROWS, MANY_ROWS, Sample, deviation
 from srtool.model.model import Model
 from srtool.spectrum import FALSE_ALARMS, LEAST_REPEATS, Peak, Periodogram
 
-ROWS, ROWS_FOR_ERRORS = 20_000, 1000
 # Waves that drift apart by less than this share of a turn over the record have one period.
 SAME_PERIOD = 0.1
 # A cycle has one time of peak if this much of its swing is left when the rows' are averaged.
 STEADY = 0.8
-# Where the rows are no series, so many inputs are scanned for cycles, on so many rows.
-MOST_SCANNED, SCANNED_ROWS = 6, 10_000
+# Where the rows are no series, so many inputs are scanned for cycles.
+MOST_SCANNED = 6
 LEAST_POSITIONS = 16
 # The share of the rows of a series that are alone at their position.
 LEAST_DISTINCT = 0.7
@@ -53,7 +52,7 @@ def fitted_cycles(sample: Sample) -> pd.DataFrame:
     are in the input's encoded unit.
     """
     model, formula, rows = sample.model, sample.model.formula, []
-    some, few = sample.at_most(ROWS), sample.at_most(ROWS_FOR_ERRORS)
+    some, few = sample.at_most(MANY_ROWS), sample.at_most(FEW_ROWS)
     for waves in [] if sample.has_softmax else _by_period(model):
         cycle, column = waves[0], model.columns[waves[0].input]
         swings = _swings(formula, waves, some)[1]
@@ -146,7 +145,7 @@ def missed_peaks(sample: Sample, fitted: pd.DataFrame) -> pd.DataFrame:
     is_comparable = sample.model.family.estimates_target and not sample.has_softmax
     if sample.y is not None and is_comparable and _has_residual(sample, sample.y):
         series = series_inputs(sample)
-        sample = sample if series else sample.at_most(SCANNED_ROWS)
+        sample = sample if series else sample.at_most(MANY_ROWS)
         # Beside a series, another input would only echo the cycles that it shares with it.
         for index in series or _other_inputs(sample):
             column, positions = sample.axis(index)
@@ -168,7 +167,7 @@ def _has_residual(sample: Sample, y: np.ndarray) -> bool:
 
 def _slow_swing(sample: Sample, index: int) -> list[Peak]:
     """The best sine of too few turns to stand out from its neighbours, if it explains much."""
-    some = sample.at_most(2000)
+    some = sample.at_most(FEW_ROWS)
     column, positions = some.axis(index)
     span, periodogram = np.ptp(positions), Periodogram(positions, some.weights)
     turns = np.geomspace(0.7, LEAST_REPEATS - 0.25, 30)

@@ -10,12 +10,12 @@ from srtool.formula.expression import Node, Ref, rewrite, without_guards
 from srtool.formula.formula import Constant, Formula
 from srtool.formula.printing.text import formula_text
 from srtool.inference.searched import unshrunk
-from srtool.interpret.sample import Sample
+from srtool.interpret.sample import FEW_ROWS, Sample
 from srtool.model.model import Model
 from srtool.model.records import Step, Visit
 from srtool.model.shapes import Shapes
 
-ROWS, REFIT_STEPS, MOST_REFITS = 2000, 10, 30
+REFIT_STEPS, MOST_REFITS = 10, 30
 
 
 def lineage(model: Model) -> pd.DataFrame:
@@ -45,12 +45,9 @@ def origins(sample: Sample, contributions: pd.DataFrame) -> pd.DataFrame:
         for shapes in (Shapes(model.columns, every_level=True), Shapes(model.columns))
     )
     table = pd.DataFrame(index=contributions.index, columns=["step", "gain"], dtype=float)
-    table["shape"] = spelled
     # A model file of version 2 names the level of every category.
-    table["recurs"] = [
-        recurs.get(shape, recurs.get(own, np.nan))
-        for shape, own in zip(merged, spelled, strict=True)
-    ]
+    table["shape"] = [a if a in recurs else b for a, b in zip(merged, spelled, strict=True)]
+    table["recurs"] = [recurs.get(shape, np.nan) for shape in table["shape"]]
     made: list[tuple[int, str]] = []
     for row in steps[steps["main"]].itertuples():
         if row.move != "delete":
@@ -60,13 +57,13 @@ def origins(sample: Sample, contributions: pd.DataFrame) -> pd.DataFrame:
     # Finishing rewrites a term, so it is known by the words of its shape. Of two that are alike,
     # the stronger came first.
     for number, names in contributions.sort_values("effect")["inputs"].items():
-        words = _words(table.loc[number, "shape"])
+        words = _words(spelled[number - 1])
         alike = [(step, own) for step, own in made if all(name in own for name in names)]
         if alike:
             made.remove(best := min(alike, key=lambda m: (len(_words(m[1]) ^ words), -m[0])))
             table.loc[number, "step"] = best[0]
     if model.is_searched and sample.is_training and 0 < len(parts) <= MOST_REFITS:
-        some = sample.at_most(ROWS)
+        some = sample.at_most(FEW_ROWS)
         whole = _explained_without(some, None)
         table["gain"] = [max(whole - _explained_without(some, p), 0.0) for p in parts.values()]
     return table

@@ -4,12 +4,10 @@ import numpy as np
 import pandas as pd
 
 from srtool.formula.cycles import true_cycles
-from srtool.interpret.sample import Sample
-
-ROWS = 10_000
+from srtool.interpret.sample import MANY_ROWS, Sample
 
 
-def influence(sample: Sample, most: int = ROWS) -> pd.DataFrame:
+def influence(sample: Sample, most: int = MANY_ROWS) -> pd.DataFrame:
     """One row an input of the formula, the strongest first.
 
     This input alone takes the values of other rows. `effect` is the standard deviation of the

@@ -6,11 +6,10 @@ import numpy as np
 import pandas as pd
 
 from srtool.errors import SrtoolError
-from srtool.interpret.sample import Sample
+from srtool.interpret.sample import MANY_ROWS, Sample
 from srtool.model.model import Model
 
 LEVELS = (0.5, 0.8, 0.9, 0.95)
-ROWS = 50_000
 
 
 def limits(model: Model, rows: pd.DataFrame, level: float) -> tuple[np.ndarray, np.ndarray] | None:
@@ -34,7 +33,7 @@ def coverage(sample: Sample, frame: pd.DataFrame, levels: Sequence[float] = LEVE
     """The median half width, those that 5% and 95% of the rows stay below, the median reach
     `below` and `above` the prediction, and the share of the rows inside.
     """
-    sample, rows = sample.at_most(ROWS), []
+    sample, rows = sample.at_most(MANY_ROWS), []
     cells = frame.iloc[sample.rows]
     for level in levels:
         if (found := limits(sample.model, cells, level)) is None:

@@ -21,10 +21,13 @@ from srtool.likelihoods import Outcome, r_squared
 from srtool.model.model import Model
 from srtool.model.terms import constituents
 
+# An analysis takes few rows if it refits or goes over them for each constant, many if it does so
+# for each input, and most for a mean or a quantile.
+FEW_ROWS, MANY_ROWS, MOST_ROWS = 2000, 10_000, 100_000
 # Propagating errors evaluates the formula twice for each constant.
 MOST_UNCERTAIN_CONSTANTS = 120
 # On many rows a refit starts so near its optimum, and each step costs so much, that it takes two.
-REFIT_STEPS, MANY_ROWS = 25, 50_000
+REFIT_STEPS = 25
 # Constants that move by less than this many standard errors keep their covariance.
 SLIGHT = 0.3
 
@@ -125,7 +128,7 @@ class Sample:
             return self.wald
         if self.fit is None:
             return None
-        steps = REFIT_STEPS if len(self) < MANY_ROWS else 2
+        steps = REFIT_STEPS if len(self) < MOST_ROWS / 2 else 2
         formula = unshrunk(self.model.formula, self.problem(self.y), steps)
         wald = self.fit.wald(self.model.formula)
         moves = np.abs(formula.values - wald.formula.values)

@@ -5,15 +5,15 @@ For ordered levels, the odds of a higher one take the hazard's place.
 
 from collections.abc import Iterator
 from dataclasses import replace
-from math import floor, log10
 
 import numpy as np
 
+from srtool.columns import UNSEEN
 from srtool.fitting.problem import Problem
-from srtool.formula.expression import without_guards
 from srtool.formula.formula import Formula
 from srtool.inference import settled_fit
 from srtool.inference.searched import unshrunk
+from srtool.interpret.contrasts import contrasts, step, typical_value, value_text
 from srtool.likelihoods import Outcome
 from srtool.likelihoods.risk_sets import trends_in_time
 from srtool.likelihoods.survival import LogNormal
@@ -26,8 +26,6 @@ from srtool.model.records import Ratio
 from srtool.pipeline.validation.clinical import usual_time
 
 _MOST_CONSTANTS, _MOST_LEVELS, _MOST_ROWS, _STEPS = 120, 20, 20_000, 25
-# A log hazard ratio nearer to 0 than this would print as 1.00.
-_LEAST_SHOWN = 0.005
 
 
 def with_ratios(model: Model, problem: Problem) -> Model:
@@ -35,7 +33,7 @@ def with_ratios(model: Model, problem: Problem) -> Model:
     family, problem = model.family, replace(problem, family=model.family)
     if not (family.has_events or model.levels) or model.formula.size > _MOST_CONSTANTS:
         return model
-    formula = replace(model.formula, expression=without_guards(model.formula.expression))
+    formula = model.formula.unguarded()
     if model.estimates is None:
         formula = unshrunk(formula, problem, _STEPS)
         shaped = family.with_best_shape(
@@ -43,9 +41,9 @@ def with_ratios(model: Model, problem: Problem) -> Model:
         )
         family = shaped[0]
         problem = replace(problem, family=family)
-    typical = _typical_row(problem)
+    typical = np.array(list(map(typical_value, model.columns, problem.x.T)))
     changes = [
-        c for index in formula.term_inputs for c in _changes(formula, problem, index, typical)
+        c for k in formula.term_inputs for c in _changes(model, formula, problem, k, typical)
     ]
     if not changes or (found := settled_fit(formula, problem, model.order)) is None:
         return model
@@ -78,49 +76,23 @@ def with_ratios(model: Model, problem: Problem) -> Model:
     return replace(model, front=tuple(front), notices=(*model.notices, *trends))
 
 
-def _typical_row(problem: Problem) -> np.ndarray:
-    middles = np.quantile(problem.x, 0.5, axis=0, method="inverted_cdf")
-    for index, column in enumerate(problem.columns):
-        if column.kind == "category":
-            codes, counts = np.unique(problem.x[:, index], return_counts=True)
-            middles[index] = codes[counts.argmax()]
-    return middles
-
-
 def _changes(
-    formula: Formula, problem: Problem, index: int, typical: np.ndarray
+    model: Model, refitted: Formula, problem: Problem, index: int, typical: np.ndarray
 ) -> Iterator[tuple[int, str, float, float]]:
-    """The input, a change in words, and its two ends. One ratio that holds everywhere is best."""
-    column, values = problem.columns[index], np.unique(problem.x[:, index])
-
-    def slope_along(scale: np.ndarray) -> float | None:
-        rows = np.tile(typical, (len(points), 1))
-        rows[:, index] = points
-        slopes = np.diff(formula.evaluate(rows)) / np.diff(scale)
-        return float(slopes[0]) if np.allclose(slopes, slopes[0], 1e-6, 1e-12) else None
-
-    if column.kind == "category":
-        levels = values[values >= 0].astype(int).tolist()
-        names = column.levels
-        for code in levels[1:] if len(levels) <= _MOST_LEVELS else ():
-            yield index, f"{names[code]} against {names[levels[0]]}", levels[0], code
-        return
-    points = np.unique(np.quantile(values, np.linspace(0, 1, 9)))
-    low, high = np.quantile(problem.x[:, index], [0.25, 0.75], method="inverted_cdf")
-    low, high = (low, high) if low < high and len(values) > 2 else (values[0], values[-1])
-    if column.derived == "missing":
-        yield index, "missing against present", 0.0, 1.0
-    elif column.kind != "number" or len(values) < 2:
-        yield index, "upper against lower quartile", low, high
-    elif len(values) > 2 and (slope := slope_along(points)) is not None:
-        is_plain = np.ptp(values) >= 1 and abs(slope) >= _LEAST_SHOWN
-        step = 1.0 if is_plain else 10.0 ** floor(log10(np.ptp(values) / 2))
-        yield index, f"each rise of {step:g}", low, low + step
-    elif len(values) > 2 and values[0] > 0 and slope_along(np.log(points)) is not None:
-        rise = 2.0 if high > 1.5 * low else 1.1
-        yield index, "each doubling" if rise == 2 else "each rise of 10%", low, rise * low
-    else:
-        yield index, f"{high:.4g} against {low:.4g}", low, high
+    """The input, a change in words, and its two ends."""
+    column, rows = model.columns[index], np.tile(typical, (2, 1))
+    found = contrasts(model, refitted.expression, index, problem.x[:, index], typical[None])
+    for before, after, length, is_slope, doubling in found if len(found) < _MOST_LEVELS else ():
+        if is_slope:
+            rows[:, index], middle = (before, after), typical[index]
+            slope = np.diff(refitted.evaluate(rows))[0] / length
+            size, words = step(column, column.unit, doubling, slope)
+            yield index, words, middle, middle * 2**size if doubling else middle + size
+        elif column.derived == "missing":
+            yield index, "missing against present", before, after
+        elif column.kind != "category" or after != UNSEEN:
+            words = " against ".join(value_text(column, end) for end in (after, before))
+            yield index, words, before, after
 
 
 def _trend_notices(formula: Formula, problem: Problem, typical: np.ndarray) -> Iterator[str]:

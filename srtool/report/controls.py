@@ -12,7 +12,8 @@ from srtool.columns import Column, own_names
 from srtool.formula.cycles import cycles
 from srtool.formula.expression import Input, Node, Number, Power, Product, inputs_of, without_guards
 from srtool.formula.formula import Formula
-from srtool.interpret.curves import PREDICTION, typical_value
+from srtool.interpret.contrasts import typical_value
+from srtool.interpret.curves import PREDICTION
 from srtool.interpret.explanation import Explanation
 from srtool.interpret.responses import is_logarithmic
 from srtool.model.export import javascript_encoder, javascript_function
@@ -60,11 +61,11 @@ def controls(explanation: Explanation) -> list[Control]:
     for name in dict.fromkeys([*ranked, *own_names(columns, _needed(model))]):
         index = [column.name for column in columns].index(name)
         if index < len(model.columns):
-            column, values, value = columns[index], sample.x[:, index], typical_value(sample, index)
+            column, values = columns[index], sample.x[:, index]
         else:
             values = model.denominators(explanation.frame)[sample.rows]
             column = replace(columns[index], low=values.min(), high=values.max())
-            value = float(np.quantile(values, 0.5, method="lower"))
+        value = typical_value(column, values)
         is_number = column.kind == "number" and not np.isnan(values).any()
         spans_decades = is_number and column.low > 0 and is_logarithmic(values)
         found.append(

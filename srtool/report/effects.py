@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from srtool.columns import level_name
+from srtool.interpret.contrasts import step
 from srtool.interpret.explanation import Explanation
 from srtool.report.names import Names
 from srtool.report.wording import joined, number, ratio
@@ -17,7 +18,6 @@ MOST_ROWS, MOST_CLAUSES = 24, 4
 # A sentence gives the formula's own value too, if it is off by this share of the interval, and
 # by half as much of the change.
 SHRUNKEN = 0.1
-HOURS = {"year": 8766.0, "day": 24.0, "hour": 1.0, "minute": 1 / 60, "second": 1 / 3600}
 
 
 @dataclass(frozen=True)
@@ -127,8 +127,10 @@ def _weight(effect: Effect) -> float:
 
 def _effect(explanation: Explanation, names: Names, labels: dict, row: dict[str, Any]) -> Effect:
     name, where = row["input"], None if pd.isna(row["where"]) else row["where"]
-    size, rise = _step(explanation, names, row) if pd.isna(row["level"]) else (1.0, "")
-    outcome = ""
+    size, rise, outcome, is_ratio = 1.0, "", "", row["scale"] != "difference"
+    if pd.isna(row["level"]):
+        slope = row["change"] if is_ratio else None
+        size, rise = step(explanation.column(name), names[name].unit, row["doubling"], slope)
     if explanation.sample.has_softmax:
         outcome = f"{labels[row['class']]}, against {labels[row['reference_class']]}"
     return Effect(
@@ -140,7 +142,7 @@ def _effect(explanation: Explanation, names: Names, labels: dict, row: dict[str,
         where=names.label(where) if where else "",
         strata=(names.level(where, row["where_level"]),) if where else (),
         averaged=bool(row["averaged"]),
-        is_ratio=row["scale"] != "difference",
+        is_ratio=is_ratio,
         figures=tuple(size * row[key] for key in ("change", "low", "high", "in_formula")),
         rows=row["rows"],
     )
@@ -155,20 +157,3 @@ def _merged(own: list[Effect], field: str) -> list[Effect]:
         alike.setdefault((effect.outcome, other, figures), []).append(effect)
     merged: Any = ({field: sum((getattr(e, field) for e in same), ())} for same in alike.values())
     return [replace(same[0], **both) for same, both in zip(alike.values(), merged, strict=True)]
-
-
-def _step(explanation: Explanation, names: Names, row: dict[str, Any]) -> tuple[float, str]:
-    """A rise of 1, unless that is beyond the input or too slight a ratio."""
-    column, unit = explanation.column(row["input"]), names[row["input"]].unit
-    span, size = column.high - column.low, 1.0
-    if row["doubling"]:
-        is_wide = column.high > 4 * column.low
-        return (size, "each doubling") if is_wide else (math.log2(1.1), "each rise of 10%")
-    if column.origin is not None:
-        unit = next((unit for unit, hours in HOURS.items() if 3 * hours <= span), "second")
-        return HOURS[unit], f"each {unit}"
-    is_slight = row["scale"] != "difference" and (abs(row["change"]) < 0.02 or span < 2)
-    if span and (span < 1 or is_slight):
-        size = 10.0 ** math.floor(math.log10(span / 2))
-    unit = "percentage point" + "s" * (size != 1) if unit == "%" else unit
-    return size, f"each rise of {number(size, unit=unit)}"

@@ -7,10 +7,10 @@ import pandas as pd
 
 from srtool.columns import own_names
 from srtool.formula.printing.text import printable
-from srtool.interpret.curves import cells
+from srtool.interpret.contrasts import value_text
 from srtool.interpret.explanation import Explanation
 from srtool.interpret.influence import influence
-from srtool.interpret.sample import Sample
+from srtool.interpret.sample import FEW_ROWS, Sample
 from srtool.model.estimate_lines import SIGNIFICANT
 from srtool.report.cautions import WEAK, falls_short_here
 from srtool.report.clinical import Judged
@@ -109,7 +109,7 @@ def _inputs(explanation: Explanation, names: Names, effects: list[Effect]) -> It
 
 
 def _classes(explanation: Explanation, names: Names) -> Iterator[str]:
-    samples = explanation.sample.at_most(2000).by_class()
+    samples = explanation.sample.at_most(FEW_ROWS).by_class()
     for label, sample in zip(names.classes[:MOST_CLASSES], samples, strict=False):
         places = [_likeliest(sample, names, name) for name in influence(sample, 1000).index[:2]]
         yield f"{names.target.label} is most likely {label} where {joined(places)}."
@@ -124,7 +124,7 @@ def _likeliest(sample: Sample, names: Names, name: str) -> str:
         return f"{names.label(name)} is {[*levels, 'a new level'][best]}"
     middle = np.quantile(values, 0.5, weights=chances + 1e-300, method="inverted_cdf")
     if (column := sample.model.columns[index]).kind == "time":
-        return f"{names.label(name)} is about {pd.Timestamp(cells(column, middle)):%Y-%m-%d %H:%M}"
+        return f"{names.label(name)} is about {value_text(column, middle)}"
     return f"{names.label(name)} is about {number(middle, 3, names[name].unit)}"
 
 

@@ -13,7 +13,8 @@ import pandas as pd
 
 from srtool.columns import Column
 from srtool.errors import SrtoolError
-from srtool.interpret.curves import PREDICTION, cells
+from srtool.interpret.contrasts import cells
+from srtool.interpret.curves import PREDICTION
 from srtool.model.model import Model
 
 MOST_CELLS, MOST_KNOTS, FEWEST_KNOTS = 20_000, 161, 5

@@ -19,6 +19,7 @@ from srtool.likelihoods.risk_sets import (
 )
 from srtool.pipeline.options import Options, Roles
 from srtool.pipeline.task import prepare_task
+from srtool.report.effects import effects
 
 pytestmark = pytest.mark.filterwarnings("ignore::srtool.SrtoolWarning")
 INPUTS, OUTCOME, LINE = ["age", "treated"], ["died", "time"], "a*age + b*treated"
@@ -245,3 +246,19 @@ def test_standards_that_overflow_do_not_bend_their_curve():
     assert found[["top", "ec50", "hill"]].tolist() == pytest.approx([3.4, 20, 1.1], 0.15)
     unknown = model.solve(pd.DataFrame({"y": [1.75]}), "conc", 0.9).iloc[0]
     assert 17 < unknown["lower"] < 20 < unknown["upper"] < 24
+
+
+def test_the_terminal_and_the_report_give_the_same_hazard_ratios():
+    table = cohort().assign(site=np.resize(list("abbc"), 400), dose=np.resize(range(1, 10), 400))
+    line = 'a*(age - 50)**2 + b*treated + c*[site == "b"] + d*[site == "c"] + f*log(dose)'
+    inputs = table[[*INPUTS, "site", "dose"]]
+    model = SymbolicSurvival(formula=line).fit(inputs, table[OUTCOME]).model_
+    page = {
+        (effect.input, effect.change.replace(",", "")): pytest.approx(effect.values[:3], 1e-3)
+        for effect in effects(Explanation(model, table))
+    }
+    assert len(page) == 6
+    assert page == {
+        (model.columns[ratio.input].name, ratio.change): list(vars(ratio.factor).values())
+        for ratio in model.entry.ratios
+    }

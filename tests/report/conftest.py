@@ -53,7 +53,7 @@ def voyage():
         Step("add", "=1+1", (0,), 4, 0.3, 0.1, ("=1+1",)),
         Step("multiply", "[sex = f]", (1,), 5, 0.4, 0.1, ("[deck = B]·[sex = f]",)),
     )
-    stability = Stability(20, {"sex": 1.0}, {"[sex = f]": 1.0, "[deck = B]·[sex = f]": 0.35})
+    stability = Stability(20, {"sex": 1.0}, {"[sex]": 1.0, "[deck = B]·[sex = f]": 0.35})
     facts = {"classes": ("no", "yes"), "lineage": lineage, "stability": stability}
     return as_if_searched(text, frame, values, **facts), frame
 

@@ -40,6 +40,8 @@ def test_ratios_and_gains_are_those_of_an_ordinary_logistic_regression(voyage):
     gains = [whole.prsquared - model.fit(disp=0).prsquared for model in fewer]
     assert list(explanation.origins["gain"]) == approx(gains, abs=1e-4)
     assert list(explanation.origins["step"]) == [0, 0, 2, 1]
+    known = explanation.origins.dropna(subset="recurs").set_index("shape")["recurs"]
+    assert known.to_dict() == voyage[0].stability.constituents
 
 
 def test_on_another_table_the_effects_are_the_formulas_own_and_say_so(voyage):

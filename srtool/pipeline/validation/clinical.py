@@ -12,6 +12,7 @@ from scipy.special import expit, logit, ndtri
 from srtool.fitting.problem import Problem
 from srtool.formula.formula import Constant
 from srtool.inference import Linear, Spec, fit
+from srtool.interpret.bins import bin_means, calibration_bins, quantile_bins
 from srtool.likelihoods import Outcome, Prediction
 from srtool.likelihoods.censoring import Censorable, sides
 from srtool.likelihoods.concordance import concordance
@@ -28,7 +29,6 @@ _Z = float(ndtri((1 + LEVEL) / 2))
 _RISK_GROUPS, _CURVE_POINTS = 3, 80
 # A Kaplan-Meier curve ends where fewer rows than these are left.
 _FEWEST_AT_RISK = 5
-_EVENTS_A_BIN, _MOST_BINS = 20, 10
 
 
 @np.errstate(all="ignore")
@@ -72,7 +72,7 @@ def clinical_figures(
     order = chances if has_inputs else np.zeros(len(chances))
     groups = tuple(
         _risk_group(_only(outcome, own), counts[own], times, curves[:-1, own])
-        for own in _bins(order, counts, _RISK_GROUPS)
+        for own in quantile_bins(order, counts, _RISK_GROUPS)
     )
     band = _calibration(outcome, chances, counts, time)
     return Clinical(figures, threshold, time, band, groups, start)
@@ -175,14 +175,6 @@ def _at_threshold(
     return figures
 
 
-def _bins(values: Array, counts: Array, number: int) -> list[Array]:
-    """The rows in about equal parts, by rising value. Equal values stay together."""
-    levels = np.arange(1, number) / number
-    edges = np.quantile(values, levels, weights=counts, method="inverted_cdf")
-    places = np.searchsorted(edges, values)
-    return [np.flatnonzero(places == place) for place in np.unique(places)]
-
-
 def _band(x: Array, survival: Array, error: Array) -> Band:
     """With limits on the scale of the log cumulative hazard, which keeps them inside 0 and 1."""
     power = np.exp(np.nan_to_num(_Z * error / np.abs(survival * np.log(survival))).clip(max=50))
@@ -196,10 +188,9 @@ def _rounded(shares: Array) -> tuple[float, ...]:
 
 def _calibration(outcome: Outcome, chances: Array, counts: Array, time: float) -> Band:
     events = counts @ ((sides(outcome) == 0) & (outcome.y <= time))
-    bins = _bins(-chances, counts, int(np.clip(events // _EVENTS_A_BIN, 2, _MOST_BINS)))
+    bins = calibration_bins(-chances, counts, events)
     found = [kaplan_meier(_only(outcome, rows), counts[rows], np.array(time)) for rows in bins]
-    predicted = [1 - np.average(chances[rows], weights=counts[rows]) for rows in bins]
-    return _band(np.array(predicted), *np.array(found).T)
+    return _band(1 - bin_means(chances, counts, bins), *np.array(found).T)
 
 
 def _risk_group(outcome: Outcome, counts: Array, times: Array, hazards: Array) -> RiskGroup:

@@ -3,10 +3,11 @@
 import numpy as np
 
 from srtool.fitting.problem import Problem
+from srtool.interpret.bins import bin_means, calibration_bins
 from srtool.likelihoods.class_measures import judged, roc
 from srtool.model.records import ClassChecks, Curve
 
-ROC_POINTS, MOST_BINS, ROWS_A_BIN = 41, 10, 20
+ROC_POINTS = 41
 
 
 def class_checks(held: Problem, mean: np.ndarray) -> ClassChecks | None:
@@ -33,11 +34,9 @@ def _thinned(alarms: np.ndarray, hits: np.ndarray) -> Curve:
 
 
 def _calibration(truth: np.ndarray, chance: np.ndarray, counts: np.ndarray) -> Curve:
-    count = np.clip(counts.sum() // ROWS_A_BIN, 2, MOST_BINS)
-    edges = np.quantile(chance, np.arange(1, count) / count, weights=counts, method="inverted_cdf")
-    bins = np.unique(np.searchsorted(edges, chance), return_inverse=True)[1]
-    rows = np.bincount(bins, counts)
-    predicted, observed = (np.bincount(bins, counts * each) / rows for each in (chance, truth))
+    bins = calibration_bins(chance, counts, counts.sum())
+    rows = np.array([counts[own].sum() for own in bins])
+    predicted, observed = (bin_means(each, counts, bins) for each in (chance, truth))
     return Curve(_rounded(predicted), _rounded(observed), _whole(rows))
 
 

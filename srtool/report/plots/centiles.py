@@ -7,7 +7,8 @@ import pandas as pd
 from scipy.special import ndtri
 
 from srtool.columns import own_names
-from srtool.interpret.curves import cells, typical_value
+from srtool.interpret.bins import quantile_bins
+from srtool.interpret.contrasts import cells, typical_value
 from srtool.interpret.explanation import Explanation
 from srtool.interpret.responses import positions_along
 from srtool.report.names import Names
@@ -59,7 +60,7 @@ def centile_charts(explanation: Explanation, plan: Layout) -> list[tuple[Plot, s
             caption += f", where {names.label(own.name)} is {_level(explanation, plan.each, value)}"
         positions = positions_along(rows, plan.along)
         grid = {
-            c.name: cells(c, positions if i == plan.along else typical_value(rows, i))
+            c.name: cells(c, positions if i == plan.along else typical_value(c, rows.x[:, i]))
             for i, c in enumerate(model.columns)
             if c.source is None
         }
@@ -98,13 +99,11 @@ def centile_shares(explanation: Explanation, plan: Layout) -> pd.DataFrame:
     sample = explanation.sample
     scores = explanation.model.z_scores(explanation.frame.iloc[sample.rows])
     values, found = sample.x[:, plan.along], []
-    edges = np.unique(np.quantile(values, np.arange(1, PARTS) / PARTS))
-    parts = np.searchsorted(edges, values)
-    for own in (parts == part for part in np.unique(parts)):
+    for own in quantile_bins(values, sample.counts, PARTS):
         ends = (_level(explanation, plan.along, end) for end in np.quantile(values[own], [0, 1]))
         beyond = scores[own] < ndtri(0.03), scores[own] > ndtri(0.97)
         shares = np.average(beyond, axis=1, weights=sample.counts[own])
-        found.append((" to ".join(dict.fromkeys(ends)), int(own.sum()), *shares))
+        found.append((" to ".join(dict.fromkeys(ends)), len(own), *shares))
     return pd.DataFrame(found, columns=["span", "rows", "below", "above"])
 
 
