@@ -61,15 +61,16 @@ _INVERSES: dict[str, Callable[[Node], Node]] = {
 
 def as_call(node: Node, others: Sequence[Definition] = ()) -> tuple[str, Sequence[Node]] | None:
     """The name and the arguments of the shorthand, or one of the `others`, that gives this node."""
-    for shorthand in (*reversed(others), *_made_of(type(node), *map(type, children(node)))):
+    for shorthand in (*reversed(others), *_made_of(tuple(map(type, (node, *children(node)))))):
         if (arguments := shorthand.arguments_in(node)) is not None:
             return shorthand.name, arguments
     return None
 
 
 @cache
-def _made_of(kind: type, *parts: type) -> list[Definition]:
-    """The shorthands that a node of this kind could be, by the kinds of its children."""
+def _made_of(kinds: tuple[type, ...]) -> list[Definition]:
+    """The shorthands that a node could be, by its own kind and then those of its children."""
+    kind, *parts = kinds
     return [
         own
         for own in SHORTHANDS.values()

@@ -10,7 +10,7 @@ import pandas as pd
 import pytest
 from pytest import approx
 
-from srtool import SymbolicClassifier, SymbolicRegressor
+from srtool import SymbolicClassifier, SymbolicDynamics, SymbolicForecaster, SymbolicRegressor
 from srtool.columns import describe_columns, encode
 from srtool.formula.formula import Constant
 from srtool.formula.parse import parse_formula
@@ -196,6 +196,26 @@ def long_names(tmp_path_factory):
 def pages(voyage, seasons, tmp_path_factory):
     cases = {"voyage": voyage, "seasons": seasons}
     return {name: write_report(*own, tmp_path_factory.mktemp(name)) for name, own in cases.items()}
+
+
+@pytest.fixture(scope="module")
+def ahead(tmp_path_factory):
+    """A forecast of an awkwardly named series, and its page."""
+    months = pd.date_range("2015-01", periods=72, freq="MS", name="month")
+    noise = np.random.default_rng(0).normal(0, 0.5, 72)
+    sales = pd.Series(20 + np.resize([5.0, 3, 4, 8], 72) + noise, months, name=DOSE)
+    model = SymbolicForecaster(horizon=4, effort="quick").fit(sales).model_
+    return model, write_report(model, sales.reset_index(), tmp_path_factory.mktemp("ahead"))
+
+
+@pytest.fixture(scope="module")
+def growth(tmp_path_factory):
+    """Logistic growth to 10, at a rate of 0.8, and its page."""
+    t = np.linspace(0, 12, 60)
+    noise = np.random.default_rng(0).normal(0, 0.05, 60)
+    frame = pd.DataFrame({"t": t, DOSE: 10 / (1 + 19 * np.exp(-0.8 * t)) + noise})
+    system = SymbolicDynamics(effort="quick").fit(frame[[DOSE]], frame["t"]).model_
+    return system, write_report(system, frame, tmp_path_factory.mktemp("growth"))
 
 
 def as_number(text):
@@ -447,3 +467,30 @@ def test_without_its_script_the_page_reads_and_has_no_dead_controls(browser, sta
     assert len(browser.run(TEXTS, "#front .equation")) == len(model.front)
     click(browser, ".size:not([hidden]) summary")
     assert export(model, "python").strip() in browser.run(TEXTS, "pre")
+
+
+def test_a_forecasts_page_has_the_models_errors_and_copies(browser, ahead):
+    model, page = ahead
+    browser.open(page, 390)
+    assert browser.run(TEXTS, "h1") == [f"A forecast of {DOSE}"]
+    overall = list(map(model.rolling.overall, model.rolling.errors))
+    shown = browser.run(TEXTS, ".bars td:last-child")
+    assert list(map(as_number, shown)) == approx(overall, rel=5e-3)
+    by_step = np.transpose(list(model.rolling.errors.values()))
+    shown = browser.run(TEXTS, "#errors td + td")
+    assert list(map(as_number, shown)) == approx([*by_step.ravel(), *overall], rel=5e-3)
+    assert len(browser.run(TEXTS, "#forecast figure")) == 2
+    assert browser.run(OVERFLOWING) == []
+    assert copied_by(browser, ".take button", 2) == export(model, "python")
+
+
+def test_a_systems_page_has_its_fixed_points_and_copies(browser, growth):
+    system, page = growth
+    browser.open(page, 390)
+    assert browser.run(TEXTS, "h1") == [f"Equations for {DOSE}"]
+    state, stability, rate = (browser.run(TEXTS, f"#portrait td:nth-child({n})") for n in (1, 2, 3))
+    assert list(map(as_number, state)) == approx([0, 10], abs=0.05)
+    assert [words.split()[0] for words in stability] == ["unstable", "stable"]
+    assert list(map(as_number, rate)) == approx([0.8, -0.8], rel=0.02)
+    assert browser.run(OVERFLOWING) == []
+    assert copied_by(browser, ".take button", 2) == export(system, "python")

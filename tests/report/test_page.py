@@ -11,7 +11,6 @@ from srtool import SrtoolError, SymbolicClassifier, SymbolicRegressor
 from srtool.interpret import Explanation
 from srtool.report import plots, remove_report, write_report
 from srtool.report.cautions import cautions
-from srtool.report.contents import choose
 from srtool.report.effects import effects
 from srtool.report.names import Names
 from srtool.report.page import page_context
@@ -133,7 +132,7 @@ def test_six_rows_get_a_caution_and_no_empty_section():
     frame = pd.DataFrame({"x": [1.0, 2, 3, 5, 7, 10], "y": [109.0, 149, 149, 191, 213, 224]})
     explanation = explained("a*(1 - exp(-b*x))", frame)
     assert cautions(explanation)[0].startswith("It rests on only 6 rows, for 2 fitted constants.")
-    assert not {"frequencies", "lineage", "front"} & set(choose(explanation)["sections"])
+    assert not {"frequencies", "lineage", "front"} & set(page_context(explanation)["sections"])
 
 
 def test_the_one_level_that_matters_among_fifty_comes_first_beside_its_own_rows():

@@ -37,7 +37,7 @@ def test_each_subject_has_its_curve_over_its_own_rows():
     y = (y + rng.normal(0, 0.01, 30)).rename("y")
     model = SymbolicRegressor(formula="dose*exp(-k*t)", by="who").fit(frame, y).model_
     explanation = Explanation(model, frame.assign(y=y))
-    assert choose(explanation)["by_group"] == ("t", "who")
+    assert choose(explanation, None)["by_group"] == ("t", "who")
     for who, plot in zip("abcde", plots.by_group(explanation, "t", "who"), strict=True):
         dots, line = plot.marks[0], plot.marks[-1]
         assert (line.label, list(dots.y)) == (who, list(y[frame.who == who]))
