@@ -17,7 +17,7 @@ from srtool.fitting.problem import Problem
 from srtool.forecasting.terms import Feature, Term, intercept
 from srtool.formula.expression import Input
 from srtool.formula.formula import Constant, Formula
-from srtool.inference import Prior, Spec, fit
+from srtool.inference import Fit, Prior, Spec, fit
 from srtool.model.forecasting.panel import Panel
 
 Array = np.ndarray
@@ -130,16 +130,27 @@ class Errors:
 
     def fitted(self, values: Array, rounds: int = 1) -> Array:
         """The constants, from these starting values. Each round renews the weights."""
-        prior = Prior(*np.array([(term.mean, term.sd) for term in self.terms]).reshape(-1, 2).T)
-        for _ in range(rounds if self.terms else 0):
-            predictor = _Predictor(self, self.roots(values), [Constant(v) for v in values])
-            zeros = np.zeros(predictor.roots.size)
-            problem = Problem((), np.empty((len(zeros), 0)), zeros)
-            found = fit(Spec(predictor, prior=prior, dispersion=1.0), problem, 4, 1e-3).values[0]
-            values, moved = found, np.abs(found - values) / prior.sd
-            if moved.max() < 0.05:
+        sds = np.array([term.sd for term in self.terms])
+        for _ in range(rounds * sds.any()):
+            values, before = self._fit(values, 4).values[0], values
+            if (np.abs(values - before) < 0.05 * sds).all():
                 break
         return values
+
+    def occam(self, values: Array) -> float:
+        """The nats that state the constants. A mean that centres terms has Schwarz's price."""
+        nats = any(term.is_centred for term in self.terms) * np.log(len(self.origins.origins)) / 2
+        if any(term.sd for term in self.terms):
+            found = self._fit(values, 0)
+            nats += found.log_likelihood - found.log_evidence
+        return float(nats)
+
+    def _fit(self, values: Array, steps: int) -> Fit:
+        prior = Prior(*np.array([(term.mean, term.sd) for term in self.terms]).T)
+        predictor = _Predictor(self, self.roots(values), [Constant(v) for v in values])
+        zeros = np.zeros(predictor.roots.size)
+        problem = Problem((), np.empty((len(zeros), 0)), zeros)
+        return fit(Spec(predictor, prior=prior, dispersion=1.0), problem, steps, 1e-3)
 
     def _carried(self, coefficients: Array) -> tuple[Array, Array]:
         """The one-step errors, and the matrix that carries each on to the later steps."""

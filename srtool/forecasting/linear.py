@@ -10,7 +10,7 @@ from srtool.columns import Column, Filter
 from srtool.forecasting.errors import Errors, Origins, features_of
 from srtool.forecasting.seasons import Seasons
 from srtool.forecasting.stepwise import stepwise
-from srtool.forecasting.terms import Feature, Term, candidate_terms, lag, starting_terms
+from srtool.forecasting.terms import Feature, Term, candidate_terms, lag, level_term, starting_terms
 from srtool.formula.expression import (
     Call,
     Clamp,
@@ -81,6 +81,10 @@ def linear_model(
     terms = _best(starts if season else starts[:1], lambda s: _cost(samples[scale], s, scale))
     candidates = candidate_terms(model, [one.series for one in samples[scale]], seasons)
     terms = stepwise(samples[scale], terms, candidates, most, control)
+    # Every term corrects the last value, so a series with no memory is a model apart. Several
+    # series must not have a level, which one with few values could not take from the others.
+    finalists = [[level_term(model.target)]] * (len(labels) == 1) + [terms]
+    terms = _best(finalists, lambda terms: _cost(samples[scale], terms, scale, priced=True))
 
     features, start = features_of(terms, model.target), np.array([term.mean for term in terms])
     table = np.full((len(labels), len(features)), np.nan)
@@ -105,8 +109,13 @@ def _possible_scales(model: ForecastModel, y: Array) -> list[Scale]:
     return [scale for scale, is_possible in scales.items() if is_possible]
 
 
-def _cost(sample: Sequence[Origins], terms: list[Term], scale: Scale) -> float:
-    """Minus the log likelihood of the starting terms' errors, in the target's own units."""
+def _cost(
+    sample: Sequence[Origins], terms: list[Term], scale: Scale, priced: bool = False
+) -> float:
+    """Minus the log likelihood of the terms' errors, in the target's own units.
+
+    If `priced`, it is minus the log evidence, by which formulas of different sizes compare.
+    """
     cost = 0.0 if scale == "plain" else 0.25  # so that a tie goes to the plainest formula
     for origins in sample:
         errors, weights = Errors(origins, terms), origins.importance
@@ -119,6 +128,7 @@ def _cost(sample: Sequence[Origins], terms: list[Term], scale: Scale) -> float:
         }
         sizes = errors.sizes(errors.errors(values))
         cost += float(np.sum(weights * (np.log(sizes) + stretch[scale])))
+        cost += errors.occam(values) if priced else 0.0
     return cost
 
 
@@ -139,9 +149,11 @@ def _as_model(
         return rewrite(feature.node, lambda node: place(node) if isinstance(node, Input) else node)
 
     table = table + [feature == last for feature in features]
-    order = sorted(range(len(features)), key=lambda k: _place_in_print(features[k], model.target))
+    used = np.flatnonzero(np.nan_to_num(table).any(axis=0))
+    order = sorted(used, key=lambda k: _place_in_print(features[k], model.target))
     table, common = table[:, order], np.nanmedian(table[:, order], axis=0)
-    terms = [] if last in features else [node_of(last)]
+    # A level has this column too, since a model needs one.
+    terms = [node_of(last)] * (last not in features)
     for position, k in enumerate(order):
         node = node_of(features[k])
         terms.append(Ref(position) if node == Number(1.0) else multiply(Ref(position), node))
@@ -151,7 +163,10 @@ def _as_model(
         "log": Call("exp", body),
         "sqrt": Power(Clamp(body, 0.0, None, False), Number(2.0)),
     }
-    formula = Formula(whole[model.scale], tuple(Constant(float(value)) for value in common))
+    expression = whole[model.scale]
+    if body == Ref(0):  # a level, which reads best in the target's own units
+        expression, common = body, SCALES[model.scale][1](common)
+    formula = Formula(expression, tuple(Constant(float(value)) for value in common))
     own = [() if len(table) == 1 or np.isnan(row).any() else tuple(row.tolist()) for row in table]
     series = tuple(Series(label, 0, {}, values) for label, values in zip(labels, own, strict=True))
     return replace(model, columns=tuple(columns), front=(Entry(formula, np.nan),), series=series)

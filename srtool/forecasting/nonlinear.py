@@ -13,6 +13,7 @@ from srtool.inference import Spec, fit
 from srtool.model.forecasting.model import ForecastModel, past_column
 from srtool.model.forecasting.panel import Panel
 from srtool.model.records import Entry
+from srtool.pipeline.method import with_own_ranges
 from srtool.pipeline.options import Options
 from srtool.search.settings import Constraints, Control, Settings
 
@@ -72,11 +73,8 @@ def one_step_problem(model: ForecastModel, filled: Panel, y: np.ndarray) -> Prob
     ]
     rows = np.isfinite(y) & (filled.ages >= min(max([1, *lags]), filled.lengths.max() // 2))
     x = filled.matrix(model.columns, rows)
-    columns = tuple(
-        replace(column, low=float(cells.min()), high=float(cells.max()))
-        for column, cells in zip(model.columns, x.T, strict=True)
-    )
-    return Problem(columns, x, y[rows], groups=filled.series[rows] if model.by else None)
+    groups = filled.series[rows] if model.by else None
+    return with_own_ranges(Problem(model.columns, x, y[rows], groups=groups))
 
 
 def _bends(x: np.ndarray, fitted: np.ndarray, y: np.ndarray) -> bool:

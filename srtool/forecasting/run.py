@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from srtool.columns import own_names
+from srtool.fitting.problem import Problem
 from srtool.forecasting.linear import linear_model, sample_of
 from srtool.forecasting.nonlinear import nonlinear_model, refitted
 from srtool.forecasting.rolling import MOST_ORIGINS, rolling_scores, with_intervals
@@ -32,6 +33,7 @@ from srtool.model.forecasting.model import (
 from srtool.model.forecasting.panel import Panel
 from srtool.model.records import Entry
 from srtool.pipeline.constraints import split_period
+from srtool.pipeline.method import with_own_ranges
 from srtool.search.settings import Control
 
 _MOST_CONSTANTS = {"quick": 8, "normal": 12, "thorough": 20}
@@ -185,10 +187,7 @@ def _finished(
     filled, seen = _bridged(model, panel, labels), np.isfinite(panel.y) & (panel.ages > 0)
     x = filled.matrix(model.columns, seen)
     r2 = r_squared(panel.y[seen], model.step(labels)(x, panel.series[seen]), np.ones(len(x)))
-    columns = tuple(
-        replace(column, low=float(cells.min()), high=float(cells.max()))
-        for column, cells in zip(model.columns, x.T, strict=True)
-    )
+    columns = with_own_ranges(Problem(model.columns, x, panel.y[seen])).columns
     formula = with_digits(model.formula, columns, x[:: 1 + len(x) // 2000])
     used = own_names(columns, formula.inputs)
     inputs = {name: held for name, held in model.inputs.items() if name in used}

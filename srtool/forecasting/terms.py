@@ -45,6 +45,8 @@ class Part(NamedTuple):
 class Term:
     """One constant, with a normal prior. The terms of the start have a `name`.
 
+    With an `sd` of 0 the constant is fixed. Such a term stands alone.
+
     A term that `is_centred` is taken less its mean in each series. One that `is_scaled` is in the
     units of that series' changes, so that series of any level and scale share its constant.
     """
@@ -94,6 +96,11 @@ def starting_terms(target: str, season: int | None, length: int, cycles: int = 1
         )
         terms.append(Term(parts, share, 0.3, f"level {span}"))
     return terms
+
+
+def level_term(target: str) -> Term:
+    """A whole return to the mean, which leaves nothing of the last value."""
+    return Term((Part(Feature(target, (lag(1),))),), -1.0, 0.0, is_centred=True)
 
 
 def candidate_terms(model: ForecastModel, series: Sequence[Panel], seasons: Seasons) -> list[Term]:

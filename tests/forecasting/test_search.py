@@ -61,6 +61,14 @@ def test_random_walks_mostly_get_the_last_value():
         assert (fitted.predict() == y[-1]).all()
 
 
+@pytest.mark.parametrize("horizon", [1, 12])
+def test_white_noise_gets_its_level(horizon):
+    for y in np.random.default_rng(0).normal([[0], [10], [-500]], 1, (3, 300)):
+        fitted = SymbolicForecaster(horizon).fit(y)
+        assert fitted.model_.n_constants == 1 and not fitted.model_.formula.inputs
+        np.testing.assert_allclose(fitted.predict(), y.mean(), atol=0.1)
+
+
 def test_a_change_of_units_changes_nothing_else(hourly):
     first, second = (SymbolicForecaster(6).fit(y).forecast() for y in (hourly, 1e6 * hourly - 7))
     np.testing.assert_allclose(1e6 * first.iloc[:, 1:] - 7, second.iloc[:, 1:], rtol=1e-4)

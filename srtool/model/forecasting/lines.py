@@ -36,7 +36,9 @@ def scope_line(model: ForecastModel) -> str:
     clock = model.clock
     times = "the order of the rows" if clock.unit == "rows" else name_text(clock.column)
     step = "" if clock.unit == "rows" else f" of {clock.step_text}"
-    season = f"; a season has {model.season:,} steps" if model.season else ""
+    # A level has beaten the formula with the season, which was then chance.
+    has_season = model.season and model.formula.inputs
+    season = f"; a season has {model.season:,} steps" if has_season else ""
     return f"Horizon: {counted(model.horizon, 'step')}{step} along {times}{season}"
 
 
@@ -44,7 +46,7 @@ def equation_lines(model: ForecastModel) -> list[str]:
     """The formula, on the scale where it is a sum, and what its functions mean."""
     formula, columns = model.formula, model.columns
     lines = formula_lines(formula, columns, model.target)
-    if model.scale != "plain" and model.is_searched:
+    if model.scale != "plain" and model.is_searched and formula.inputs:
         body: Node = formula.body
         if isinstance(body, Power) and isinstance(body.base, Clamp):
             body = body.base.argument
