@@ -12,8 +12,6 @@ from srtool.formula.formula import Formula
 
 Array = np.ndarray
 
-# Beside Schwarz's price, each constant pays for being one of many that were tried.
-_CHOICE = 3.0
 # However alike a state's errors are, they are worth this many independent ones.
 _LEAST_ROWS = 25
 # Errors beyond this share of a long record's variance are worth more: a term is still missing.
@@ -49,7 +47,7 @@ class Criterion:
                 least = max(least, min(count // 10, 4 * _LEAST_ROWS))
             worth = count * independent_share((reference / form.sigma)[own])
             self.rows[state] = max(worth, min(count, least))
-        self.per_constant = float(np.log(self.rows.sum())) + _CHOICE
+        self.per_constant = float(np.log(self.rows.sum()))
 
     @np.errstate(over="ignore")
     def variances(self, residuals: Array) -> Array:

@@ -13,16 +13,19 @@ from itertools import accumulate
 
 import numpy as np
 
+from srtool.columns import Column
 from srtool.dynamics.criterion import Candidate, Criterion, criterion_of
 from srtool.dynamics.forms import Form, Solution, WeakForm
 from srtool.dynamics.subsets import Subset, best_subsets
 from srtool.dynamics.template import Fills, Template
-from srtool.dynamics.terms import merged, price_of, terms_of, usual_terms, with_coefficient, within
+from srtool.dynamics.terms import merged, terms_of, usual_terms, with_coefficient, within
 from srtool.errors import SrtoolError
 from srtool.fitting.cpu import CpuBackend
 from srtool.fitting.problem import Problem
+from srtool.formula.expression import Node
 from srtool.formula.formula import Formula
 from srtool.search import find_formulas
+from srtool.search.criterion import code_length
 from srtool.search.settings import Control, Settings
 
 Array = np.ndarray
@@ -31,8 +34,8 @@ MOST_TERMS = 8
 _ROUNDS = 3
 # Terms that miss a curve's slope by less than this share of its spread leave nothing to find.
 _EXACT = 3e-4
-# The price of a shape that another hole has already.
-_AGAIN = 2.0
+# The price of a shape that another hole has already: that of a term which repeats a constant.
+_AGAIN = 7.0
 _SEARCH_ROWS = 120
 # A move that is predicted to lose more than this is not fitted.
 _NEAR = 8.0
@@ -44,6 +47,7 @@ class Search:
     def __init__(self, template: Template, x: Array, settings: Settings, control: Control) -> None:
         self.template, self.x, self.settings, self.control = template, x, settings, control
         self.terms = [usual_terms(x, own, settings.constraints.functions) for own in template.holes]
+        self._prices: dict[Node, float] = {}
 
     def fitted(self, form: Form, fills: Fills, values: Array, path: Array) -> Candidate | None:
         """`values` start with those of the template's own constants."""
@@ -66,8 +70,15 @@ class Search:
 
     def _price(self, fills: Fills) -> float:
         """A shape that another hole has already is cheap to name again."""
-        prices = {t.expression: price_of(t, self.template.variables) for ts in fills for t in ts}
+        prices = {t.expression: self._term_price(t) for ts in fills for t in ts}
         return sum(prices.values()) + _AGAIN * (sum(map(len, fills)) - len(prices))
+
+    def _term_price(self, term: Formula) -> float:
+        """Twice the code length that it adds to a sum."""
+        if term.expression not in self._prices:
+            problem = Problem((Column(""),) * (self.x.shape[1] - 1), self.x[:, :-1], self.x[:, -1])
+            self._prices[term.expression] = 2 * (1 + code_length(term, problem))
+        return self._prices[term.expression]
 
     def moved(self, form: Form, candidates: Iterable[Candidate]) -> list[Candidate]:
         """The same systems, fitted in another form."""
@@ -182,7 +193,7 @@ class Search:
         elsewhere = {t.expression for k, ts in enumerate(best.fills) if k != hole for t in ts}
         prices = np.array([
             criterion.per_constant * t.size
-            + (_AGAIN if t.expression in elsewhere else price_of(t, self.template.variables))
+            + (_AGAIN if t.expression in elsewhere else self._term_price(t))
             for t in terms
         ])  # fmt: skip
         scores = best_subsets(

@@ -13,6 +13,7 @@ from srtool.formula.formula import Constant, Formula
 from srtool.formula.grammar import Parser
 from srtool.formula.printing.names import name_text
 from srtool.formula.tokens import tokenise
+from srtool.table.names import distinct_names
 
 Fills = tuple[tuple[Formula, ...], ...]
 
@@ -66,10 +67,7 @@ def open_template(measured: int, drives: int, order: int) -> Template:
 
 
 def velocity_name(state: str, taken: Collection[str]) -> str:
-    name = f"{state}_rate"
-    while name in taken:
-        name += "_"
-    return name
+    return distinct_names([*taken, f"{state}_rate"])[-1]
 
 
 def is_system(texts: Sequence[str]) -> bool:

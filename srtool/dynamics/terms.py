@@ -1,4 +1,4 @@
-"""The terms that may fill a hole, and their prices.
+"""The terms that may fill a hole.
 
 A *term* is a formula whose first constant is its coefficient. Any others lie inside its shape.
 """
@@ -6,9 +6,8 @@ A *term* is a formula whose first constant is its coefficient. Any others lie in
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import replace
-from functools import cache
 from itertools import combinations_with_replacement, groupby, permutations, product
-from math import comb, log
+from math import comb
 
 import numpy as np
 
@@ -35,8 +34,6 @@ from srtool.formula.expression import (
 from srtool.formula.formula import Constant, Formula, value_of
 
 _MOST_MONOMIALS = 40
-# In nats: what it takes to name a function, beside its argument.
-_FUNCTION_LENGTH = 2.0
 
 
 def term(shape: Node, *inner: float) -> Formula:
@@ -173,27 +170,6 @@ def with_coefficient(own: Formula, value: float) -> Formula:
 
 def renumbered(node: Node, offset: int) -> Node:
     return rewrite(node, lambda part: Ref(part.index + offset) if isinstance(part, Ref) else part)
-
-
-def price_of(own: Formula, variables: int) -> float:
-    """Twice the code length in nats, without the values of the constants."""
-    return 2 * max(_code_length(own.expression, variables - 1), log(2 * variables - 2))
-
-
-@cache
-def _code_length(node: Node, inputs: int) -> float:
-    """A whole power counts as repeated factors, so that low degrees are preferred."""
-    match node:
-        case Input():
-            return log(2 * inputs)
-        case Number(value) if value not in (1, -1, 2, -2, 0.5):
-            return _FUNCTION_LENGTH
-        case Ref(index) if index:
-            return _FUNCTION_LENGTH / 2
-        case Power(base, Number(power)) if power > 1 and power == int(power):
-            return _code_length(base, inputs) + (power - 1) * log(2 * inputs)
-    own = _FUNCTION_LENGTH * isinstance(node, Call | Power)
-    return own + sum(_code_length(part, inputs) for part in children(node))
 
 
 def within(own: Formula, x: np.ndarray) -> Formula:

@@ -17,6 +17,7 @@ from srtool.frames import as_pandas
 from srtool.model.export.system import export_system
 from srtool.model.system import System
 from srtool.pipeline.options import Roles, checked_options
+from srtool.table.names import distinct_names
 
 if TYPE_CHECKING:
     import sympy
@@ -94,8 +95,9 @@ class SymbolicDynamics(BaseEstimator):
         options = checked_options(**given)
         frame = self._frame(X, options.formula)
         names = list(frame.columns)
-        time = _spare(t.name if isinstance(getattr(t, "name", None), str) else "t", names)
-        by = None if runs is None else _spare("run", [*names, time])
+        time = t.name if isinstance(getattr(t, "name", None), str) else "t"
+        time, run = distinct_names([*names, time, "run"])[-2:]
+        by = None if runs is None else run
         for name, cells in ((time, t), (by, runs)):
             if name is not None:
                 if np.shape(cells) not in ((len(frame),), (len(frame), 1)):
@@ -150,7 +152,3 @@ class SymbolicDynamics(BaseEstimator):
         typed = list(Equations.read(formula, ()).sides) if formula else []
         is_typed = len(typed) == len(names) and not set(typed) & set(names)
         return frame.set_axis(typed if is_typed else names, axis="columns")
-
-
-def _spare(name: str, taken: Sequence[str]) -> str:
-    return _spare(f"{name}_", taken) if name in taken else name
