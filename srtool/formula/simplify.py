@@ -7,6 +7,7 @@ it stands.
 """
 
 from collections import Counter
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from fractions import Fraction
 from math import exp, isclose, pi
@@ -28,6 +29,7 @@ from srtool.formula.expression import (
     add,
     inputs_of,
     multiply,
+    rewrite,
     walk,
     with_children,
 )
@@ -415,3 +417,22 @@ def _positive_first(terms: list[_Term]) -> list[_Term]:
 
 def _digits(number: float) -> int:
     return len(f"{abs(number):.12g}")
+
+
+def with_numbers(formula: Formula, numbers: Mapping[int, float]) -> Formula:
+    """The formula with numbers for some constants, and without idle zeros and ones."""
+    zero, one = Number(0.0), Number(1.0)
+
+    def tidy(node: Node) -> Node:
+        match node:
+            case Ref(index) if index in numbers:
+                return Number(numbers[index])
+            case Sum(terms):
+                return add(*(term for term in terms if term != zero))
+            case Product(factors):
+                return zero if zero in factors else multiply(*(f for f in factors if f != one))
+            case Power(base, exponent) if exponent in (zero, one) or base == one:
+                return base if exponent == one else one
+        return node
+
+    return formula.with_expression(rewrite(formula.expression, tidy))

@@ -74,13 +74,11 @@ class CandidateFit(Fit):
         rows = self.rows
         if self.known_dispersion or not self.dispersion > 1e3 * rows.rounding:
             return 0.0
-        gaps = np.ones(len(self.residuals))
+        # A level that a whole group has is for its constants to give, and must not pass for noise.
+        levels = np.repeat(rows.sums(self.residuals) / rows.sizes, rows.sizes)
+        errors, gaps = (self.residuals - levels) / np.sqrt(self.dispersion), np.ones(len(levels))
         gaps[rows.starts - 1] = np.inf
-        return max(
-            estimate_noise(self.residuals / np.sqrt(self.dispersion), gaps).gain
-            - np.log(len(gaps)),
-            0.0,
-        )
+        return max(estimate_noise(errors, gaps).gain - np.log(len(gaps)), 0.0)
 
     @property
     def aic(self) -> float:

@@ -10,6 +10,7 @@ from scipy.special import chdtrc, stdtrit
 from srtool.formula.formula import Formula
 from srtool.inference.arrow import Arrow, Objective
 from srtool.inference.covariance import Covariance, covariance_of, root_of
+from srtool.inference.evidence import occam
 from srtool.inference.mixed import Mixed
 from srtool.inference.rows import GroupRows
 from srtool.inference.wald import Wald, delta_errors
@@ -226,15 +227,23 @@ class Fit:
 
     @cached_property
     def log_evidence(self) -> float:
-        """Laplace's approximation. A constant with a flat prior is priced as by Schwarz's
-        criterion, which gives it a prior worth one row.
+        """Laplace's approximation, at the unbiased dispersion. A varying constant's centre is
+        priced as a shared constant is, and each group's value by the spread about that centre.
         """
-        prior, flat, evidence = self.objective.prior, self.n_parameters, self.log_likelihood
+        rows, prior, free, varies = self.rows, self.objective.prior, self.rows.free, self.varies
+        count, evidence = float(rows.counts.sum()), self.log_likelihood
+        if self.known_dispersion is None:
+            if self.residual_df <= 0:
+                return -np.inf
+            evidence -= (count * np.log(count / self.residual_df) - self.effective_df) / 2
+        information = self.information / max(self.dispersion, rows.rounding)
+        widths, told = self.constants, np.full(len(free), count)
         if prior is not None:
-            held = self.rows.free & np.isfinite(prior.sd)
-            sd, dispersion = prior.sd[held], self.objective.dispersion
-            shrunk = self.arrow.covariance[0][np.ix_(held, held)] * dispersion / np.outer(sd, sd)
-            distances = (self.values[0] - prior.mean)[held] / sd
-            evidence += (np.linalg.slogdet(shrunk)[1] - distances @ distances) / 2
-            flat -= held.sum() - (0 if self.mixed else np.trace(shrunk))
-        return float(evidence - flat * np.log(self.rows.counts.sum()) / 2)
+            evidence -= np.sum(((widths - prior.mean) / prior.sd)[free] ** 2) / 2
+            widths, told = np.where(np.isinf(prior.sd), [widths, told], [prior.sd, 0 * told])
+        price = occam(widths[free], root_of(information.sum(axis=0))[free].T, told[free])
+        if varies.any() and self.mixed is None:  # pooled values are integrated out already
+            spread = np.sqrt(np.diag(self.between_groups))[varies]
+            own = root_of(information[:, varies][:, :, varies]).mT
+            price += occam(spread, own, rows.sums(rows.counts)[:, None, None]) * (1 - 1 / len(rows))
+        return float(evidence - price) if np.isfinite(evidence) else -np.inf

@@ -26,7 +26,7 @@ from srtool.formula.expression import (
     without_guards,
 )
 from srtool.formula.formula import Constant, Formula
-from srtool.given.sharing import with_numbers
+from srtool.formula.simplify import with_numbers
 from srtool.likelihoods.censoring import sides
 from srtool.model.records import Entry
 from srtool.search import with_guards

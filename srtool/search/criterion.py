@@ -6,9 +6,8 @@ That *description length* is minus the logarithm of the formula's posterior prob
     occam       the Occam factor of the constants, by Laplace's approximation to the evidence
     structure   the code length of the expression, which is its prior
 
-A constant's prior is as wide as the constant is large, and never holds more information than one
-row (Kass and Wasserman, 1995). So it costs about half the logarithm of the rows where the noise is
-large, as in BIC, and the digits that it needs where the noise is small.
+A `Fit` gives the first two as its `log_evidence`, by group too. Here they come straight from a
+formula, which is quicker.
 """
 
 from math import inf, log
@@ -34,6 +33,7 @@ from srtool.formula.expression import (
 )
 from srtool.formula.formula import Formula
 from srtool.inference.dependence import Noise, estimate_noise, series_of
+from srtool.inference.evidence import occam
 from srtool.likelihoods import LINKS
 
 # A relative error below this is rounding.
@@ -90,12 +90,12 @@ def description_length(formula: Formula, problem: Problem, order: int | None = N
     elif noise := _shared_noise(np.nan_to_num(roots * (response - eta[0])), problem, order):
         misfit -= noise.gain / 2
         slopes *= np.sqrt(min(noise.rows / rows, 1))
-    occam = _occam(formula.values[formula.free], slopes) + len(family.shape) * log(rows) / 2
+    price = occam(formula.values[formula.free], slopes, rows) + len(family.shape) * log(rows) / 2
     for node in walk(formula.expression):
         if isinstance(node, Offset):
-            occam += _occam_of_offsets(node, problem, roots**2 / dispersion)
+            price += _occam_of_offsets(node, problem, roots**2 / dispersion)
     misfit = misfit if np.isfinite(misfit) else inf
-    return Length(misfit, occam, code_length(formula, problem), is_exact)
+    return Length(misfit, price, code_length(formula, problem), is_exact)
 
 
 def code_length(formula: Formula, problem: Problem) -> float:
@@ -144,19 +144,6 @@ def _shared_noise(errors: np.ndarray, problem: Problem, order: int | None) -> No
         return None
     rows = np.argsort(problem.groups, kind="stable")
     return estimate_noise(errors[rows], np.where(np.diff(problem.groups[rows], append=-1), inf, 0))
-
-
-def _occam(values: np.ndarray, slopes: np.ndarray) -> float:
-    """`½ log det(I + prior covariance · information)`. The slopes are in standard deviations."""
-    largest = np.abs(slopes).max(axis=0) + 1e-300  # or the squares could leave the floats' range
-    sizes = largest * np.linalg.norm(slopes / largest, axis=0)
-    if not np.isfinite(sizes).all():
-        return inf
-    widths = np.hypot(values * sizes, np.sqrt(len(slopes)))
-    scaled = slopes * (widths / np.maximum(sizes, 1e-300))
-    if not np.isfinite(scaled).all():
-        return inf
-    return float(np.log(np.hypot(1, np.linalg.svd(scaled, compute_uv=False))).sum())
 
 
 def _occam_of_offsets(offset: Offset, problem: Problem, information: np.ndarray) -> float:

@@ -2,7 +2,7 @@
 
 Forms come from searches on a few single groups and on all rows together, and from the named models.
 Each is fitted to every group of a sample. The best are then simplified one constant at a time, by
-sharing it or by giving it a plain value, for as long as an information criterion improves.
+sharing it or by giving it a plain value, for as long as its description gets shorter.
 """
 
 from collections.abc import Callable, Iterator
@@ -16,16 +16,17 @@ from srtool.fitting.backend import Backend
 from srtool.fitting.problem import Problem
 from srtool.formula.expression import Input, Node, Number, Ref, add, without_guards
 from srtool.formula.formula import Constant, Formula
+from srtool.formula.simplify import with_numbers
 from srtool.given.candidates import fit_candidate
 from srtool.given.fit import fit_named
 from srtool.given.models import MODELS
 from srtool.given.plan import Candidate, Plan, with_names
 from srtool.given.result import CandidateFit
-from srtool.given.sharing import criterion, explored, first_fit, promise, simplified, with_numbers
 from srtool.inference import Bounds
 from srtool.likelihoods import Likelihood
 from srtool.search.run import find_formulas
 from srtool.search.settings import Control, Settings
+from srtool.search.sharing import explored, first_fit, length, length_if_shared, promise, simplified
 
 SEARCHED_GROUPS = {"quick": 2, "normal": 3, "thorough": 6}
 SIMPLIFIED_FORMS = {"quick": 4, "normal": 6, "thorough": 16}
@@ -56,20 +57,20 @@ def find_grouped(
             fits.append(first_fit(candidate, sample, plan.by))
     if family.shape and fits:
         # A search on pooled rows took the differences between groups for noise.
-        first = min(fits, key=criterion)
+        first = min(fits, key=length)
         shaped = family.with_best_shape(first.rows.outcome, first.rows.weights, first.eta[0])[0]
         sample = replace(sample, family=shaped)
         fits = [first_fit(fit.candidate, sample, plan.by) for fit in fits]
-    fits = sorted((fit for fit in fits if criterion(fit) < np.inf), key=promise)
+    fits = sorted((fit for fit in fits if length(fit) < np.inf), key=promise)
     turns, finished = SIMPLIFIED_FORMS[settings.effort], list[CandidateFit]()
     # The short forms get their turn too: a long one fits better only until both are simplified.
     shorter = [f for k, f in enumerate(fits) if all(f.form.size < g.form.size for g in fits[:k])]
     for fit in dict.fromkeys([*fits[:turns], *shorter[:turns]]):
         if not control.stop_reason:
-            fit, best = explored(fit), min(map(criterion, finished), default=np.inf)
-            can_win = criterion(fit, varying=0) < best or not fit.objective.varies.any()
+            fit, best = explored(fit), min(map(length, finished), default=np.inf)
+            can_win = length_if_shared(fit) < best or not fit.objective.varies.any()
             finished.append(simplified(fit) if can_win else fit)
-    for fit in sorted([*finished, *fits], key=criterion):
+    for fit in sorted([*finished, *fits], key=length):
         with suppress(SrtoolError):
             seeds = [_by_level(fit, problem), *fit.values[:2]]
             whole = fit_candidate(_named(fit, problem), plan, problem, seeds)

@@ -31,12 +31,11 @@ from srtool.formula.expression import (
     shifted,
 )
 from srtool.formula.formula import Constant, Formula
-from srtool.formula.simplify import simplify
+from srtool.formula.simplify import simplify, with_numbers
 from srtool.given.candidates import fit_candidate, on_fitted_scale
 from srtool.given.fit import find_optima, linear_constants
 from srtool.given.plan import Candidate, Plan
 from srtool.given.result import CandidateFit
-from srtool.given.sharing import with_numbers
 from srtool.inference import Bounds
 from srtool.likelihoods import LINKS
 from srtool.search.criterion import description_length

@@ -160,6 +160,14 @@ def test_the_search_finds_the_shared_form_and_what_varies(fit_table):
     assert sorted(values(estimates.groups.curves[3]).values()) == pytest.approx([1.7, 5], rel=0.01)
 
 
+def test_the_search_does_not_take_the_groups_own_levels_for_noise(fit_table):
+    random = np.random.default_rng(0)
+    run, x = np.repeat(np.arange(25), 4), np.tile([8.0, 10, 12, 14], 25)
+    y = random.normal(random.normal(16, 2, 25)[run] + 0.7 * x, 1)
+    table = pd.DataFrame({"run": run, "x": x, "y": y})
+    assert fit_table(table, by="run", effort="quick", family="normal").entry.train_r2 > 0.8
+
+
 @pytest.mark.parametrize(
     ("options", "message"),
     [

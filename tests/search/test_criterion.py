@@ -10,6 +10,7 @@ from srtool.fitting.refit import refit_to
 from srtool.formula.expression import Offset, Ref, add
 from srtool.formula.formula import Constant, Formula
 from srtool.formula.parse import parse_formula
+from srtool.inference import Spec, fit
 from srtool.likelihoods import family_named
 from srtool.search.criterion import description_length
 
@@ -39,6 +40,24 @@ def test_the_evidence_of_a_line_is_its_marginal_likelihood():
     exact = stats.multivariate_normal(design @ formula.values, covariance).logpdf(problem.y)
     length = description_length(formula, problem)
     assert length.misfit + length.occam == pytest.approx(-exact)
+
+
+@pytest.mark.parametrize("family", ["normal", "binary"])
+def test_a_fit_has_the_same_evidence(family):
+    problem = table(1.0 * (X + NOISE > 3), family)
+    found = fit(Spec(fitted("logistic(a + b*x)", problem)), problem)
+    length = description_length(found.formulas[0], problem)
+    assert length.misfit + length.occam == pytest.approx(-found.log_evidence)
+
+
+@pytest.mark.parametrize("spread", [0.0, 0.5])
+def test_a_constant_pays_to_vary_only_where_groups_differ(spread):
+    group = np.arange(200.0) % 10
+    y = 3 + (2 + spread * NOISE[group.astype(int)]) * X + NOISE
+    problem = Problem((Column("x"), Column("group")), np.column_stack([X, group]), y)
+    line = parse_formula("a + b*x", problem.columns)
+    fits = (fit(Spec(line, by=1, varies=varies), problem) for varies in ([], [1], [0, 1]))
+    assert np.argmax([found.log_evidence for found in fits]) == bool(spread)
 
 
 @pytest.mark.parametrize("noise", [0.0, 1e-6, 0.3])

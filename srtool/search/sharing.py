@@ -1,36 +1,28 @@
 """Decide which constants of a form vary between groups, which are shared, and which are plain."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from dataclasses import replace
+from math import log
 
 import numpy as np
 
 from srtool.fitting.problem import Problem
-from srtool.formula.expression import (
-    Node,
-    Number,
-    Power,
-    Product,
-    Ref,
-    Sum,
-    add,
-    multiply,
-    rewrite,
-    walk,
-)
-from srtool.formula.formula import Formula
+from srtool.formula.expression import Ref
+from srtool.formula.simplify import with_numbers
 from srtool.given.candidates import rows_by_group
+from srtool.given.models import MODELS
 from srtool.given.plan import Candidate
 from srtool.given.result import CandidateFit
 from srtool.given.separate import fit_separately
 from srtool.inference import Bounds
-from srtool.inference.arrow import Arrow, Objective, descend, diagonals
+from srtool.inference.arrow import Objective, descend, diagonals
 from srtool.inference.rows import GroupRows
+from srtool.search.criterion import code_length
 
 _PLAIN_VALUES = np.array([0, 1, -1, 2, -2, 0.5, -0.5, 3, -3])
-# In units of -2·log(likelihood): for each part of a form, and in favour of a textbook's.
-_PRICE_OF_A_PART = 0.5
-_CREDIT_OF_A_NAME = 6.0
+# In nats. A textbook form is stated by its name, its input and any change to it. A negative
+# constant costs a little more than a minus sign, so a decay is no growth at a negative rate.
+_NAME, _CHANGE, _NEGATIVE = log(len(MODELS)) + 2, 3.0, 0.51
 # Changes are tried in the order of their expected gain, until this many have failed.
 _PATIENCE = 3
 # In squared standard errors, a change that is not worth a refit.
@@ -38,34 +30,29 @@ _HOPELESS = 100.0
 _LEAST_PRECISION = 0.03**-2
 
 
-def criterion(fit: CandidateFit, varying: int | None = None) -> float:
-    """The Bayesian information criterion, in which a group's own constant is known from that
-    group's rows alone, corrected for few rows as AICc is. `varying` supposes that only so many
-    constants varied.
-    """
-    rows, groups = fit.rows.counts.sum(), len(fit.rows)
-    varying = int(fit.objective.varies.sum()) if varying is None else varying
-    spare = rows - fit.form.size - varying * (groups - 1) - 2
-    if spare <= 0 or not np.isfinite(fit.misfit):
-        return np.inf
-    own = varying * (groups - 1) * max(np.log(rows / groups), 2)
-    price = (own + fit.form.size * np.log(rows)) * rows / spare
-    price += _PRICE_OF_A_PART * sum(part != Number(-1.0) for part in walk(fit.form.expression))
-    # Between a decay and a growth at a negative rate.
-    price += 0.01 * (fit.constants < 0).sum()
-    return float(
-        fit.misfit + price - fit.smoothness - _CREDIT_OF_A_NAME * bool(fit.candidate.title)
-    )
+def length(fit: CandidateFit) -> float:
+    """The description length of `search.criterion`, in nats."""
+    structure = code_length(fit.form, fit.rows.problem)
+    if fit.candidate.name:
+        structure = min(structure, _NAME + _CHANGE * (fit.candidate.title is None))
+    structure += _NEGATIVE * (fit.constants < 0).sum()
+    return float(structure - fit.log_evidence - fit.smoothness / 2)
+
+
+def length_if_shared(fit: CandidateFit) -> float:
+    """If every constant could be shared at no loss of fit."""
+    objective = replace(fit.objective, varies=np.zeros_like(fit.objective.varies))
+    return length(replace(fit, objective=objective))
 
 
 def promise(fit: CandidateFit) -> float:
-    """The criterion as if each group had its own noise, which a few stuck groups barely spoil."""
+    """The length as if each group had its own noise, which a few stuck groups barely spoil."""
     rows = fit.rows
     losses = np.maximum(rows.losses(fit.values) / rows.sizes, rows.rounding)
     if fit.known_dispersion or not np.isfinite(losses).all():
-        return criterion(fit)
+        return length(fit)
     spare = np.maximum(rows.sizes - fit.objective.varies.sum(), 0)
-    return criterion(fit) + float(spare @ np.log(losses / np.average(losses, weights=rows.sizes)))
+    return length(fit) + float(spare @ np.log(losses / np.average(losses, weights=rows.sizes))) / 2
 
 
 def first_fit(candidate: Candidate, problem: Problem, by: int) -> CandidateFit:
@@ -86,9 +73,9 @@ def explored(fit: CandidateFit) -> CandidateFit:
 
 
 def simplified(fit: CandidateFit) -> CandidateFit:
-    """The fit after every change to one constant that improves the criterion."""
+    """The fit after every change to one constant that shortens its description."""
     while True:
-        better = next((f for f in _changes(fit) if criterion(f) < criterion(fit)), None)
+        better = next((f for f in _changes(fit) if length(f) < length(fit)), None)
         if better is None:
             return fit
         fit = better
@@ -96,9 +83,8 @@ def simplified(fit: CandidateFit) -> CandidateFit:
 
 def _changes(fit: CandidateFit) -> Iterator[CandidateFit]:
     objective, values = fit.objective, fit.values
-    arrow = Arrow(objective, values, *objective.linearise(values))
     noise = max(fit.dispersion, fit.rows.rounding)
-    precision = 1 / (diagonals(arrow.covariance) * noise + 1e-300)
+    precision = 1 / (diagonals(fit.arrow.covariance) * noise + 1e-300)
     tries: list[tuple[float, int, float | None]] = []
     for index, varies in enumerate(objective.varies):
         own, known = (a[: len(values) if varies else 1, index] for a in (values, precision))
@@ -114,7 +100,7 @@ def _changes(fit: CandidateFit) -> Iterator[CandidateFit]:
         yield _with_sharing(fit, index, False) if value is None else _with_value(fit, index, value)
     freed = (_with_sharing(fit, index, True) for index in np.flatnonzero(objective.shared).tolist())
     if np.median(fit.rows.sizes) <= fit.form.size + 1:
-        yield from sorted(freed, key=criterion)[:1]
+        yield from sorted(freed, key=length)[:1]
 
 
 def _refitted(fit: CandidateFit) -> CandidateFit:
@@ -146,22 +132,3 @@ def _with_value(fit: CandidateFit, index: int, value: float) -> CandidateFit:
     objective = Objective(rows, fit.objective.varies[kept], bounds)
     changed = replace(fit, candidate=candidate, objective=objective, values=fit.values[:, kept])
     return _refitted(changed)
-
-
-def with_numbers(formula: Formula, numbers: Mapping[int, float]) -> Formula:
-    """The formula with numbers for some constants, and without idle zeros and ones."""
-    zero, one = Number(0.0), Number(1.0)
-
-    def tidy(node: Node) -> Node:
-        match node:
-            case Ref(index) if index in numbers:
-                return Number(numbers[index])
-            case Sum(terms):
-                return add(*(term for term in terms if term != zero))
-            case Product(factors):
-                return zero if zero in factors else multiply(*(f for f in factors if f != one))
-            case Power(base, exponent) if exponent in (zero, one) or base == one:
-                return base if exponent == one else one
-        return node
-
-    return formula.with_expression(rewrite(formula.expression, tidy))
