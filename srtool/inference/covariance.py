@@ -112,9 +112,9 @@ def _jointly(fit: "Fit") -> Covariance:
 
     member = np.repeat(np.arange(len(rows)), rows.sizes)
     blocks = [slice(start, start + _ROWS_AT_ONCE) for start in range(0, len(member), _ROWS_AT_ONCE)]
-    squares = np.zeros(size + 1)
-    np.add.at(squares, places, np.abs(diagonals(fit.information)))
-    squares += precision
+    squares = precision.copy()
+    for p, (slope, (_, used)) in enumerate(zip(slopes, rows.parts, strict=True)):
+        np.add.at(squares, places[:, used], finite(rows.sums(slope**2 * abs(information[p, p]))).T)
     scales = np.where(squares > 0, squares**-0.5, _ENDLESS)
     # The information squares the slopes' condition number. A second pass wins those digits back.
     values, basis = diagonalised(np.eye(size + 1, size) * scales[:, None])

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from pandas.api.types import infer_dtype, is_numeric_dtype
+from pandas.api.types import infer_dtype, is_float_dtype, is_numeric_dtype
 from sklearn.utils import check_array, column_or_1d
 
 from srtool.censored import has_limits, with_limits
@@ -35,9 +35,9 @@ def typed_inputs(frame: pd.DataFrame) -> pd.DataFrame:
             frame[name] = frame[name].to_numpy(dtype=float, na_value=np.nan)
         elif kind in ("date", "datetime"):
             frame[name] = as_stamps(frame[name])
-    floats = frame.select_dtypes("floating")
-    for name in floats.columns[np.isinf(floats).any()]:
-        frame[name] = floats[name].mask(np.isinf(floats[name]))
+    for name, cells in frame.items():
+        if is_float_dtype(cells) and (is_infinite := np.isinf(cells)).any():
+            frame[name] = cells.mask(is_infinite)
     return frame
 
 
@@ -107,7 +107,7 @@ def _target(y: Any, labels: bool) -> pd.Series:
     else:
         cells = with_limits(cells)
         limits = limits or cells.attrs.get("censored", {}).get(None)
-        cells = typed_inputs(pd.DataFrame({"y": _numbers(cells)}))["y"]
+        cells = pd.Series(np.where(np.isinf(numbers := _numbers(cells)), np.nan, numbers))
     cells = cells.rename(label if isinstance(label, str) and label else "y")
     cells.attrs = {"limits": limits}
     return cells

@@ -58,7 +58,8 @@ def with_digits(formula: Formula, columns: Sequence[Column], x: np.ndarray) -> F
     digits = _starting_digits(rows.node, rows.x[:SAMPLE_ROWS])
     fewest = dict(digits)
     while (errors := rows.errors(digits)).max(initial=0) > 1 + 1e-6:
-        _add_digits(digits, rows.take(np.argsort(errors)[-_WORST_ROWS:]))
+        count = min(len(errors), _WORST_ROWS)
+        _add_digits(digits, rows.take(np.argpartition(errors, -count)[-count:]))
     more = tuple((group[0], n) for group, n in digits.items() if n > fewest[group])
     return replace(formula, digits=more)
 
