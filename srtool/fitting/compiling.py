@@ -72,6 +72,14 @@ def subroutine(function: Callable[..., Any]) -> Any:
     return register_jitable(fastmath=_REORDER, error_model="numpy", no_cfunc_wrapper=True)(function)
 
 
+def shared_subroutine(function: Callable[..., Any]) -> Any:
+    """A long one that is never passed a constant. Numba would compile a plain `subroutine` once for
+    kernels, once for brief kernels, and once for other subroutines.
+    """
+    bare = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}
+    return njit(function, fastmath=_REORDER, error_model="numpy", **bare)
+
+
 def inlined(function: Callable[..., Any]) -> Any:
     """Make a function part of its one caller. As a subroutine, it would be optimised twice."""
     return njit(function, inline="always")

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from srtool.fitting import vector_math
-from srtool.fitting.compiling import inlined, scalar, subroutine
+from srtool.fitting.compiling import inlined, scalar, shared_subroutine, subroutine
 from srtool.fitting.tape import (
     ADD,
     CALL,
@@ -69,7 +69,7 @@ def arity(op: int, arg: int) -> int:
     return 0 if op <= COLUMN else arg if op == ADD else 1 if op == CALL else 2
 
 
-@subroutine
+@shared_subroutine
 def link(nodes: Array) -> tuple[Array, Array, int]:
     """Where each node's subtree starts, each node's constant (or -1), and how many there are."""
     first = np.empty(len(nodes), np.int64)
@@ -85,7 +85,7 @@ def link(nodes: Array) -> tuple[Array, Array, int]:
     return first, slot, constants
 
 
-@subroutine
+@shared_subroutine
 def forward(
     nodes: Array, first: Array, columns: Array, offset: int, rows: int, raw: Array, slope: Array
 ) -> None:
@@ -136,7 +136,7 @@ def _power(base: float, exponent: float) -> tuple[float, float]:
     return sign * size if base < 0 else size, logarithm
 
 
-@subroutine
+@shared_subroutine
 def backward(
     nodes: Array,
     first: Array,

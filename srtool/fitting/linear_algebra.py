@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from srtool.fitting.compiling import subroutine
+from srtool.fitting.compiling import shared_subroutine, subroutine
 
 Array = np.ndarray
 
 
-@subroutine
+@shared_subroutine
 def add_gram(vectors: Array, count: int, rows: int, gram: Array) -> None:
     """Add the products of the first `count` vectors to the lower triangle of `gram`.
 
@@ -25,7 +25,7 @@ def add_gram(vectors: Array, count: int, rows: int, gram: Array) -> None:
                 gram[a + k // 4, b + k % 4] += total
 
 
-@subroutine
+@shared_subroutine
 def cholesky(gram: Array, extra: Array, lower: Array) -> None:
     """Factor `gram + diag(extra)`. A direction that adds nothing new gets an infinite pivot,
     which leaves it out of every solution.

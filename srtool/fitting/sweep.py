@@ -115,7 +115,7 @@ def linearise(nodes: Array, columns: Array, root_weights: Array) -> tuple[Array,
     rows = len(root_weights)
     work, jacobian = np.empty((3, len(nodes), rows)), np.zeros((count + 4, rows))
     raw, slope, adjoint = work[0], work[1], work[2]
-    forward(nodes, first, columns, 0, rows, raw, slope)
+    forward(nodes, first, columns, np.int64(0), rows, raw, slope)
     for k in range(rows):
         adjoint[-1, k] = root_weights[k]
     backward(nodes, first, slot, rows, raw, slope, adjoint, jacobian)

@@ -3,6 +3,7 @@
 Run as a program, this module compiles the kernels that it is given by name into the cache on disk.
 """
 
+import gc
 import os
 import subprocess
 import sys
@@ -29,10 +30,10 @@ from srtool.search.tapes.siblings import LABEL, ParentTape, appraised, outlined,
 # Kernels that share subroutines are compiled together. Two cores take alternate sets, and
 # finish at about the same time.
 _SETS = (
-    ("fit_tapes", "linearise", "examine"),
-    ("grow",),
-    ("misfit", "scores", "taken"),
     ("appraised", "outlined", "sift", "edit"),
+    ("fit_tapes",),
+    ("grow",),
+    ("linearise", "examine", "misfit", "scores", "taken"),
 )
 
 
@@ -103,6 +104,8 @@ def _compile(names: Iterable[str]) -> None:
 def _compile_side_by_side() -> None:
     """Whatever a helper fails to leave in the cache is compiled here in the end."""
     from joblib import cpu_count
+    from rich.console import Console
+    from rich.progress import track
 
     count = min(cpu_count(), len(_SETS))
     own, *others = ([name for each in _SETS[k::count] for name in each] for k in range(count))
@@ -111,7 +114,8 @@ def _compile_side_by_side() -> None:
     quiet: dict[str, Any] = {"stderr": subprocess.DEVNULL, "env": os.environ | place}
     helpers = [subprocess.Popen([*program, *names], **quiet) for names in others]
     try:
-        _compile(own)
+        console, is_hidden = Console(stderr=True), not (sys.stderr and sys.stderr.isatty())
+        _compile(track(own, "Compiling", console=console, transient=True, disable=is_hidden))
         for helper in helpers:
             helper.wait()
     finally:
@@ -121,4 +125,5 @@ def _compile_side_by_side() -> None:
 
 
 if __name__ == "__main__":
+    gc.set_threshold(100_000)  # as in the command itself
     _compile(sys.argv[1:])

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from srtool.fitting.compiling import scalar, subroutine
+from srtool.fitting.compiling import scalar, shared_subroutine
 from srtool.fitting.interpreter import arity
 from srtool.fitting.tape import ADD, CALL, COLUMN, FREE, FROZEN, MULTIPLY, ONE
 from srtool.search.tapes.grammar import BRACKETS, RAISED, TOP
@@ -30,7 +30,7 @@ def mixed(number: int) -> int:
     return np.int64(bits >> np.uint64(12))  # type: ignore[return-value]
 
 
-@subroutine
+@shared_subroutine
 def outline(tape: Array, features: int) -> Array:
     """Columns past the `features` are the workspace's companions, which hang from nothing."""
     parts = np.zeros(len(tape), PART)

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from srtool.fitting.compiling import brief_kernel, inlined, kernel, subroutine
+from srtool.fitting.compiling import brief_kernel, inlined, kernel, shared_subroutine, subroutine
 from srtool.fitting.tape import COLUMN, FREE, NODE
 from srtool.search.tapes.grammar import Grammar
 from srtool.search.tapes.outline import mixed, outline
@@ -72,14 +72,14 @@ def offer(children: Children, tape: Tape, piece: Tape, move: int, variant: int) 
     children.append((tape, piece, move, variant))
 
 
-@subroutine
+@shared_subroutine
 def _put(nodes: Array, start: int, tape: Tape) -> int:
     for k in range(len(tape)):
         nodes[start + k] = tape[k]
     return start + len(tape)
 
 
-@subroutine
+@shared_subroutine
 def end_to_end(children: Children) -> tuple[Array, Array]:
     """The nodes and labels of siblings."""
     labels, total = np.zeros(len(children), LABEL), 0

@@ -2,14 +2,14 @@
 
 import numpy as np
 
-from srtool.fitting.compiling import subroutine
+from srtool.fitting.compiling import shared_subroutine, subroutine
 from srtool.fitting.tape import ADD, CALL, FREE, FROZEN, MULTIPLY, NODE, ONE, POWER
 from srtool.search.tapes.grammar import BRACKETS, RAISED
 
 Tape = np.ndarray
 
 
-@subroutine
+@shared_subroutine
 def spliced(tape: Tape, start: int, stop: int, new: Tape) -> Tape:
     result = np.empty(len(tape) - (stop - start) + len(new), NODE)
     for k in range(len(result)):
@@ -20,12 +20,12 @@ def spliced(tape: Tape, start: int, stop: int, new: Tape) -> Tape:
     return result
 
 
-@subroutine
+@shared_subroutine
 def joined(first: Tape, second: Tape) -> Tape:
     return spliced(first, len(first), len(first), second)
 
 
-@subroutine
+@shared_subroutine
 def copied(tape: Tape) -> Tape:
     return joined(tape, tape[:0])
 
@@ -53,7 +53,7 @@ def term(factors: Tape, coefficient: float, stiffness: float) -> Tape:
     return result
 
 
-@subroutine
+@shared_subroutine
 def times(host: Tape, factor: Tape) -> Tape:
     """The product, with the host's coefficient."""
     result = joined(host, joined(factor, single(MULTIPLY, 2)))
@@ -71,7 +71,7 @@ def applied(function: int, terms: Tape, count: int, stiffness: float) -> Tape:
     return total if function == BRACKETS else joined(total, single(CALL, function))
 
 
-@subroutine
+@shared_subroutine
 def with_term(tape: Tape, total: int, new: Tape) -> Tape:
     """`total` is the place of the sum's ADD."""
     result = spliced(tape, total, total, new)
@@ -79,7 +79,7 @@ def with_term(tape: Tape, total: int, new: Tape) -> Tape:
     return result
 
 
-@subroutine
+@shared_subroutine
 def without_term(tape: Tape, parts: np.ndarray, end: int) -> Tape:
     result = spliced(tape, parts[end].first, end + 1, tape[:0])
     result[parts[end].up - (len(tape) - len(result))].arg -= 1
