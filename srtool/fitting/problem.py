@@ -69,7 +69,7 @@ class Problem:
         return replace(self, x=take_rows(self.x, rows), **taken)
 
     def without(self, rows: Sequence[int] | np.ndarray) -> "Problem":
-        return self.take(np.delete(np.arange(len(self.y)), rows))
+        return self.take(np.delete(np.arange(len(self.y)), rows)) if len(rows) else self
 
 
 def take_rows(x: np.ndarray, rows: np.ndarray) -> np.ndarray:

@@ -33,6 +33,7 @@ def fitted_rows(model: Model, frame: pd.DataFrame, usable: np.ndarray) -> np.nda
 
 def _digest(model: Model, rows: pd.DataFrame) -> str:
     inputs = sorted({index for entry in model.front for index in entry.formula.inputs})
-    cells = np.column_stack([model.observed(rows), encode(rows, model.columns, inputs)[:, inputs]])
+    used = [model.columns[index] for index in inputs]
+    cells = np.column_stack([model.observed(rows), encode(rows, used)])
     hashes = pd.util.hash_pandas_object(pd.DataFrame(np.nan_to_num(cells) + 0.0), index=False)
     return f"{hashes.to_numpy().sum():016x}"

@@ -153,7 +153,7 @@ class Sample:
 
     def problem(self, y: np.ndarray | None) -> Problem:
         assert y is not None
-        x, model = np.nan_to_num(self.x), self.model
+        x, model = self.x if np.isfinite(self.x).all() else np.nan_to_num(self.x), self.model
         problem = Problem(model.columns, x, y, self.counts, self.sigma, self.groups, model.family)
         return replace(problem, censored=self.censored, entry=self.entry)
 

@@ -1,17 +1,15 @@
 """Fill the page's templates. Everything that they print is escaped, unless it is `Markup`."""
 
-import os
 from base64 import b64encode
 from collections.abc import Sequence
 from functools import cache
 from hashlib import sha256
 from importlib.metadata import version
 from importlib.resources import files
-from importlib.util import cache_from_source
 from typing import Any
 
 import pandas as pd
-from jinja2 import Environment, FileSystemBytecodeCache, PackageLoader, StrictUndefined
+from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
 from srtool.columns import Column
@@ -108,10 +106,7 @@ def _length_text(length: float, column: Column) -> str:
 
 @cache
 def environment() -> Environment:
-    # Compiled templates lie with the compiled modules, where nobody else can put code.
-    folder = os.path.dirname(cache_from_source(__file__))
     made = Environment(
-        bytecode_cache=FileSystemBytecodeCache(folder) if os.access(folder, os.W_OK) else None,
         loader=PackageLoader("srtool", "."),
         autoescape=True,
         undefined=StrictUndefined,
