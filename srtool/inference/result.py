@@ -134,8 +134,9 @@ class Fit:
         """NaN if no rows are left over to show it."""
         if self.mixed is not None:
             return self.mixed.dispersion
-        spare = self.residual_df
-        return self.known_dispersion or (self.pearson / spare if spare > 0 else np.nan)
+        if self.known_dispersion:
+            return self.known_dispersion
+        return self.pearson / self.residual_df if self.residual_df > 0 else np.nan
 
     @cached_property
     def errors(self) -> Covariance:
