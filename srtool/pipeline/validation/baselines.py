@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from srtool.fitting.problem import Problem
-from srtool.likelihoods import Likelihood, Outcome, Prediction
+from srtool.likelihoods import Prediction
 from srtool.pipeline.validation.folds import Fold, at_most
 
 CALENDAR_HOURS = (24.0, 168.0, 8766.0)
@@ -52,33 +52,27 @@ class Features:
 class Lesson(NamedTuple):
     """What the baselines learn from in one fold, and the `new` rows that they predict."""
 
-    family: Likelihood
-    x: np.ndarray
-    outcome: Outcome
-    weights: np.ndarray
+    features: Features
+    train: Problem
     new: np.ndarray
 
 
-def lesson_of(problem: Problem, fold: Fold) -> Lesson | None:
-    """None if there is nothing to learn, or to learn from."""
+def lesson_of(problem: Problem, fold: Fold) -> Lesson:
     features = Features(problem, fold.train)
-    if not features.width:
-        return None
-    rows = at_most(fold.train, MOST_CELLS // features.width, np.random.default_rng(0))
-    train = problem.take(rows)
-    if not np.ptp(train.y):
-        return None
-    weights = train.weights * (1.0 if train.counts is None else train.counts.mean())
-    x = _standardised(features.of(problem.x[np.concatenate([rows, fold.test])]), weights)
-    return Lesson(problem.family, x[: len(rows)], train.outcome, weights, x[len(rows) :])
+    rows = at_most(fold.train, MOST_CELLS // max(features.width, 1), np.random.default_rng(0))
+    return Lesson(features, problem.take(rows), problem.x[fold.test])
 
 
-def predict_baselines(lesson: Lesson | None) -> dict[str, Prediction]:
-    if lesson is None:
+def predict_baselines(lesson: Lesson) -> dict[str, Prediction]:
+    """There are none if there is nothing to learn, or to learn from."""
+    features, train, new = lesson
+    if not (features.width and np.ptp(train.y)):
         return {}
+    weights = train.weights * (1.0 if train.counts is None else train.counts.mean())
+    x, known = _standardised(features.of(np.vstack([train.x, new])), weights), len(weights)
     # A solver that stops early still gives a baseline, and the user can do nothing about it.
     with warnings.catch_warnings(action="ignore"):
-        return lesson.family.baselines(*lesson[1:])
+        return train.family.baselines(x[:known], train.outcome, weights, x[known:])
 
 
 def _standardised(x: np.ndarray, weights: np.ndarray) -> np.ndarray:
