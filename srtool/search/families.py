@@ -115,6 +115,12 @@ def _suggested(judge: Judge) -> Likelihood:
         return 2 * (len(y) * np.log(np.mean(errors / sizes)) + np.log(sizes).sum()) - bonus
 
     best = min(options, key=unlikeliness)
+    if best == workspace.family == NORMAL and workspace.tails > 1:
+        # A fit that follows only the large values hides how small the others' errors could be. Then
+        # even a constant is likelier under a variance that grows.
+        level = np.average(workspace.problem.y, weights=weights)
+        is_hidden = _misfit(workspace.problem, options[1], level) < _unlikeliness(judge)
+        return options[1] if is_hidden else NORMAL
     if best == workspace.family != NORMAL and best != RELATIVE and RELATIVE in options and is_wide:
         # Under a milder variance, the misfit of the small values hides their small errors.
         return RELATIVE
@@ -123,15 +129,19 @@ def _suggested(judge: Judge) -> Likelihood:
 
 
 def _unlikeliness(judge: Judge) -> float:
-    problem, family, best = judge.workspace.problem, judge.workspace.family, judge.best
+    workspace, best = judge.workspace, judge.best
+    misfit = _misfit(workspace.problem, workspace.family, judge.predictions(best))
+    return misfit + best.price + LEAVING_ONE_OUT * best.size
+
+
+def _misfit(problem: Problem, family: Likelihood, mean: np.ndarray | float) -> float:
     unit = 1.0 if family.support[1] == 1 else problem.y.max()
-    y, mean = problem.y / unit, judge.predictions(best) / unit
+    y = problem.y / unit
     # A value on a bound stands for those that would be rounded to it.
     margin = np.diff(np.unique(np.append(y, 0)))[0] / 6
     variances = family.variance(np.clip(y, margin, family.support[1] - margin))
-    deviance = np.mean(problem.weights * family.losses(Outcome(y), mean))
-    each = np.log(deviance) + np.log(variances).mean() + 2 * np.log(unit)
-    return float(len(y) * each + best.price + LEAVING_ONE_OUT * best.size)
+    deviance = np.mean(problem.weights * family.losses(Outcome(y), mean / unit))
+    return float(len(y) * (np.log(deviance) + np.log(variances).mean() + 2 * np.log(unit)))
 
 
 def _misses_the_means(rival: Judge, normal: Judge) -> bool:

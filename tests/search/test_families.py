@@ -152,3 +152,12 @@ def test_far_inputs_are_slips_only_if_their_targets_are_ordinary(is_regime):
     is_left_out = any("Left 8 outliers" in notice for notice in regressor.model_.notices)
     assert regressor.score(x, y) > 0.9 if is_regime else is_left_out
     assert regressor.score(x[8:], y[8:]) > 0.9
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_a_noisy_power_over_many_decades_is_followed_at_its_small_end_too(seed):
+    rng = np.random.default_rng(seed)
+    body = 10 ** rng.uniform(-2, 4, 40)
+    brain = 10 * body**0.7 * rng.lognormal(0, 1.2, 40)
+    small, large = fit(body[:, None], brain).predict([[0.1], [1000]])
+    assert np.log(large / small) / np.log(1e4) == pytest.approx(0.7, abs=0.2)
