@@ -29,7 +29,7 @@ from srtool.search.tuning import TUNING, Tuning
 SPLIT = 10
 STEPS = [*GROWTH, *(name for name, most in EDITS._asdict().items() if most)]
 STEPS += [step.__name__ for step in (*OPENINGS, *LEAPS)]
-STEPS += ["offsets", "outliers"]
+STEPS += ["offsets", "labels", "outliers"]
 
 
 def without(names):

@@ -98,6 +98,13 @@ class SharedNoise:
         mean = np.sum(sums / (sizes + ridge)) / np.sum(sizes / (sizes + ridge))
         return (sums + ridge * mean) / (sizes + ridge)
 
+    def levels(self, codes: Array) -> Array:
+        """Each group's mean residual, in standard deviations of what offsets would make it."""
+        sizes = np.bincount(codes, self.weights) + 1e-300
+        variances = 1 / sizes + 1 / self.gain(codes)[1]
+        means = np.bincount(codes, self.weights * self.residual) / sizes
+        return (means - np.average(means, weights=1 / variances)) / np.sqrt(variances)
+
     def _gain(self, before: float, after: Array) -> Array:
         if not self.response.family.has_dispersion:
             return before - after

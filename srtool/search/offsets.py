@@ -1,8 +1,10 @@
 """Find the groups whose rows share noise, and give the front's formulas their offsets."""
 
+from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
+from scipy.fft import dct
 
 from srtool.fitting.backend import Schedule
 from srtool.fitting.problem import Problem
@@ -61,6 +63,35 @@ def likeliest_groups(judge: Judge) -> int | None:
             if (excess := noise.gain(grouping.codes, needed)[0] - needed) > 0:
                 least, likeliest = least - excess / workspace.tails, grouping.input
     return likeliest
+
+
+def regrouped(judge: Judge, index: int, search: Callable[..., Judge]) -> Judge:
+    """A search in which each term must earn its place against the noise that those groups share.
+
+    Whole numbers may be mere *labels*, as a subject's are, which a formula could only use to tell
+    the groups apart. Neither the sizes of such groups nor their levels follow the numbers.
+    """
+    workspace, wanted = judge.workspace, judge.workspace.settings.constraints
+    ((_, keys, codes),), family = groupings(workspace.whole, [index]), workspace.family
+    is_named = wanted.admits or index in (*wanted.required, *dict(wanted.periods))
+    is_quantity = is_named or np.any(keys % 1) or _has_trend(np.sqrt(np.bincount(codes)))
+    is_number = workspace.whole.columns[index].kind == "number"
+    if is_number and not is_quantity and "labels" not in TUNING.skipped:
+        again = search(family, codes, (index,))
+        if again.front:
+            noise = SharedNoise(again.response, again.workspace.trace(again.best.nodes)[-1])
+            searched = np.unique(again.workspace.problem.x[:, index], return_inverse=True)[1]
+            if not _has_trend(noise.levels(searched)):
+                return again
+    return again if (again := search(family, codes)).front else judge
+
+
+def _has_trend(values: np.ndarray) -> bool:
+    """Whether BIC prefers any short cosine series to a constant: an order selection test."""
+    count, squares = len(values), dct(values - values[0], norm="ortho")[1:] ** 2
+    terms = np.arange(1, count // 3 + 1)
+    left = 1 - squares.cumsum()[terms - 1] / (squares.sum() or 1.0)
+    return bool(np.any((count - 1 - terms) * np.log(left) + terms * np.log(count) < 0))
 
 
 def _without_curve(judge: Judge, grouping: Grouping) -> tuple[float, np.ndarray] | None:

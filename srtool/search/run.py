@@ -10,7 +10,6 @@ from srtool.fitting.backend import Backend
 from srtool.fitting.problem import Problem
 from srtool.formula.functions import INVERSE_LINKS
 from srtool.inference.dependence import find_order
-from srtool.inference.offsets import groupings
 from srtool.likelihoods import Likelihood
 from srtool.search.evolution.generations import evolve
 from srtool.search.evolution.settling import settled
@@ -19,7 +18,7 @@ from srtool.search.finish.front import finish
 from srtool.search.guided.lines import GuidedSearch
 from srtool.search.laws import with_laws
 from srtool.search.lineage import Genealogy
-from srtool.search.offsets import likeliest_groups
+from srtool.search.offsets import likeliest_groups, regrouped
 from srtool.search.outliers import without_outliers
 from srtool.search.rows import SEARCH_ROWS, search_subset
 from srtool.search.scoring.judge import Judge
@@ -49,9 +48,14 @@ def _search(settings: Settings, backend: Backend, control: Control, problem: Pro
     rows = search_subset(problem, settings.rows or SEARCH_ROWS[settings.effort], settings.seed)
     guided: dict[Judge, GuidedSearch] = {}
 
-    def search(family: Likelihood, groups: np.ndarray | None = problem.groups) -> Judge:
-        whole = replace(problem, family=family, groups=groups)
-        workspace = Workspace(whole.take(rows), settings, find_order(whole), whole)
+    def search(
+        family: Likelihood, groups: np.ndarray | None = problem.groups, labels: tuple[int, ...] = ()
+    ) -> Judge:
+        whole, own = (
+            replace(problem, family=family, groups=groups),
+            replace(settings, labels=labels),
+        )
+        workspace = Workspace(whole.take(rows), own, find_order(whole), whole)
         if settings.search == "evolution":
             return settled(evolve(workspace, backend, control))
         lines = GuidedSearch(workspace, backend, control)
@@ -65,10 +69,7 @@ def _search(settings: Settings, backend: Backend, control: Control, problem: Pro
         judge = search(problem.family)
     is_open = problem.groups is None and judge.front and not control.stop_reason
     if is_open and (shared := likeliest_groups(judge)) is not None:
-        # Each term must now earn its place against the noise that the groups share.
-        (grouping,) = groupings(problem, [shared])
-        again = search(judge.workspace.family, grouping.codes)
-        judge = again if again.front else judge
+        judge = regrouped(judge, shared, search)
     if guided:
         guided[judge].deepen()
     if judge.front:
@@ -79,4 +80,5 @@ def _search(settings: Settings, backend: Backend, control: Control, problem: Pro
         raise SrtoolError("no formula was found that meets the constraints; relax one of them")
     memory, history = judge.noise.memory, Genealogy(judge).history()
     order = judge.workspace.order if memory else None
-    return Found(front, chosen, history, order, memory, (), stop_reason, judge.family)
+    found = Found(front, chosen, history, order, memory, (), stop_reason, judge.family)
+    return replace(found, labels=judge.workspace.settings.labels)

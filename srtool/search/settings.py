@@ -49,6 +49,7 @@ class Settings:
     `max_terms` caps the constituents that the search adds. If it `chooses_family`, the problem's
     own is ignored. `defined` are the user's functions, and `warm` earlier formulas to start from.
     `law_attempts` caps those that the effort allows, and `rows` replaces its number of rows.
+    The numbers in the inputs that are `labels` only name groups, and enter no term.
     """
 
     search: Literal["guided", "evolution"] = "guided"
@@ -64,6 +65,7 @@ class Settings:
     warm: tuple[Formula, ...] = ()
     law_attempts: int | None = None
     rows: int | None = None
+    labels: tuple[int, ...] = ()
 
 
 @dataclass
@@ -94,6 +96,7 @@ class Found:
     `order` is the input along which neighbouring rows are not independent, and `memory` how far,
     in that input's unit, their errors stay alike. `stop_reason` is set if the search was cut short.
     `law_attempts` is how many it took to reach the choice; any later ones found nothing.
+    `labels` are as in the settings.
     """
 
     front: tuple[Entry, ...]
@@ -105,6 +108,7 @@ class Found:
     stop_reason: str | None = None
     family: Likelihood = NORMAL
     law_attempts: int | None = None
+    labels: tuple[int, ...] = ()
 
     def with_choice(self, chosen: Entry) -> "Found":
         """With this entry as the choice, in place of any other of its size."""

@@ -56,7 +56,7 @@ class Tuning:
     pull: float = 2.0
     few_rows: float = 3.2
 
-    # The names of the guided search's openings and moves that are not used; or offsets, outliers.
+    # The openings and moves that are not used, by name; or offsets, labels or outliers.
     skipped: frozenset[str] = frozenset()
 
 

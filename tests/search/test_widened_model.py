@@ -124,3 +124,24 @@ def test_unrelated_random_walks_get_no_formula(has_time):
         *x, y = rng.normal(size=(4, 400)).cumsum(axis=1)
         sizes.append(len(fit(np.transpose(x + [np.arange(400.0)] * has_time), y).used_inputs))
     assert np.count_nonzero(sizes) <= 1
+
+
+def growth_curves(seed, trend):
+    rng = np.random.default_rng(seed)
+    subject, week = (each.ravel() for each in np.mgrid[1:31, 0:10])
+    level, rate = rng.normal(trend * np.arange(31), 6), rng.normal(5, 1, 31)
+    weight = rng.normal(50 + level[subject] + rate[subject] * week, 1)
+    return (
+        pd.DataFrame({"subject": subject, "week": week})
+        .assign(weight=weight)
+        .sample(frac=1, random_state=0)
+    )
+
+
+@pytest.mark.parametrize("trend", [0, 2])
+def test_a_subject_s_number_enters_a_term_only_if_the_subjects_levels_follow_it(trend):
+    tables = [growth_curves(seed, trend) for seed in range(5)]
+    fits = [SymbolicRegressor(effort="quick").fit(t[["subject", "week"]], t.weight) for t in tables]
+    formulas = [each.model_.formula for each in fits]
+    assert all([offset.index for offset in formula.offsets] == [0] for formula in formulas)
+    assert sum(0 in formula.term_inputs for formula in formulas) == (5 if trend else 0)

@@ -103,7 +103,7 @@ class _Stage:
             index
             for index, column in enumerate(problem.columns)
             if column.kind == "number" and not (column.derived or column.is_group)
-            if counts[index] > 2
+            if counts[index] > 2 and not (found and index in found.labels)
         ]
         # Neighbours in a series, or at one setting of an input, share errors with no law behind it.
         self.may_share_noise = any(
@@ -121,7 +121,7 @@ class _Stage:
     def run(self, glanced: Candidate | None) -> int:
         """Returns how many attempts it took to reach the leader, with the glance as the first."""
         front, limit = self.front, self.settings.law_attempts
-        if glanced:
+        if glanced and set(glanced.formula.inputs) <= set(self.numbers):
             front.enter(glanced.formula)
         curve = self._propose_curves()
         needed, gain = 1, np.inf

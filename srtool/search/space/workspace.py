@@ -215,7 +215,8 @@ class Workspace:
     def _inputs_by_content(self) -> list[int]:
         """The numeric ones, in an order that does not depend on that of the table's columns."""
         problem = self.problem
-        inputs = [k for k, column in enumerate(problem.columns) if column.kind != "category"]
+        numeric = (k for k, column in enumerate(problem.columns) if column.kind != "category")
+        inputs = [k for k in numeric if k not in self.settings.labels]
         ranks = problem.x[:, inputs].argsort(axis=0, kind="stable")
         trends = np.abs(np.linspace(-1, 1, self.rows) @ self.working(problem)[ranks])
         return [inputs[k] for k in np.argsort(-trends.round(6), kind="stable")]
