@@ -33,12 +33,14 @@ _LEAST_PRECISION = 0.04
 class Grouping(NamedTuple):
     """The distinct values of an input, and each row's position among them.
 
-    A blank is a group of its own in `codes`, past the last of the `keys`.
+    A blank is a group of its own in `codes`, past the last of the `keys`. Numbers that have
+    fractions, or whose frequency follows their size, are measured rather than labels.
     """
 
     input: int
     keys: Array
     codes: Array
+    is_measured: bool
 
 
 def groupings(problem: Problem, inputs: Sequence[int]) -> Iterator[Grouping]:
@@ -50,7 +52,19 @@ def groupings(problem: Problem, inputs: Sequence[int]) -> Iterator[Grouping]:
         if _FEWEST_GROUPS <= len(keys) <= 0.9 * len(codes):
             every = len(keys) + np.cumsum(is_blank) - 1
             every[~is_blank] = codes
-            yield Grouping(index, keys, every)
+            is_measured = column.kind != "category" and bool(
+                np.any(keys % 1) or has_trend(np.sqrt(np.bincount(codes)))
+            )
+            yield Grouping(index, keys, every, is_measured)
+
+
+@np.errstate(all="ignore")
+def has_trend(values: Array) -> bool:
+    """Whether BIC prefers any short cosine series to a constant: an order selection test."""
+    count, mirrored = len(values), np.append(values, values[::-1]) - values[0]
+    squares, terms = np.abs(np.fft.rfft(mirrored)[1:]) ** 2, np.arange(1, count // 3 + 1)
+    left = np.maximum(1 - squares.cumsum()[terms - 1] / squares.sum(), 0)
+    return bool(np.any((count - 1 - terms) * np.log(left) + terms * log(count) < 0))
 
 
 def price_of_offsets(choices: int, rows: int) -> float:
@@ -72,12 +86,20 @@ class SharedNoise:
         self._squares = float(self.weights @ self.residual**2) + 1e-300
         self._deviance = float(response.deviance(linked))
 
-    def gain(self, codes: Array, least: float = -np.inf) -> tuple[float, float]:
-        """And the best ridge. A gain that is plainly under `least` is not worked out in full."""
+    def gain(
+        self, codes: Array, least: float = -np.inf, is_measured: bool = False
+    ) -> tuple[float, float]:
+        """And the best ridge. A gain that is plainly under `least` is not worked out in full.
+
+        A measurement seldom names groups, so its oddest value, which may hold an outlier, is no
+        evidence that it does.
+        """
         weights, residual, ridges = self.weights, self.residual, self._ridges
         sizes, sums = np.bincount(codes, weights), np.bincount(codes, weights * residual)
-        left = self._squares - (sums**2 / (sizes + ridges)).sum(axis=1)
-        marginal = self._gain(self._squares, left) - np.log1p(sizes / ridges).sum(axis=1)
+        explained = sums**2 / (sizes + ridges)
+        odd = explained.max(axis=1) * is_measured
+        marginal = self._gain(self._squares - odd, self._squares - explained.sum(axis=1))
+        marginal -= np.log1p(sizes / ridges).sum(axis=1)
         if marginal.max() < least:
             return float(marginal.max()), np.inf
         others = (sums[codes] - weights * residual) / (sizes[codes] - weights + ridges)
@@ -124,7 +146,7 @@ def fit_offsets(
     hopeful = list(range(len(offered)))
     while hopeful:
         noise = beside_the_fitted()
-        gains = {k: noise.gain(offered[k].codes, price) for k in hopeful}
+        gains = {k: noise.gain(offered[k].codes, price, offered[k].is_measured) for k in hopeful}
         hopeful = sorted((k for k in hopeful if gains[k][0] > price), key=gains.__getitem__)
         if hopeful:
             best = hopeful.pop()
@@ -134,5 +156,5 @@ def fit_offsets(
     tables = ((offered[k], values.tolist()) for k, values in fitted.items())
     return [
         Offset(index, tuple(keys.tolist()), tuple(values[: len(keys)]))
-        for (index, keys, _), values in tables
+        for (index, keys, *_), values in tables
     ]

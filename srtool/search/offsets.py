@@ -4,7 +4,6 @@ from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
-from scipy.fft import dct
 
 from srtool.fitting.backend import Schedule
 from srtool.fitting.problem import Problem
@@ -17,6 +16,7 @@ from srtool.inference.offsets import (
     SharedNoise,
     fit_offsets,
     groupings,
+    has_trend,
     price_of_offsets,
 )
 from srtool.model.records import Entry
@@ -60,7 +60,8 @@ def likeliest_groups(judge: Judge) -> int | None:
         noise = SharedNoise(judge.response, linked)
         for grouping in some:
             needed = (score - least) * workspace.tails + price
-            if (excess := noise.gain(grouping.codes, needed)[0] - needed) > 0:
+            gain = noise.gain(grouping.codes, needed, grouping.is_measured)[0]
+            if (excess := gain - needed) > 0:
                 least, likeliest = least - excess / workspace.tails, grouping.input
     return likeliest
 
@@ -72,26 +73,17 @@ def regrouped(judge: Judge, index: int, search: Callable[..., Judge]) -> Judge:
     the groups apart. Neither the sizes of such groups nor their levels follow the numbers.
     """
     workspace, wanted = judge.workspace, judge.workspace.settings.constraints
-    ((_, keys, codes),), family = groupings(workspace.whole, [index]), workspace.family
+    ((_, _, codes, is_measured),), family = groupings(workspace.whole, [index]), workspace.family
     is_named = wanted.admits or index in (*wanted.required, *dict(wanted.periods))
-    is_quantity = is_named or np.any(keys % 1) or _has_trend(np.sqrt(np.bincount(codes)))
     is_number = workspace.whole.columns[index].kind == "number"
-    if is_number and not is_quantity and "labels" not in TUNING.skipped:
+    if is_number and not (is_measured or is_named or "labels" in TUNING.skipped):
         again = search(family, codes, (index,))
         if again.front:
             noise = SharedNoise(again.response, again.workspace.trace(again.best.nodes)[-1])
             searched = np.unique(again.workspace.problem.x[:, index], return_inverse=True)[1]
-            if not _has_trend(noise.levels(searched)):
+            if not has_trend(noise.levels(searched)):
                 return again
     return again if (again := search(family, codes)).front else judge
-
-
-def _has_trend(values: np.ndarray) -> bool:
-    """Whether BIC prefers any short cosine series to a constant: an order selection test."""
-    count, squares = len(values), dct(values - values[0], norm="ortho")[1:] ** 2
-    terms = np.arange(1, count // 3 + 1)
-    left = 1 - squares.cumsum()[terms - 1] / (squares.sum() or 1.0)
-    return bool(np.any((count - 1 - terms) * np.log(left) + terms * np.log(count) < 0))
 
 
 def _without_curve(judge: Judge, grouping: Grouping) -> tuple[float, np.ndarray] | None:
