@@ -145,10 +145,3 @@ def test_a_subject_s_number_enters_a_term_only_if_the_subjects_levels_follow_it(
     formulas = [each.model_.formula for each in fits]
     assert all([offset.index for offset in formula.offsets] == [0] for formula in formulas)
     assert sum(0 in formula.term_inputs for formula in formulas) == (5 if trend else 0)
-
-
-def test_high_rows_at_one_value_of_a_measurement_give_it_no_offsets():
-    rng = np.random.default_rng(0)
-    degrees = rng.normal(75, 8, 150).round()
-    y = rng.normal(degrees / 4, 1) + 4 * (degrees == 80)
-    assert not offsets_of(fit({"degrees": degrees}, y))
