@@ -11,6 +11,7 @@ import numpy as np
 
 from srtool.fitting.problem import Problem
 from srtool.likelihoods import NORMAL, Likelihood, Outcome, family_named
+from srtool.search.outliers import gross_errors
 from srtool.search.scoring.judge import Judge
 from srtool.search.tuning import LEAVING_ONE_OUT
 
@@ -120,7 +121,8 @@ def _suggested(judge: Judge) -> Likelihood:
         # even a constant is likelier under a variance that grows.
         level = np.average(workspace.problem.y, weights=weights)
         is_hidden = _misfit(workspace.problem, options[1], level) < _unlikeliness(judge)
-        return options[1] if is_hidden else NORMAL
+        # A slip makes a long tail too, but is set aside before the family is chosen again.
+        return options[1] if is_hidden and not gross_errors(errors).any() else NORMAL
     if best == workspace.family != NORMAL and best != RELATIVE and RELATIVE in options and is_wide:
         # Under a milder variance, the misfit of the small values hides their small errors.
         return RELATIVE

@@ -161,3 +161,13 @@ def test_a_noisy_power_over_many_decades_is_followed_at_its_small_end_too(seed):
     brain = 10 * body**0.7 * rng.lognormal(0, 1.2, 40)
     small, large = fit(body[:, None], brain).predict([[0.1], [1000]])
     assert np.log(large / small) / np.log(1e4) == pytest.approx(0.7, abs=0.2)
+
+
+@pytest.mark.parametrize("curve", [np.square, np.exp])
+@pytest.mark.parametrize("slip", [100, 1000])
+def test_a_slip_in_a_skewed_target_is_no_long_tail(curve, slip):
+    rng = np.random.default_rng(0)
+    x = rng.uniform(0.3, 4, (100, 1))
+    y = np.abs(rng.normal(mean := curve(x[:, 0]), 0.05 * mean.std()))
+    y[np.argsort(y)[66]] *= slip
+    assert fit(x, y).score(x, mean) > 0.99
