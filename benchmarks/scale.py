@@ -27,6 +27,14 @@ from srtool.search import warm_up
 
 ROOT = Path(__file__).resolve().parents[1]
 TREES, TURNS = "trees.csv", 4
+# A process inherits its parent's peak, so a small one starts each command.
+WATCH = """
+import resource, subprocess, sys, time
+start = time.perf_counter()
+subprocess.run(sys.argv[1:], check=True)
+print(time.perf_counter() - start)
+print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
+"""
 PEER = """
 import sys, pandas
 from sklearn.ensemble import HistGradientBoostingRegressor
@@ -39,15 +47,11 @@ print(cross_val_score(HistGradientBoostingRegressor(), table, target).mean())
 
 def run(arguments, checkout=ROOT, **variables):
     """Seconds, megabytes and the output."""
-    start, command = time.perf_counter(), [sys.executable, *map(str, arguments)]
+    command = [sys.executable, "-c", WATCH, sys.executable, *map(str, arguments)]
     environment = os.environ | {"PYTHONPATH": str(checkout)} | variables
-    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL}
-    with subprocess.Popen(command, env=environment, **pipes) as process:
-        output = process.stdout.read()
-        _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        raise subprocess.CalledProcessError(status, command)
-    return time.perf_counter() - start, usage.ru_maxrss / 1024, output
+    done = subprocess.run(command, env=environment, capture_output=True, text=True, check=True)
+    *output, seconds, kilobytes = done.stdout.splitlines()
+    return float(seconds), float(kilobytes) / 1024, "".join(output)
 
 
 def measured(label, *arguments):

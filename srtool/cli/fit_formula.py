@@ -1,5 +1,6 @@
 """`srtool fit` for a formula, which is printed as soon as it is chosen."""
 
+import gc
 import sys
 from dataclasses import replace
 from functools import partial
@@ -41,17 +42,22 @@ def fit_formula(
     task = _settled_task(request, table, earlier)
     say(*column_lines(task), *task.notices)
     with started_engine(task, say) as engine:
+        gc.freeze()  # or each collection would look through all that the libraries have made
         if request.options.backend != "cpu":
             say(f"Device: {engine.backend.device}")
         with watched(show) as watcher:
             model = fit_model(task, engine, watcher)
     say(*model.notices[len(said) :])
+    was_interrupted = watcher.control.interrupted.is_set()
+    # The search's closures hold its copy of the rows, and the report will make another.
+    del watcher
+    gc.collect()
     return Fitted(
         replace(model, reading={"codes": task.table.attrs["codes"]}),
         task.table,
         result_blocks(model),
         partial(result_object, model),
-        watcher.control.interrupted.is_set(),
+        was_interrupted,
         dominance_lines(model, task, context),
         ("other sizes and the guards", "show") if model.front[1:] else None,
     )

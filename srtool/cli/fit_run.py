@@ -1,6 +1,5 @@
 """One run of `srtool fit`: what it reads, says and writes, in order, whatever kind of model."""
 
-import gc
 import json
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
@@ -71,8 +70,6 @@ def run(request: Request, fit: Callable[[Request, Table], Fitted]) -> None:
         words = ["report", str(path), request.files[0], "--out", str(folder)]
         say(f"For its report: {quoted_command(words)}")
     elif request.report:
-        # The search's closures hold its copy of the rows, and the report makes another.
-        gc.collect(1)
         say(f"Report: {(report := write_report(model, fitted.rows, folder))}")
     if request.as_json:
         paths = {"model": str(path), "report": report and str(report)}

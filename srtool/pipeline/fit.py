@@ -155,7 +155,12 @@ def _first_model(
 
 
 def _validated(
-    model: Model, method: Method, problem: Problem, found: Found, watcher: Watcher, learn: Map
+    model: Model,
+    method: Method,
+    problem: Problem,
+    found: Found,
+    watcher: Watcher,
+    learn: Map | None,
 ) -> Model:
     from srtool.pipeline.validation.run import validate
 

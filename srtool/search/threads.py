@@ -60,13 +60,13 @@ def in_processes(
 
 
 @contextmanager
-def standing_by(prepare: Callable[[], None], jobs: int) -> Iterator[Map]:
+def standing_by(prepare: Callable[[], None], jobs: int) -> Iterator[Map | None]:
     """A `map` that runs in another process, which `prepare`s while this one goes on.
 
-    Its arguments must pickle. With one job, or where forking is unsafe, it is `map` itself.
+    Its arguments must pickle. With one job, or where forking is unsafe, there is none.
     """
     if jobs < 2 or not _can_fork():
-        yield map
+        yield None
         return
     with _forked(1, lambda _: prepare(), Control()) as (pool, _):
         pool.submit(_run, 0)

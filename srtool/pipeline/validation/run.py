@@ -4,19 +4,21 @@ from collections.abc import Callable, Iterator
 from contextlib import closing
 from dataclasses import replace
 from functools import partial
-from itertools import islice, repeat
+from itertools import islice, repeat, starmap
 from typing import Any
 
 import numpy as np
 
 from srtool.fitting.problem import Problem
+from srtool.likelihoods import Prediction
+from srtool.likelihoods.learners import import_learners
 from srtool.model.records import Scores, Spread
 from srtool.pipeline.method import Method
 from srtool.pipeline.stopping import CutShort
 from srtool.pipeline.validation.baselines import lesson_of, predict_baselines
 from srtool.pipeline.validation.choice import choose
 from srtool.pipeline.validation.clinical import clinical_figures
-from srtool.pipeline.validation.folds import record_order, record_place
+from srtool.pipeline.validation.folds import Fold, record_order, record_place
 from srtool.pipeline.validation.held_out import HeldOut
 from srtool.pipeline.validation.horizon import forecast_growth, widened
 from srtool.pipeline.validation.measures import pooled_values
@@ -35,15 +37,18 @@ def validate(
     method: Method,
     problem: Problem,
     found: Found,
-    learn: Map,
+    learn: Map | None,
     report: Callable[[float], None],
     announce: Callable[[int], None],
 ) -> Found:
     """`announce` hears the position of the choice, before the remaining scores are worked out."""
     trials = plan_trials(method.options, problem, found)
     works = [work for trial in trials.values() for work in _works(method, trial)]
-    lessons = (lesson_of(t.problem, fold) for t in trials.values() for fold in t.folds)
-    learnt = learn(predict_baselines, lessons)
+    folds = [(trial.problem, fold) for trial in trials.values() for fold in trial.folds]
+    if learn is None:
+        import_learners()  # once, and not in each worker
+        works += [partial(_learnt, *each) for each in folds]
+    learnt = learn and learn(predict_baselines, starmap(lesson_of, folds))
     with closing(method.repeat(works, report)) as done:
         each = _until_stopped(done)
         main = _result(trials[MAIN], each)
@@ -52,11 +57,13 @@ def validate(
             chosen, optimism = choose(main, np.random.default_rng(method.options.random_state))
         announce(chosen)
         results = {n: main if n == MAIN else _result(t, each) for n, t in trials.items()}
+        rivals = {n: _baselines(t, learnt or each, method.control) for n, t in trials.items()}
 
     scores = {}
     for name, trial in trials.items():
-        rivals = _baselines(trial, learnt, method.control)
-        scores[name] = _scores(trial, results[name], rivals, optimism if name == MAIN else 0.0)
+        scores[name] = _scores(
+            trial, results[name], rivals[name], optimism if name == MAIN else 0.0
+        )
     front = []
     for position, entry in enumerate(found.front):
         own: dict[str, Any] = {name: by_size[position] for name, by_size in scores.items()}
@@ -78,9 +85,13 @@ def validation_r2(method: Method, problem: Problem, found: Found) -> float | Non
         return _scores(trial, _result(trial, _until_stopped(done)), {}, 0.0)[0].r2
 
 
+def _learnt(problem: Problem, fold: Fold) -> dict[str, Prediction]:
+    return predict_baselines(lesson_of(problem, fold))
+
+
 def _baselines(trial: Trial, learnt: Iterator[Any], control: Control) -> Baselines:
     by_fold = [next(learnt) for _ in trial.folds if not control.stop_reason]
-    return trial.baselines(by_fold) if len(by_fold) == len(trial.folds) else {}
+    return {} if control.stop_reason else trial.baselines(by_fold)
 
 
 def _works(method: Method, trial: Trial) -> list[Callable[[], Any]]:

@@ -48,7 +48,7 @@ class Scripted:
 
 
 def validated(problem, found, search):
-    return validate(Scripted(search), problem, found, map, print, print)
+    return validate(Scripted(search), problem, found, None, print, print)
 
 
 def line(rows=300, noise=0.3, seed=0, inputs=2):
@@ -114,7 +114,7 @@ def test_the_choice_is_announced_and_drops_what_only_luck_explains():
         return ["a", "a + c*x0", luckiest(rest, 8)[1] + " + c*x0"]
 
     found = front_of(search(problem), problem)
-    result = validate(Scripted(search), problem, found, map, print, heard.append)
+    result = validate(Scripted(search), problem, found, None, print, heard.append)
     assert (found.chosen, result.chosen, heard) == (2, 1, [1])
 
 
@@ -167,7 +167,7 @@ def test_scores_count_the_rows_that_were_set_aside_and_are_given_without_them_to
 @pytest.mark.parametrize(("rows", "noise", "reruns"), [(300, 0.3, 5), (300, 0, 0), (400, 0.3, 0)])
 def test_the_search_is_rerun_only_where_luck_could_matter(rows, noise, reruns):
     problem, method = line(rows, noise), Scripted(lambda _: ["a + b*x0"])
-    (entry,) = validate(method, problem, front_of(["a + b*x0"], problem), map, print, print).front
+    (entry,) = validate(method, problem, front_of(["a + b*x0"], problem), None, print, print).front
     assert len(method.reruns) == reruns
     assert entry.validation_r2 == pytest.approx(1 / (1 + noise**2), abs=0.02)
 
