@@ -24,7 +24,7 @@ def as_cases(problem: Problem) -> tuple[Problem, np.ndarray]:
     if problem.counts is None and len(pd.unique(problem.y)) == len(rows):
         return problem, rows
     others = problem.y, problem.sigma, problem.censored, problem.entry, problem.groups
-    codes = row_codes(np.column_stack([problem.x, *(a for a in others if a is not None)]))
+    codes = row_codes(*problem.x.T, *(a for a in others if a is not None))
     first, totals = np.unique(codes, return_index=True)[1], np.bincount(codes, problem.counts)
     if not is_discrete(problem):
         # A few equal rows may be chance, and are harmless.
@@ -49,12 +49,13 @@ def is_discrete(problem: Problem) -> bool:
     targets = len(pd.unique(problem.y))
     if targets <= _FEW_VALUES and all(len(pd.unique(x)) <= _FEW_VALUES for x in numbers):
         return True
-    settings = row_codes(problem.x)
-    distinct = row_codes(np.column_stack([settings, problem.y])).max() + 1
+    settings = row_codes(*problem.x.T)
+    distinct = row_codes(settings, problem.y).max() + 1
     return max(settings.max() + 1, targets) < 0.8 * distinct
 
 
-def row_codes(table: np.ndarray) -> np.ndarray:
+def row_codes(*columns: np.ndarray) -> np.ndarray:
     """A number from 0 for each distinct row, whatever the order of the rows."""
-    hashes = pd.util.hash_pandas_object(pd.DataFrame(table, copy=False), index=False)
+    table = pd.DataFrame(dict(enumerate(columns)), dtype=float, copy=False)
+    hashes = pd.util.hash_pandas_object(table, index=False)
     return pd.factorize(hashes, sort=True)[0]

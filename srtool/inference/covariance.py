@@ -114,7 +114,8 @@ def _jointly(fit: "Fit") -> Covariance:
     blocks = [slice(start, start + _ROWS_AT_ONCE) for start in range(0, len(member), _ROWS_AT_ONCE)]
     squares = precision.copy()
     for p, (slope, (_, used)) in enumerate(zip(slopes, rows.parts, strict=True)):
-        np.add.at(squares, places[:, used], finite(rows.sums(slope**2 * abs(information[p, p]))).T)
+        for place, own_slope in zip(places.T[used], slope, strict=True):
+            np.add.at(squares, place, finite(rows.sums(own_slope**2 * abs(information[p, p]))))
     scales = np.where(squares > 0, squares**-0.5, _ENDLESS)
     # The information squares the slopes' condition number. A second pass wins those digits back.
     values, basis = diagonalised(np.eye(size + 1, size) * scales[:, None])

@@ -35,5 +35,7 @@ def _digest(model: Model, rows: pd.DataFrame) -> str:
     inputs = sorted({index for entry in model.front for index in entry.formula.inputs})
     used = [model.columns[index] for index in inputs]
     cells = np.column_stack([model.observed(rows), encode(rows, used)])
-    hashes = pd.util.hash_pandas_object(pd.DataFrame(np.nan_to_num(cells) + 0.0), index=False)
+    cells += 0.0  # which makes one number of 0 and −0
+    table = pd.DataFrame(np.nan_to_num(cells, copy=False), copy=False)
+    hashes = pd.util.hash_pandas_object(table, index=False)
     return f"{hashes.to_numpy().sum():016x}"

@@ -115,7 +115,7 @@ class Method:
         found = found if isinstance(found, FoundGiven) else with_own_shapes(found, cases)
         if origins is None or not found.outliers:
             return found
-        codes = row_codes(np.column_stack([problem.x, problem.y]))
+        codes = row_codes(*problem.x.T, problem.y)
         with_copies = np.flatnonzero(np.isin(codes, codes[origins[[*found.outliers]]]))
         return replace(found, outliers=tuple(with_copies.tolist()))
 

@@ -73,7 +73,7 @@ def find_units(problem: Problem, groups: np.ndarray | None = None, kind: str = "
     codes = np.arange(len(problem.y)) if groups is None else pd.factorize(groups)[0]
     is_unique = len(pd.unique(problem.y)) == len(problem.y)
     if not is_unique and not is_discrete(problem):
-        joined = _join(codes, row_codes(np.column_stack([problem.x, problem.y])))
+        joined = _join(codes, row_codes(*problem.x.T, problem.y))
         if joined.max() + 1 >= min(codes.max() + 1, FOLDS):
             codes = joined
     classes = problem.y if problem.family.has_classes else None
