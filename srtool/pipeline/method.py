@@ -18,7 +18,7 @@ from srtool.formula.formula import Constant, Formula
 from srtool.given.plan import Plan
 from srtool.likelihoods import r_squared
 from srtool.model.records import Entry, Step
-from srtool.pipeline.classes import find_classes
+from srtool.pipeline.classes import find_classes, with_weak_inputs
 from srtool.pipeline.gaps import around_gaps
 from srtool.pipeline.given import FoundGiven, find_given
 from srtool.pipeline.options import Options
@@ -168,11 +168,13 @@ class Method:
             return find_formulas(with_own_ranges(rows), settings, self.backend, control)
 
         found = around_gaps(search_rows, problem, options.max_terms)
-        found = with_offsets(found, problem)
-        family = found.family
-        if not (family.has_events or (family.has_classes and len(family.parameters) == 1)):
-            return found
-        joint = with_weak_effects(found, problem, options.max_terms)
+        shared = with_offsets(found, problem)
+        if found.family.has_events:
+            found, joint = shared, with_weak_effects(shared, problem, options.max_terms)
+        elif found.family.has_classes and len(found.family.parameters) == 1 and shared is found:
+            joint = with_weak_inputs(found, problem, options.max_terms)
+        else:
+            return shared
         formula = joint.front[joint.chosen].formula
         return found if unmet(formula, self.constraints, problem.columns) else joint
 

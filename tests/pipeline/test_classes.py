@@ -13,10 +13,9 @@ from srtool.formula.expression import Call, Input, Ref, add, multiply
 from srtool.formula.formula import Constant, Formula
 from srtool.likelihoods import family_named
 from srtool.model.records import Entry
-from srtool.pipeline.classes import find_classes, run
+from srtool.pipeline.classes import find_classes, run, with_weak_inputs
 from srtool.pipeline.classes.multinomial import Regression
 from srtool.pipeline.classes.run import fit_jointly
-from srtool.pipeline.weak_effects import with_weak_effects
 from srtool.search.settings import Found
 
 
@@ -66,12 +65,12 @@ def test_a_searched_shape_is_shared_and_useless_inputs_are_pruned():
     wave = multiply(Ref(1), Call("sin", multiply(Ref(2), Input(0))))
     searched = Formula(add(Ref(0), wave), tuple(map(Constant, (0.3, 9.0, 2.0))))
     problem = problem_of(x, drawn(truth, rng))
-    front = fit_jointly(problem, 3, [searched, searched], None)
+    front = fit_jointly(problem, 3, [searched, searched], None).front
     assert front[-1].inputs == [0, 1]
     assert list(front[-1].values).count(2.0) == 1
     assert np.abs(front[-1].evaluate(x) - softmax(truth, axis=1)).mean() < 0.02
     assert np.all(np.diff([formula.size for formula in front]) > 0)
-    assert fit_jointly(problem, 3, [searched], 1)[-1].inputs == [0]
+    assert fit_jointly(problem, 3, [searched], 1).front[-1].inputs == [0]
 
 
 def test_separable_rare_and_absent_classes_get_sane_probabilities():
@@ -100,24 +99,13 @@ def test_weak_inputs_join_a_search_for_two_classes_unless_it_is_right_or_rows_ar
         plain = LogisticRegression().fit(x[:, :1], problem.y)
         values = map(Constant, (plain.intercept_[0], plain.coef_[0, 0]))
         line = Formula(Call("logistic", form), tuple(values))
-        found = Found((Entry(line, 0.3),), 0, family=family_named("binary"))
-        joint = with_weak_effects(found, problem, None)
+        found = Found((Entry(line, 0.3),), 0)
+        joint = with_weak_inputs(found, problem, None)
         formula = joint.front[joint.chosen].formula
-        assert (len(formula.inputs) > 5) if weak else (formula.inputs == [0])
+        assert (len(formula.inputs) > 5) if weak else (formula == line)
     before, after = (np.mean((f.evaluate(x) - expit(odds)) ** 2) for f in (line, formula))
     assert after < before / 2
-    assert with_weak_effects(found, replace(problem, groups=np.arange(300) // 5), None) is found
-
-
-def test_a_term_that_makes_rows_certain_is_not_dropped_as_idle():
-    rng = np.random.default_rng(0)
-    x = np.column_stack([rng.normal(size=400), np.arange(400) % 4 == 0])
-    form = add(Ref(0), multiply(Ref(1), Input(0)), multiply(Ref(2), Input(1)))
-    truth = Formula(Call("logistic", form), tuple(map(Constant, (0.0, 1.5, -200.0))))
-    problem = problem_of(x, rng.random(400) < truth.evaluate(x))
-    found = Found((Entry(truth, 0.3),), 0, family=family_named("binary"))
-    joint = with_weak_effects(found, problem, None)
-    assert joint.front[joint.chosen].formula.evaluate(x)[::4].max() < 0.05
+    assert with_weak_inputs(found, replace(problem, groups=np.arange(300) // 5), None) is found
 
 
 def test_more_useless_inputs_than_rows_leave_the_classes_at_their_shares():

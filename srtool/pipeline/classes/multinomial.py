@@ -136,7 +136,11 @@ def imitations(
     Imitating, rather than fitting the classes anew, keeps the choice of coefficients from adding
     any overfit of its own.
     """
-    fit = replace(full, shares=chances, variances=full.variances * LOOSER).fitted()
+    fit = replace(full, shares=chances, variances=full.variances * LOOSER)
+    if chances.shape[1] == 2:  # only the difference of two scores matters
+        scores = fit.coefficients - fit.coefficients[:, :1]
+        fit = replace(fit, coefficients=scores, variances=fit.variances * [0, 2])
+    fit = fit.fitted()
     while most_columns and (count := int(fit.variances[1:].any(axis=1).sum())) > most_columns:
         fit = _narrowed(fit, max(int(SHORTER * count), most_columns)).fitted()
     least = fit.loss(fit.design @ fit.coefficients)

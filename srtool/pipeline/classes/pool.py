@@ -7,6 +7,7 @@ import numpy as np
 
 from srtool.fitting.problem import Problem
 from srtool.formula.expression import (
+    Call,
     Clamp,
     Input,
     Level,
@@ -45,7 +46,10 @@ class Pool:
     design: np.ndarray
 
     def formula(self, coefficients: np.ndarray) -> Formula:
-        """The scores in the user's units. The first class has no constant term."""
+        """The scores in the user's units. The first class has no constant term.
+
+        Of two classes the first has no score at all, and the formula is the second's probability.
+        """
         slopes = coefficients[1:] / self.scales[:, None]
         offsets = coefficients[0] - self.centres @ slopes
         constants = list(self.constants)
@@ -59,7 +63,8 @@ class Pool:
             first = [constant(offsets[position] - offsets[0])] if position else []
             terms = (multiply(constant(own[j]), self.nodes[j]) for j in np.flatnonzero(own))
             scores.append(add(*first, *terms))
-        return Formula(Number(0.0), tuple(constants)).with_expression(Softmax(tuple(scores)))
+        whole = Softmax(tuple(scores)) if len(scores) > 2 else Call("logistic", scores[1])
+        return Formula(Number(0.0), tuple(constants)).with_expression(whole)
 
 
 def gather(problem: Problem, searched: Sequence[Formula], shares: np.ndarray, most: int) -> Pool:

@@ -1,9 +1,10 @@
 """From rows with class codes to a front of formulas for the classes' probabilities."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
+from scipy.special import rel_entr
 
 from srtool.fitting.problem import Problem
 from srtool.formula.formula import Formula
@@ -23,7 +24,22 @@ TOLERANCE, LEAST = 0.005, 0.4
 # The share of a fit on the plain inputs, where the constituents do no better than they.
 # It is halved where they gain `LUCK` in log-likelihood for each class.
 PLAIN_SHARE, LUCK = 0.35, 10.0
+# A search's own formula for two classes stays, unless the joint fit expects to gain this much.
+WORTH_A_CHANGE = 1.0
 MOST_ENTRIES = 12
+
+
+@dataclass(frozen=True, eq=False)
+class Joint:
+    """Formulas of rising size, of which the last is the choice, and the `chances` they imitate."""
+
+    front: list[Formula]
+    chances: np.ndarray
+    weights: np.ndarray
+
+    def loss(self, formula: Formula, x: np.ndarray) -> float:
+        """The log-likelihood that a formula is expected to give away, if `chances` are right."""
+        return float(self.weights @ rel_entr(self.chances, _chances(formula, x)).sum(axis=1))
 
 
 def find_classes(
@@ -43,17 +59,36 @@ def find_classes(
     searches = search([replace(problem, y=1.0 * (codes == c), family=binary) for c in common])
     formulas = [found.front[found.chosen].formula for found in searches]
     joint = fit_jointly(_sample(problem, sizes, seed), classes, formulas, most_terms)
-    front = tuple(Entry(formula, brier_skill(formula, problem)) for formula in joint)
+    front = tuple(Entry(formula, brier_skill(formula, problem)) for formula in joint.front)
     ordered = max(searches, key=lambda found: found.memory, default=Found((), 0))
     stopped = next((found.stop_reason for found in searches if found.stop_reason), None)
     chosen = len(front) - 1
     return Found(front, chosen, (), ordered.order, ordered.memory, (), stopped, problem.family)
 
 
+def with_weak_inputs(found: Found, problem: Problem, most_terms: int | None) -> Found:
+    """A search for yes or no, with the inputs that tell too little to pay their way one by one.
+
+    A yes or no carries so little information that many real effects stay below the search's price.
+    Shrunk together they still help. The rows must be independent, or chance would pass for them.
+    """
+    is_dependent = any(part is not None for part in (problem.groups, problem.position, found.order))
+    if is_dependent or found.outliers or found.stop_reason or len(problem.y) > MOST_ROWS:
+        return found
+    searched = found.front[found.chosen]
+    joint = fit_jointly(problem, 2, [searched.formula], most_terms)
+    formula = joint.front[-1]
+    if joint.loss(searched.formula, problem.x) < joint.loss(formula, problem.x) + WORTH_A_CHANGE:
+        return found
+    r2 = brier_skill(formula, problem)
+    lineage = searched.lineage_to(formula, r2, "shrink", "all inputs together")
+    return found.with_choice(Entry(formula, r2, lineage))
+
+
 def fit_jointly(
     problem: Problem, classes: int, searched: Sequence[Formula], most_terms: int | None
-) -> list[Formula]:
-    """Formulas of rising size, on the plain inputs and the constituents of the `searched` ones."""
+) -> Joint:
+    """On the plain inputs, and the constituents of the `searched` formulas."""
     shares = np.eye(classes)[problem.y.astype(int)]
     weights = problem.weights * (1 if problem.counts is None else problem.counts.mean())
     pool, inputs = (
@@ -73,7 +108,7 @@ def fit_jointly(
         place for place, (_, lost) in enumerate(path) if lost <= max(TOLERANCE * loss, LEAST)
     )
     places = np.unique(np.linspace(0, chosen, min(chosen + 1, MOST_ENTRIES)).round().astype(int))
-    return [pool.formula(path[place][0]) for place in places]
+    return Joint([pool.formula(path[place][0]) for place in places], chances, weights)
 
 
 def _sample(problem: Problem, sizes: np.ndarray, seed: int) -> Problem:
@@ -86,9 +121,14 @@ def _sample(problem: Problem, sizes: np.ndarray, seed: int) -> Problem:
     return replace(problem.take(rows), counts=counts / counts.mean())
 
 
+def _chances(formula: Formula, x: np.ndarray) -> np.ndarray:
+    chances = formula.evaluate(x)
+    return chances if chances.ndim == 2 else np.column_stack([1 - chances, chances])
+
+
 def brier_skill(formula: Formula, problem: Problem) -> float:
     """R², with the classes' indicators as the target."""
-    chances, weights = formula.evaluate(problem.x), problem.weights
+    chances, weights = _chances(formula, problem.x), problem.weights
     shares = np.eye(chances.shape[1])[problem.y.astype(int)]
     total = weights @ (shares - np.average(shares, axis=0, weights=weights)) ** 2
     return float(1 - (weights @ (shares - chances) ** 2).sum() / (total.sum() or 1.0))
