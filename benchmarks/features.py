@@ -2,10 +2,10 @@
 
     python benchmarks/features.py [FEATURE ...] [--rows 30 1000 100000] [--against CHECKOUT]
 
-Run it on an idle machine, with the kernels compiled. A command reads, fits, validates and writes
-the report on all cores, and stands beside the same command of another checkout, if that has the
-feature. In Python, an estimator's `fit` on one core stands beside a peer's. The peers of the typed,
-template, grouped and dynamics features are given the true form, and starts within 20% of the truth.
+Run it on an idle machine. A command reads, fits, validates and writes the report on all cores, and
+stands beside the same command of another checkout, if that has the feature. In Python, an
+estimator's `fit` on one core stands beside a peer's. The peers of the typed, template, grouped and
+dynamics features are given the true form, and starts within 20% of the truth.
 """
 
 import argparse
@@ -31,6 +31,7 @@ from statsmodels.tsa.holtwinters import ExponentialSmoothing
 from threadpoolctl import threadpool_limits
 
 import srtool
+from srtool.search import warm_up
 
 ROOT = Path(__file__).resolve().parents[1]
 ROWS_A_GROUP, SEASON = 10, 12
@@ -210,7 +211,7 @@ def command_seconds(checkout, words):
 def beside(own, other):
     if own is None:
         return " | "
-    return f"{own:.2g} | " + (f"{own / other:.2g}" if other else "")
+    return f"{own:.2g} | " + (f"{float(f'{own / other:.2g}'):g}" if other else "")
 
 
 def measure(name, rows, checkouts):
@@ -218,6 +219,10 @@ def measure(name, rows, checkouts):
     feature, file = FEATURES[of], f"{of}-{rows}.csv"
     table = feature.table(np.random.default_rng(rows), rows)
     table.to_csv(file, index=False, float_format="%.6g")
+    if not words:
+        # Before the commands, so that these find any further kernels compiled.
+        with threadpool_limits(1):
+            in_python = seconds(feature.own, table), seconds(feature.peer, table)
     target = ["--target", "y"] * (of != "dynamics")
     folders, commands = [f"{of}-{rows}-{k}" for k in range(len(checkouts))], []
     for checkout, folder in zip(checkouts, folders, strict=True):
@@ -229,11 +234,8 @@ def measure(name, rows, checkouts):
             places = {"MODEL": folder, "FILE": file, "page": f"page-{folder}"}
             taken = command_seconds(checkout, [places.get(word, word) for word in words])
         commands.append(taken)
-    with threadpool_limits(1):
-        if words:
-            in_python = use and seconds(use, srtool.load(folders[0]), table), None
-        else:
-            in_python = seconds(feature.own, table), seconds(feature.peer, table)
+    if words:
+        in_python = use and seconds(use, srtool.load(folders[0]), table), None
     cells = beside(*[*commands, None][:2]), beside(*in_python)
     print(f"| {name} | {rows:,} | {' | '.join(cells)} |", flush=True)
 
@@ -244,6 +246,7 @@ def main():
     parser.add_argument("--rows", type=int, nargs="+", default=[30, 1000, 100_000])
     parser.add_argument("--against", type=lambda text: [Path(text).resolve()], default=[])
     given = parser.parse_args()
+    warm_up()
     warnings.simplefilter("ignore")
     print("| Feature | Rows | Command, s | Over the other's | Python, s | Over the peer's |")
     print("|---|--:|--:|--:|--:|--:|")
