@@ -18,7 +18,7 @@ import numpy as np
 from cores import training_rows
 
 from srtool import SymbolicRegressor
-from srtool.fitting import cpu
+from srtool.fitting import descent
 from srtool.fitting.tape import FREE
 from srtool.inference.dependence import NO_FILTER
 from srtool.search.guided import parent
@@ -56,14 +56,14 @@ def watch(module, name, count=lambda *arguments: None):
     setattr(module, name, timed)
 
 
-def count_fits(nodes, starts, *_):
-    COUNTS["fitted"] += len(starts) - 1
+def count_fits(nodes, starts, data, steps, *_):
+    COUNTS["fitted"] += (len(starts) - 1) * (steps >= 0)
 
 
-def count_promises(nodes, starts, data, filter_, foretells):
+def count_promises(nodes, starts, data, foretells):
     if foretells:
         vectors = np.add.reduceat(nodes["tie"] == FREE, starts[:-1], dtype=int) + 1
-        COUNTS.update(tried=len(vectors), operations=len(data[1]) * vectors @ (vectors + 1))
+        COUNTS.update(tried=len(vectors), operations=data[0].shape[1] * vectors @ (vectors + 1))
         return "foretell"
 
 
@@ -74,7 +74,7 @@ def main():
     warnings.simplefilter("ignore")
     SymbolicRegressor().fit(*tables[0])
     single, double, screened = peak(np.float32), peak(np.float64), screening()
-    watch(cpu, "fit_tapes", count_fits)
+    watch(descent, "fit_tapes", count_fits)
     watch(judge, "examine", count_promises)
     for module, name in ((parent, "grow"), (parent, "edit"), (judge, "sift")):
         watch(module, name)
