@@ -56,7 +56,7 @@ def naive(device: str, formulas: list[Formula], data: Data) -> tuple[Fitter, str
     placement = "/GPU:0" if name.startswith("TensorFlow on GPU") else "/CPU:0"
     with tf.device(placement):
         x = [tf.constant(column, tf.float32) for column in data.columns]
-        y = tf.constant(data.target, tf.float32)
+        y = tf.constant(data.response, tf.float32)
     functions = {"sin": tf.sin, "tanh": tf.tanh, "exp": tf.exp, "hinge": tf.nn.relu}
     functions["gauss"] = lambda u: tf.exp(-tf.square(u))
 
@@ -84,7 +84,7 @@ def naive(device: str, formulas: list[Formula], data: Data) -> tuple[Fitter, str
             mean, variance = 0.9 * mean + 0.1 * slope, 0.999 * variance + 0.001 * slope**2
             size = tf.sqrt(variance / (1 - 0.999**age)) + 1e-8
             values.assign_sub(SCHEDULE.learning_rate / (1 - 0.9**age) * mean / size)
-        return least * len(data.target)
+        return least * len(data.response)
 
     def fit_all(models: list[Formula] = formulas) -> np.ndarray:
         with tf.device(placement):
