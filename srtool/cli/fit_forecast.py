@@ -1,7 +1,6 @@
 """`srtool fit --horizon`."""
 
-from functools import partial
-
+from srtool.cli.fit_output import target_line
 from srtool.cli.fit_run import Fitted, Request
 from srtool.cli.watching import watched
 from srtool.forecasting.run import fit_forecast
@@ -14,8 +13,7 @@ from srtool.table import Table
 def fit_series(request: Request, table: Table, horizon: str, known: list[str]) -> Fitted:
     say = request.say
     task = prepare_task(table.frame, request.roles, request.options, horizon, known)
-    guess = ", the last numeric column; --target picks another"
-    say(f"Target: {name_text(task.model.target)}{guess * task.is_target_guessed}")
+    say(target_line(task.model.target, task.is_target_guessed))
     for title, is_known in (("Known in advance", True), ("Inputs, by their past", False)):
         if names := [n for n, held in task.model.inputs.items() if held.is_known == is_known]:
             say(f"{title}: {', '.join(map(name_text, names))}")
@@ -28,7 +26,7 @@ def fit_series(request: Request, table: Table, horizon: str, known: list[str]) -
         model,
         table.frame,
         forecast_lines(model),
-        partial(forecast_record, model),
+        forecast_record,
         watcher.control.interrupted.is_set(),
         sequel=("the next steps", "forecast"),
     )

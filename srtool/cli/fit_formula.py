@@ -3,7 +3,6 @@
 import gc
 import sys
 from dataclasses import replace
-from functools import partial
 from importlib import import_module
 
 import typer
@@ -56,7 +55,7 @@ def fit_formula(
         replace(model, reading={"codes": task.table.attrs["codes"]}),
         task.table,
         result_blocks(model),
-        partial(result_object, model),
+        result_object,
         was_interrupted,
         dominance_lines(model, task, context),
         ("other sizes and the guards", "show") if model.front[1:] else None,

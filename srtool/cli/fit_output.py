@@ -24,17 +24,21 @@ MOST_LISTED = 40
 _KINDS = {"time_of_day": "time of day"}
 
 
+def target_line(target: str, is_guessed: bool, unit: str | None = None) -> str:
+    after = "" if unit is None else f" ({unit})"
+    guess = ", the last numeric column; --target picks another" * is_guessed
+    return f"Target: {name_text(target)}{after}{guess}"
+
+
 def column_lines(task: Task) -> list[str]:
     target = task.selection.target
-    unit = f" ({task.units[target]})" if target in task.units else ""
-    guess = ", the last numeric column; --target picks another" * task.selection.target_guessed
     offered = set(task.selection.inputs)
     inputs = [_described(c) for c in task.problem.columns if c.source is None and c.name in offered]
     if len(inputs) > MOST_LISTED:
         inputs[MOST_LISTED:] = [f"and {len(inputs) - MOST_LISTED:,} more"]
     width = shutil.get_terminal_size((100, 24)).columns
     return [
-        f"Target: {name_text(target)}{unit}{guess}",
+        target_line(target, task.selection.target_guessed, task.units.get(target)),
         *_wrapped("Inputs:", inputs or ["none"], width),
         *(f"{role.title()}: {name_text(name)}" for role, name in task.row_columns.items()),
     ]

@@ -39,14 +39,15 @@ class Request:
 
 
 class Fitted(NamedTuple):
-    """The report explains the model on the `rows`. `record` is what --json prints in place of the
-    `lines`, and `advice` follows either. `sequel` is a command for the model, after its purpose.
+    """The report explains the model on the `rows`. `record` turns the saved model into what --json
+    prints in place of the `lines`, and `advice` follows either. `sequel` is a command for the
+    model, after its purpose.
     """
 
     model: "Model | System"
     rows: pd.DataFrame
     lines: Sequence[str]
-    record: Callable[[], dict[str, Any]]
+    record: Callable[[Any], dict[str, Any]]
     was_interrupted: bool
     advice: Sequence[str] = ()
     sequel: tuple[str, str] | None = None
@@ -73,7 +74,7 @@ def run(request: Request, fit: Callable[[Request, Table], Fitted]) -> None:
         say(f"Report: {(report := write_report(model, fitted.rows, folder))}")
     if request.as_json:
         paths = {"model": str(path), "report": report and str(report)}
-        record = to_plain(fitted.record() | {"notices": notices} | paths, lambda _: None)
+        record = to_plain(fitted.record(model) | paths, lambda _: None)
         typer.echo(json.dumps(record, indent=2, allow_nan=False))
     elif fitted.sequel:
         purpose, command = fitted.sequel

@@ -1,7 +1,5 @@
 """`srtool fit` for differential equations."""
 
-from functools import partial
-
 from srtool.cli.fit_run import Fitted, Request
 from srtool.cli.watching import watched
 from srtool.dynamics.fit import fit_system
@@ -16,5 +14,5 @@ def fit_equations(request: Request, table: Table) -> Fitted:
         watcher.progress("Fitting equations", 0.0)
         system = fit_system(task, watcher.control, request.say)
     request.say(*system.notices)
-    record, was_interrupted = partial(system_object, system), watcher.control.interrupted.is_set()
-    return Fitted(system, table.frame, system_lines(system), record, was_interrupted)
+    was_interrupted = watcher.control.interrupted.is_set()
+    return Fitted(system, table.frame, system_lines(system), system_object, was_interrupted)
