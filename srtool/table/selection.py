@@ -25,6 +25,11 @@ _COUNTER_NAME = re.compile(
 _JOINED_ID = re.compile(
     rf"({_COUNTED}|[cefhpstu]|hh|pat|patient|subj|subject|person|user|cust|customer|fam|family)id"
 )
+_SUBJECT_NAME = re.compile(
+    r"(subj|subject|patient|participant|respondent|individual|animal)( ?(no|nr|num|number|code|#))?"
+)
+# Fewer values under such a name are kinds, as in patient or control.
+_FEWEST_SUBJECTS = 5
 
 
 @dataclass
@@ -215,6 +220,8 @@ def _is_identifier(name: str, column: pd.Series, has_timestamp: bool) -> bool:
         return True
     if words and _JOINED_ID.fullmatch(words[-1]):
         return True
+    if _SUBJECT_NAME.fullmatch(" ".join(words)):
+        return bool(column.nunique() >= _FEWEST_SUBJECTS)
     # So many measurements in so short a range would have ties.
     has_no_ties = column.is_unique and len(values) ** 2 > 10 * np.ptp(values) + 100
     if words and words[-1].endswith("id") and has_no_ties:

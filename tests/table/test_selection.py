@@ -79,6 +79,17 @@ def test_a_running_integer_is_an_input_unless_a_timestamp_is_beside_it(name):
     assert select_columns(frame(**{name: COUNT}, t=TIMES)).inputs == ["x", "t"]
 
 
+@pytest.mark.parametrize("name", ["Subject", "patient_no", "Animal #", "subjectID"])
+def test_numbered_subjects_are_groups(name):
+    selection = select_columns(frame(**{name: COUNT // 4}), offsets=True)
+    assert (selection.inputs, selection.groups) == (["x"], [name])
+
+
+@pytest.mark.parametrize(("name", "values"), [("patient", COUNT % 2), ("patients", COUNT // 4)])
+def test_a_kind_or_a_count_of_subjects_is_an_input(name, values):
+    assert select_columns(frame(**{name: values}), offsets=True).inputs == ["x", name]
+
+
 def test_gaps_together_cost_at_most_a_fifth():
     selection = select_columns(frame(a=with_gaps(0, 5), b=with_gaps(10, 16), c=with_gaps(0, 7)))
     assert selection.inputs == ["x", "a", "c"]
