@@ -20,7 +20,7 @@ import pandas as pd
 import targets
 
 from srtool import SymbolicRegressor
-from srtool.search import warm_up
+from srtool.search.compiling import warm_up
 from srtool.search.guided.lines import EDITS, LEAPS, OPENINGS
 from srtool.search.guided.parent import GROWTH
 from srtool.search.tapes.grammar import PRICES

@@ -24,7 +24,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from srtool import SymbolicClassifier
-from srtool.search import warm_up
+from srtool.search.compiling import warm_up
 
 SUITES = {"two": "pmlbmini/*.csv", "several": "pmlb/*.tsv.gz"}
 LOGISTIC = linear_model.LogisticRegression(max_iter=500)

@@ -31,7 +31,7 @@ from statsmodels.tsa.holtwinters import ExponentialSmoothing
 from threadpoolctl import threadpool_limits
 
 import srtool
-from srtool.search import warm_up
+from srtool.search.compiling import warm_up
 
 ROOT = Path(__file__).resolve().parents[1]
 ROWS_A_GROUP, SEASON = 10, 12

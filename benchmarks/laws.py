@@ -39,7 +39,7 @@ from srtool.formula.expression import without_guards
 from srtool.formula.formula import Formula
 from srtool.formula.parse import parse_formula
 from srtool.formula.symbolic import to_sympy
-from srtool.search import warm_up
+from srtool.search.compiling import warm_up
 from srtool.search.tuning import TUNING
 
 ROWS = 1000

@@ -11,7 +11,7 @@ import warnings
 from pathlib import Path
 
 from srtool import SrtoolWarning, SymbolicRegressor
-from srtool.search import warm_up
+from srtool.search.compiling import warm_up
 from srtool.study.weather_station import read_station
 from srtool.study.weather_trials import Design, score_peers, score_search
 

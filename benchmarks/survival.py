@@ -19,7 +19,7 @@ from srtool import SymbolicRegressor, SymbolicSurvival
 from srtool.likelihoods import Outcome
 from srtool.likelihoods.concordance import concordance
 from srtool.likelihoods.risk_sets import RiskSets, cox_regression, kaplan_meier
-from srtool.search import warm_up
+from srtool.search.compiling import warm_up
 
 LEAKING = ["grace", "wa_churn"]
 

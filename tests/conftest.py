@@ -11,7 +11,7 @@ os.environ.setdefault("OMP_NUM_THREADS", "1")
 def pytest_sessionstart(session):
     """Compile the kernels once, before the workers start and would each do so."""
     if not hasattr(session.config, "workerinput"):
-        script = "from srtool.search import warm_up; warm_up()"
+        script = "from srtool.search.compiling import warm_up; warm_up()"
         subprocess.run([sys.executable, "-c", script], check=True, cwd=session.config.rootpath)
 
 

@@ -1,7 +1,6 @@
 """Join the stages of a system's fit."""
 
 import logging
-import time
 from collections.abc import Callable
 from dataclasses import replace
 
@@ -29,8 +28,8 @@ from srtool.errors import SrtoolError
 from srtool.formula.formula import Formula
 from srtool.formula.parse import parse_definitions
 from srtool.model.system import System
-from srtool.search import warm_up
-from srtool.search.settings import Constraints, Control, Settings
+from srtool.search.compiling import warm_up
+from srtool.search.settings import Constraints, Control, Settings, stop_notices
 
 Array = np.ndarray
 
@@ -54,8 +53,7 @@ def fit_system(
         warm_up(say, integrator.warm_up)
     else:
         integrator.warm_up()
-    if task.options.time_limit is not None:
-        control.deadline = time.monotonic() + task.options.time_limit
+    control.start_clock(task.options.time_limit)
     with threadpool_limits(1, "blas"), np.errstate(all="ignore"):
         if task.template is not None and not is_searched:
             return _typed(task, task.template.rates, control)
@@ -132,7 +130,7 @@ def _searched(task: SystemTask, front: Front, control: Control) -> System:
     noise = noise_by_state(form.runs, form.y - solutions[chosen].residuals)
     solutions[chosen] = _polished(task, form.with_noise(noise), solutions[chosen])
     entries = [entry_of(task, form, *pair) for pair in zip(solutions, front.held_out, strict=True)]
-    notices = [f"The search ended early: {control.stop_reason}."] * bool(control.stop_reason)
+    notices = stop_notices(control.stop_reason)
     return system_of(task, form, solutions[chosen], entries, chosen, notices)
 
 

@@ -24,8 +24,8 @@ from srtool.fitting.cpu import CpuBackend
 from srtool.fitting.problem import Problem
 from srtool.formula.expression import Node
 from srtool.formula.formula import Formula
-from srtool.search import find_formulas
 from srtool.search.criterion import code_length
+from srtool.search.run import find_formulas
 from srtool.search.settings import Control, Settings
 
 Array = np.ndarray

@@ -1,6 +1,5 @@
 """The formula search on the latest values, for a series that no linear forecast suits."""
 
-import time
 from collections.abc import Callable
 from dataclasses import replace
 from itertools import combinations_with_replacement
@@ -43,13 +42,12 @@ def nonlinear_model(
     if len(problem.y) < _FEWEST_ROWS or not _bends(problem.x[:, : len(latest)], fitted, problem.y):
         return None
 
-    from srtool.fitting.cpu import CpuBackend
-    from srtool.search import find_formulas, warm_up
+    with control.off_the_clock():
+        from srtool.fitting.cpu import CpuBackend
+        from srtool.search.compiling import warm_up
+        from srtool.search.run import find_formulas
 
-    began = time.monotonic()
-    warm_up(say)
-    if control.deadline is not None:  # no time limit counts compiling
-        control.deadline += time.monotonic() - began
+        warm_up(say)
     settings = Settings(
         effort=options.effort,
         max_terms=options.max_terms,

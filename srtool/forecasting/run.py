@@ -1,6 +1,5 @@
 """Fit on the earlier part of each series, score on the later, and then fit on the whole."""
 
-import time
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
@@ -34,7 +33,7 @@ from srtool.model.forecasting.panel import Panel
 from srtool.model.records import Entry
 from srtool.pipeline.constraints import split_period
 from srtool.pipeline.method import with_own_ranges
-from srtool.search.settings import Control
+from srtool.search.settings import Control, stop_notices
 
 _MOST_CONSTANTS = {"quick": 8, "normal": 12, "thorough": 20}
 # So that the target's own past cannot crowd out a known input.
@@ -57,8 +56,7 @@ def fit_forecast(
     """`say` hears if kernels must be compiled. Once the `control` stops it, no term is added."""
     whole, labels, options = task.panel, task.labels, task.options
     control = control or Control()
-    if options.time_limit is not None:
-        control.deadline = time.monotonic() + options.time_limit
+    control.start_clock(options.time_limit)
     numbers = np.unique(np.linspace(0, len(labels) - 1, _SCORED_SERIES).astype(int))
     numbers = np.union1d(numbers, whole.lengths.argmax())
     scored, scored_labels = (
@@ -106,8 +104,8 @@ def fit_forecast(
             or _wins_overall(linear, model, scored, scored_labels)
         ):
             model = linear
-    ended = [f"The search ended early: {reason}." for reason in [control.stop_reason] if reason]
-    model = replace(model, rolling=scores, season=base.season, notices=(*base.notices, *ended))
+    notices = (*base.notices, *stop_notices(control.stop_reason))
+    model = replace(model, rolling=scores, season=base.season, notices=notices)
     model = with_intervals(model, scored, scored_labels)
     return _finished(model, task, scored, scored_labels)
 

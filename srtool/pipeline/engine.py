@@ -7,7 +7,6 @@ from typing import NamedTuple
 
 from threadpoolctl import threadpool_limits
 
-from srtool import search
 from srtool.fitting.backend import Backend
 from srtool.fitting.opening import open_backend
 from srtool.likelihoods.learners import import_learners
@@ -31,7 +30,9 @@ def started_engine(task: Task, say: Callable[[str], None]) -> Iterator[Engine]:
     with standing_by(_prepare_to_learn, options.jobs if is_due else 1) as learn:
         backend = open_backend(options.backend, options.device)
         if options.searches or options.spread or (task.given and task.given.has_holes):
-            search.warm_up(say)
+            from srtool.search.compiling import warm_up
+
+            warm_up(say)
         yield Engine(backend, learn)
 
 

@@ -1,6 +1,5 @@
 """Join the stages: search on all rows, validate, resample, and record it in a model."""
 
-import time
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
 from functools import cache, partial
@@ -23,7 +22,7 @@ from srtool.pipeline.outlier_notices import outlier_notice, stray_notice
 from srtool.pipeline.stopping import CutShort
 from srtool.pipeline.task import Task
 from srtool.search import Map
-from srtool.search.settings import Control, Found
+from srtool.search.settings import Control, Found, stop_notices
 
 
 def _ignore(*_: object) -> None:
@@ -57,8 +56,7 @@ def _thread_pools() -> ThreadpoolController:
 
 def _fit_model(task: Task, engine: Engine, watcher: Watcher) -> Model:
     options, control = task.options, watcher.control
-    if options.time_limit is not None:
-        control.deadline = time.monotonic() + options.time_limit
+    control.start_clock(options.time_limit)
     control.report = lambda share, r2: watcher.progress(
         "Searching" if np.isnan(r2) else f"Searching (R² {r2:.3f})", share
     )
@@ -113,11 +111,8 @@ def _first_model(
     """`fitted` has the rows that were not set aside, and `numbers` their numbers in the table."""
     from srtool.interpret.fingerprint import fingerprint
 
-    target, notices, front = task.selection.target, list(task.notices), found.front
-    if found.stop_reason:
-        notices.append(
-            f"The search stopped early, as {found.stop_reason}; this is its best so far."
-        )
+    target, front = task.selection.target, found.front
+    notices = [*task.notices, *stop_notices(found.stop_reason)]
     if outliers := list(found.outliers):
         every = task.problem
         cells = task.frame.loc[task.row_numbers[outliers]]

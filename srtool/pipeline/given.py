@@ -110,7 +110,7 @@ def find_given(
     """`search_classes` is the search for a target of several classes."""
 
     def search(rows: Problem, own: Settings) -> Found:
-        from srtool.search import find_formulas
+        from srtool.search.run import find_formulas
 
         return find_formulas(rows, own, backend, control)
 

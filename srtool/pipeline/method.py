@@ -161,8 +161,8 @@ class Method:
         if search_classes:
             return search_classes(problem)
 
-        from srtool.search import find_formulas
         from srtool.search.offsets import with_offsets
+        from srtool.search.run import find_formulas
 
         def search_rows(rows: Problem) -> Found:
             return find_formulas(with_own_ranges(rows), settings, self.backend, control)
@@ -181,7 +181,7 @@ class Method:
     def _search_each(
         self, problems: Sequence[Problem], settings: Settings, control: Control
     ) -> list[Found]:
-        from srtool.search import find_formulas
+        from srtool.search.run import find_formulas
 
         alone, quiet = replace(settings, jobs=1), replace(control, report=None)
         search = partial(find_formulas, settings=alone, backend=self.backend, control=quiet)

@@ -2,7 +2,8 @@
 
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
@@ -80,6 +81,18 @@ class Control:
     report: Callable[[float, float], None] | None = None
     interrupted: threading.Event = field(default_factory=threading.Event)
 
+    def start_clock(self, time_limit: float | None) -> None:
+        if time_limit is not None:
+            self.deadline = time.monotonic() + time_limit
+
+    @contextmanager
+    def off_the_clock(self) -> Iterator[None]:
+        """For importing and compiling, which no time limit counts."""
+        began = time.monotonic()
+        yield
+        if self.deadline is not None:
+            self.deadline += time.monotonic() - began
+
     @property
     def stop_reason(self) -> str | None:
         if self.interrupted.is_set():
@@ -87,6 +100,10 @@ class Control:
         if self.deadline is not None and time.monotonic() >= self.deadline:
             return "the time limit was reached"
         return None
+
+
+def stop_notices(reason: str | None) -> list[str]:
+    return [f"The search stopped early, as {reason}; this is its best so far."] if reason else []
 
 
 @dataclass(frozen=True)

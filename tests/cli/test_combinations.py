@@ -104,7 +104,7 @@ def test_a_forecast_keeps_to_the_time_limit(fit):
     for _ in range(300):
         y.append(3.9 * y[-1] * (1 - y[-1]))
     rows = pd.DataFrame({"day": range(len(y)), "y": y})
-    assert "ended early" in fit("forecast", "--time-limit", "1e-9", rows=rows)[1]
+    assert "stopped early" in fit("forecast", "--time-limit", "1e-9", rows=rows)[1]
 
 
 @pytest.mark.parametrize(("unit", "advice"), [(1e200, "larger unit"), (1e-200, "smaller unit")])

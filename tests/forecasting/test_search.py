@@ -42,7 +42,8 @@ def test_an_interrupted_search_keeps_its_start_and_says_so(hourly):
     control = Control()
     control.interrupted.set()
     whole, stopped = fit_forecast(task), fit_forecast(task, control=control)
-    assert stopped.notices == (*whole.notices, "The search ended early: it was interrupted.")
+    assert stopped.notices[:-1] == whole.notices
+    assert "stopped early, as it was interrupted" in stopped.notices[-1]
     assert stopped.n_constants < whole.n_constants
     np.testing.assert_allclose(stopped.predict(), whole.predict(), atol=2)
 

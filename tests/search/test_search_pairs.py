@@ -15,7 +15,7 @@ from srtool.columns import describe_columns
 from srtool.fitting.opening import open_backend
 from srtool.fitting.problem import Problem
 from srtool.formula.cycles import cycles
-from srtool.search import find_formulas
+from srtool.search.run import find_formulas
 from srtool.search.settings import Control, Evolution, Settings
 from srtool.study.datasets import TABLE, write_table
 from srtool.study.fits import fit_splits

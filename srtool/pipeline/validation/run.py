@@ -46,7 +46,8 @@ def validate(
     works = [work for trial in trials.values() for work in _works(method, trial)]
     folds = [(trial.problem, fold) for trial in trials.values() for fold in trial.folds]
     if learn is None:
-        import_learners()  # once, and not in each worker
+        with method.control.off_the_clock():
+            import_learners()  # once, and not in each worker
         works += [partial(_learnt, *each) for each in folds]
     learnt = learn and learn(predict_baselines, starmap(lesson_of, folds))
     with closing(method.repeat(works, report)) as done:

@@ -42,6 +42,18 @@ def test_workers_know_the_time_limit():
     assert set(reasons) == {"the time limit was reached"}
 
 
+def test_the_time_limit_leaves_out_what_is_off_the_clock(monkeypatch):
+    now = [0.0]
+    monkeypatch.setattr(time, "monotonic", lambda: now[0])
+    control = Control()
+    control.start_clock(2)
+    with control.off_the_clock():
+        now[0] += 60
+    assert control.stop_reason is None
+    now[0] += 2
+    assert control.stop_reason == "the time limit was reached"
+
+
 @pytest.mark.parametrize(
     ("number", "said"), [(signal.SIGINT, "[True, True]\n"), (signal.SIGKILL, "")]
 )

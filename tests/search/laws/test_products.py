@@ -10,9 +10,9 @@ from srtool.formula.dimensions import check_units
 from srtool.formula.parse import parse_formula
 from srtool.formula.printing.text import formula_text
 from srtool.model.records import Entry
-from srtool.search import find_formulas
 from srtool.search.laws import stage as stage_module
 from srtool.search.laws.shelf import Shelf
+from srtool.search.run import find_formulas
 from srtool.search.settings import Constraints, Control, Found, Settings
 
 
