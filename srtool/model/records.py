@@ -9,6 +9,9 @@ from srtool.model.plain_data import Family
 
 # The measure by which every family but the normal is compared, as that one is by R².
 EXPLAINED = "deviance explained"
+# A gain g in the share explained has a standard error of at least 2·sqrt(g·unexplained/rows).
+# This is the rows·g/unexplained at which it is 1.645 of those.
+_BEYOND_CHANCE = (2 * 1.645) ** 2
 
 
 @dataclass(frozen=True)
@@ -186,7 +189,8 @@ class Scores:
     @property
     def clearly_better(self) -> list[str]:
         """The baselines that explain 0.05 more of the deviance, or 0.01 more where the formula
-        leaves over twice as much unexplained. The best comes first. Outliers have no say.
+        leaves over twice as much unexplained, and on enough rows to tell. The best comes first.
+        Outliers have no say.
         """
         if self.without_wild is not None:
             return self.without_wild.clearly_better
@@ -194,7 +198,12 @@ class Scores:
             return []
         own = max(self.explained or 0.0, 0.0)
         ranked = sorted(self.baselines_explained.items(), key=lambda item: -item[1])
-        return [name for name, share in ranked if share - own > min(0.05, max(0.01, 1 - share))]
+        return [
+            name
+            for name, share in ranked
+            if share - own > min(0.05, max(0.01, 1 - share))
+            and self.rows * (share - own) > _BEYOND_CHANCE * (1 - share)
+        ]
 
 
 @dataclass(frozen=True)

@@ -112,6 +112,15 @@ def test_boosting_finds_the_wave_that_a_linear_model_misses(name):
     [(0.5, 0.56, True), (0.5, 0.54, False), (0.97, 0.99, True), (0.995, 1, False), (-1, 0, False)],
 )
 def test_a_baseline_wins_only_clearly(own, other, wins):
-    assert bool(Scores("", own, baselines={"line": other}).clearly_better) == wins
+    assert bool(Scores("", own, 250, {"line": other}).clearly_better) == wins
     shares = {"measures": {EXPLAINED: own}, "baseline_measures": {"line": {EXPLAINED: other}}}
-    assert bool(Scores("", 0.9, baselines={"line": 0.0}, **shares).clearly_better) == wins
+    assert bool(Scores("", 0.9, 250, {"line": 0.0}, **shares).clearly_better) == wins
+
+
+def test_a_baseline_that_is_only_as_good_seldom_wins_on_few_rows():
+    rng, wins = np.random.default_rng(0), []
+    for _ in range(400):
+        noise, *errors = rng.normal(size=(3, 15))
+        own, other = (1 - np.mean((noise + error / 2) ** 2) / 2 for error in errors)
+        wins.append(bool(Scores("", own, len(noise), {"line": other}).clearly_better))
+    assert 0 < np.mean(wins) < 0.1
