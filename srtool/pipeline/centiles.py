@@ -15,10 +15,11 @@ import numpy as np
 from srtool.errors import SrtoolError
 from srtool.fitting.problem import Problem
 from srtool.formula.cycles import cycles
-from srtool.formula.expression import Call, Clamp, Ref, without_offsets
+from srtool.formula.expression import Call, Clamp, Number, Ref, rewrite, without_offsets
 from srtool.formula.formula import Constant, Formula
 from srtool.formula.printing.digits import round_to
 from srtool.formula.printing.rounding import with_digits
+from srtool.formula.simplify import with_numbers
 from srtool.inference import Fit, Spec, fit
 from srtool.likelihoods import NORMAL, family_named
 from srtool.likelihoods.sinh_arcsinh import Bend, SinhArcsinh
@@ -45,6 +46,11 @@ def weighted_by_spread(method: Method, problem: Problem) -> Problem:
     """The problem with each row's standard deviation for its error bar."""
     if problem.censored is not None:
         raise SrtoolError("a formula for the spread needs a target that is never censored")
+    if method.given and any(candidate.left is not None for candidate in method.given.candidates):
+        raise SrtoolError(
+            "a formula for the spread needs the target alone on the left side, as it spreads about "
+            "the mean; to work on another scale, make that a column of the table"
+        )
     if len(problem.y) < FEWEST_ROWS:
         raise SrtoolError(f"a formula for the spread needs {FEWEST_ROWS} rows or more")
     quick = replace(method, options=replace(method.options, effort="quick"))
@@ -101,7 +107,10 @@ def _searched(method: Method, problem: Problem, mean: Formula) -> Formula:
     functions = (name for name in method.constraints.functions if name != "sin" or cycles(mean))
     found = replace(method.plain, constraints=Constraints(tuple(functions))).run(problem)
     formula = found.front[found.chosen].formula
-    return formula.with_expression(without_offsets(formula.expression))
+    # Offsets that were a factor of their own leave one of 1.
+    one = Call("exp", Number(0.0))
+    bare = rewrite(without_offsets(formula.expression), lambda n: Number(1.0) if n == one else n)
+    return with_numbers(formula.with_expression(bare), {})
 
 
 def _fitted(errors: Problem, log_sd: Formula, *shape: Formula) -> Fit:

@@ -7,6 +7,7 @@ from scipy.special import ndtri
 
 import srtool
 from srtool import SrtoolError, SymbolicClassifier, SymbolicRegressor
+from srtool.formula.printing.text import formula_text
 from srtool.likelihoods import Outcome
 from srtool.likelihoods.sinh_arcsinh import SinhArcsinh
 
@@ -111,3 +112,11 @@ def test_bad_input(fitted):
     classifier = SymbolicClassifier(formula="a + b*age").fit(x, np.arange(60) % 3)
     with pytest.raises(SrtoolError, match="no order"):
         classifier.predict_quantiles(x, [0.5])
+
+
+def test_groups_that_differ_in_spread_leave_a_plain_constant():
+    rng = np.random.default_rng(0)
+    x, subject = rng.uniform(1, 9, (240, 1)), np.arange(240) % 30
+    y = 2 * x[:, 0] + rng.normal(size=240) * rng.lognormal(0, 0.7, 30)[subject]
+    model = SymbolicRegressor(spread=True, effort="quick").fit(x, y, groups=subject).model_
+    assert "exp(0)" not in formula_text(model.entry.centiles.sd, model.columns)
