@@ -7,8 +7,8 @@ from typing import Any, Self
 import numpy as np
 
 from srtool.likelihoods.base import Array, Likelihood, Outcome, Prediction, Predictors
-from srtool.likelihoods.censoring import NORMAL_LAW, LocationScale, sides
-from srtool.likelihoods.normal import location_and_scale, r_squared
+from srtool.likelihoods.censoring import NORMAL_LAW, LocationScale
+from srtool.likelihoods.normal import location_and_scale
 
 
 @dataclass(frozen=True)
@@ -33,11 +33,6 @@ class CensoredNormal(LocationScale):
 
     def rivals(self, outcome: Outcome, weights: Array, linked: Array) -> list[Likelihood]:
         return [CensoredLogNormal()] if outcome.y.min() > 0 else []
-
-    def measures(self, outcome: Outcome, prediction: Array, weights: Array) -> dict[str, float]:
-        measured = sides(outcome) == 0
-        rows = outcome.y[measured], prediction[measured], weights[measured]
-        return {"R² of measured rows": r_squared(*rows) if measured.sum() > 1 else np.nan}
 
     def baselines(
         self, x: Array, outcome: Outcome, weights: Array, new: Array
