@@ -114,7 +114,7 @@ class _Prediction:
 
     def _gives_z(self, rows: "pd.DataFrame") -> bool:
         model = self.model
-        wanted = {model.target, *_needed(model, None, True)}
+        wanted = {*self.outcome, *_needed(model, None, True)} - {model.denominator}
         return bool(self.outcome) and wanted <= set(rows.columns)
 
     def notices(self) -> list[str]:

@@ -6,14 +6,15 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
-from pandas.api.types import is_bool_dtype
+from pandas.api.types import is_numeric_dtype
 from sklearn.utils import Tags, check_consistent_length
 
+from srtool.censored import with_limits
 from srtool.errors import SrtoolError
 from srtool.estimators.base import SymbolicEstimator, with_parameters
 from srtool.frames import as_pandas
-from srtool.likelihoods import Outcome
 from srtool.likelihoods.concordance import concordance
+from srtool.pipeline.arrays import target_frame
 
 
 @with_parameters
@@ -104,7 +105,10 @@ class SymbolicSurvival(SymbolicEstimator):
         (event, time), risk, events = _event_and_time(y), self.predict(X), self._model.events
         assert events is not None
         check_consistent_length(risk, time, sample_weight)
-        outcome = Outcome(time.to_numpy(dtype=float), censored=1 * ~events.happened(event))
+        rows = target_frame(time, self._model.target, labels=False)
+        rows[events.column] = event.to_numpy()
+        if np.isnan((outcome := self._model.checked_outcome(rows)).y).any():
+            raise SrtoolError("y has a gap or a negative time")
         counts = np.ones(len(risk)) if sample_weight is None else np.asarray(sample_weight, float)
         return concordance(outcome, risk, counts, with_error=False)[0]
 
@@ -123,6 +127,10 @@ def _event_and_time(y: Any) -> tuple[pd.Series, pd.Series]:
             "y must be a structured array or a DataFrame of two columns: the event and the time"
         )
     first, second = (cells for _, cells in frame.items())
-    is_event = [is_bool_dtype(c) or c.dropna().isin([0, 1]).all() for c in (first, second)]
+    is_event = [
+        not is_numeric_dtype(with_limits(cells.infer_objects()))
+        or cells.dropna().isin([0, 1]).all()
+        for cells in (first, second)
+    ]
     event, time = (second, first) if is_event == [False, True] else (first, second)
     return event.astype(bool) if event.isin([0, 1]).all() else event, time

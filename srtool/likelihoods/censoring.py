@@ -78,6 +78,15 @@ def sides(outcome: Outcome) -> Array:
     return np.zeros(len(outcome.y), np.int8) if outcome.censored is None else outcome.censored
 
 
+def informative_rows(outcome: Outcome, counts: Array | None) -> float:
+    """The events, or the rows of the rarer class: those that are neither censored, nor share the
+    commonest value.
+    """
+    counts = (sides(outcome) == 0) * (1.0 if counts is None else counts)
+    by_value = np.bincount(np.unique(outcome.y, return_inverse=True)[1], counts)
+    return float(by_value.sum() - by_value.max())
+
+
 @dataclass(frozen=True)
 class Censorable(Shaped):
     """A subclass gives z and its slopes."""

@@ -36,6 +36,13 @@ def concordance(
     return float(1 + gain) / 2, float(np.sqrt(counts @ influences**2)) / 2
 
 
+def is_ranked_perfectly(outcome: Outcome, risk: Array) -> bool:
+    """Whether no event is outlasted by a higher risk, so that no finite slope fits it best."""
+    # Tied risks are ranked as their outcomes are.
+    ranks = np.lexsort((-sides(outcome), -outcome.y, risk)).argsort()
+    return concordance(outcome, ranks, np.ones(len(risk)), with_error=False)[0] == 1
+
+
 def _later(times: Array, ranks: Array, other_times: Array, others: Array, counts: Array) -> Array:
     """For each time, how many more of the later others rank below than above, and their number.
 

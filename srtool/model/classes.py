@@ -6,7 +6,7 @@ from typing import TypeAlias
 import numpy as np
 import pandas as pd
 
-from srtool.columns import level_name
+from srtool.columns import UNSEEN, Column, level_name
 from srtool.errors import SrtoolError
 from srtool.formula.expression import Call, Number, Product, Softmax, add
 from srtool.formula.formula import Formula
@@ -16,11 +16,10 @@ Label: TypeAlias = str | float
 
 def class_codes(cells: pd.Series, classes: Sequence[Label]) -> np.ndarray:
     """Each cell's position among the classes: NaN for a gap or any other value."""
-    known = {level_name(label): code for code, label in enumerate(classes)}
-    if pd.api.types.is_bool_dtype(cells) and not isinstance(classes[0], str):
-        cells = cells.astype(float)
-    codes, values = pd.factorize(cells)
-    return np.array([*(known.get(level_name(value), np.nan) for value in values), np.nan])[codes]
+    if not isinstance(classes[0], str):
+        cells = cells.rename(None)  # as plain numbers: its limits go by the column's name
+    codes = Column("", "category", levels=tuple(map(level_name, classes))).encode(cells)
+    return np.where(codes == UNSEEN, np.nan, codes)
 
 
 def score_formulas(formula: Formula) -> list[Formula]:

@@ -59,7 +59,7 @@ def clinical_table(clinical: Clinical | None, rows: str = "held-out rows") -> li
         "sensitivity": f"calling a risk{until} of {clinical.threshold:g} or more positive",
     }
     cells = (
-        (name, f"{e.value:.3f}", f"{e.lower:.3f} to {e.upper:.3f}", remarks.get(name, ""))
+        (name, f"{e.value:z.3f}", f"{e.lower:z.3f} to {e.upper:z.3f}", remarks.get(name, ""))
         for name, e in clinical.figures.items()
     )
     return [Table(f"Discrimination and calibration, on {rows}", ("", "", _INTERVAL, ""), (*cells,))]
@@ -70,6 +70,4 @@ def _ratio(ratio: Interval | None) -> tuple[str, ...]:
         return ()
     if not ratio.upper < 1e8 * ratio.lower:
         return "-", "not determined"
-    digits = 3 + (0.99 < ratio.value < 1.1)
-    value, lower, upper = (rounded_text(e, digits) for e in (ratio.value, ratio.lower, ratio.upper))
-    return value, f"{lower} to {upper}"
+    return ratio.cells if ratio.lower < ratio.upper else (ratio.cells[0], "fixed by the formula")

@@ -1,6 +1,7 @@
 """The effect of one input on the target, adjusted for the others."""
 
 from dataclasses import dataclass
+from math import floor, inf, log10
 
 from srtool.formula.printing.digits import rounded_text
 from srtool.formula.printing.names import printable
@@ -17,13 +18,26 @@ class Interval:
     upper: float
 
     @property
+    def digits(self) -> int:
+        """Three, or as many as show two of the interval's width."""
+        if not 0 < (width := self.upper - self.lower) < inf:
+            return 3
+        size = max(abs(self.lower), abs(self.upper))
+        return max(floor(log10(size)) - floor(log10(width)) + 2, 3)
+
+    @property
+    def cells(self) -> tuple[str, str]:
+        """The value, and its limits."""
+        value, lower, upper = (
+            rounded_text(number, self.digits) for number in (self.value, self.lower, self.upper)
+        )
+        return value, f"{lower} to {upper}"
+
+    @property
     def text(self) -> str:
         if not self.lower <= self.upper:
-            return "not determined, as the other inputs give this one away"
-        value, lower, upper = (
-            rounded_text(number, 3) for number in (self.value, self.lower, self.upper)
-        )
-        return f"{value}  (95% interval {lower} to {upper})"
+            return "not determined by these rows, as when the other inputs give this one away"
+        return "{}  (95% interval {})".format(*self.cells)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -1,6 +1,6 @@
 """How a table tells the time to an event, and what a risk says of it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -11,6 +11,8 @@ from srtool.likelihoods import Outcome
 
 RISK = "risk"
 CHANGES_WITH_TIME = "changes with time"
+EVENT_WORDS = {"1", "true", "t", "yes", "y", "event", "dead", "died", "death", "deceased"}
+CENSORED_WORDS = {"0", "false", "f", "no", "n", "censored", "censor", "alive", "living"}
 
 
 @dataclass(frozen=True)
@@ -32,17 +34,17 @@ class Events:
         return np.isin(_keys(cells), [_key(value) for value in self.values])
 
     def unknown(self, cells: pd.Series) -> list[str]:
-        """The values that training lacked."""
-        known = [_key(value) for value in (*self.values, *self.others)]
+        """The values that training lacked. If it had no censored row, the usual words censor."""
+        known = [_key(value) for value in (*self.values, *(self.others or CENSORED_WORDS))]
         return sorted(set(map(level_name, cells[~np.isin(_keys(cells), known)].dropna())))
 
-    def outcome(self, rows: pd.DataFrame, target: str) -> Outcome:
+    def outcome(self, rows: pd.DataFrame, target: Column) -> Outcome:
         """A time of 0 has no logarithm, and stands for one too short to be written."""
-        times = Column(target).encode(rows[target])
-        is_censored = ~self.happened(rows[self.column]) | (censoring(rows[target]) > 0)
+        times = target.encode(rows[target.name])
+        is_censored = ~self.happened(rows[self.column]) | (censoring(rows[target.name]) > 0)
         entry = None
         if self.entry is not None and self.entry in rows.columns:
-            entry = Column(self.entry).encode(rows[self.entry])
+            entry = replace(target, name=self.entry, codes=()).encode(rows[self.entry])
         times = np.where(times == 0, self.first / 2, times)
         return Outcome(times, 1.0, is_censored.astype(np.int8), entry)
 

@@ -22,7 +22,7 @@ from srtool.formula.printing.latex import formula_latex
 from srtool.formula.printing.text import formula_text
 from srtool.frames import as_frame
 from srtool.likelihoods import LINKS, NORMAL, Outcome, family_named
-from srtool.likelihoods.censoring import Censorable
+from srtool.likelihoods.censoring import Censorable, sides
 from srtool.likelihoods.ordinal import Ordinal
 from srtool.likelihoods.survival import Survival
 from srtool.model.bands import curve_band, is_new_group, row_band
@@ -40,6 +40,7 @@ from srtool.model.plain_data import Family, MalformedError, to_plain
 from srtool.model.quantiles import Distribution, distribution_of
 from srtool.model.records import Entry, Scores, Stability, Visit
 from srtool.model.solve import CENSORED, solve, unknown_input
+from srtool.table.names import listed
 
 if TYPE_CHECKING:
     import sympy
@@ -324,12 +325,29 @@ class Model:
         """What is `observed`, and how it is censored. It is NaN where a part is missing."""
         frame = self._frame(rows)
         if self.events is None:
-            sides = censoring(frame[self.target]) if isinstance(self.family, Censorable) else None
-            return Outcome(self.observed(frame), censored=sides)
-        found = self.events.outcome(frame, self.target)
+            y, limits = self.observed(frame), censoring(frame[self.target])
+            if isinstance(self.family, Censorable):
+                return Outcome(y, censored=limits)
+            # A level may be written as a limit. No other family has a likelihood for one.
+            return Outcome(y if self.labels else np.where(limits == 0, y, np.nan))
+        if self.events.column not in frame.columns:
+            raise SrtoolError(f"without {self.events.column!r}, any time may be a censored one")
+        found = self.events.outcome(frame, self._target_column(self.target))
         is_known = frame[self.events.column].notna().to_numpy()
         is_known = is_known & (found.y > (0 if found.entry is None else found.entry))
         return found._replace(y=np.where(is_known, found.y, np.nan))
+
+    def checked_outcome(self, rows: pd.DataFrame) -> Outcome:
+        """For scoring. To skip the rows of a value that the fit lacked would bias any score."""
+        outcome, name, unknown = self.outcome(rows), self.target, []
+        if (events := self.events) is not None:
+            name, known = events.column, (*events.values, *events.others)
+            unknown = events.unknown(rows[name])
+        elif known := tuple(map(level_name, self.labels)):
+            unknown = sorted(set(map(level_name, rows[name][np.isnan(outcome.y)].dropna())))
+        if unknown:
+            raise SrtoolError(f"{name!r} has {listed(unknown)}, but the fit knew {listed(known)}")
+        return outcome
 
     def predict_interval(self, rows: Rows, level: float = 0.9) -> tuple[np.ndarray, np.ndarray]:
         """Limits that hold a new row's target with probability `level`; for yes or no, its risk."""
@@ -384,12 +402,10 @@ class Model:
         A censored target has none.
         """
         frame = self._frame(rows)
-        is_known = censoring(frame[self.target]) == 0
-        if self.events is not None and self.events.column in frame.columns:
-            is_known &= self.events.happened(frame[self.events.column])
+        outcome = self.outcome(frame)
         with np.errstate(all="ignore"):
-            scores = self._distribution(frame).normal_score(self.observed(frame))
-        return np.where(is_known, scores, np.nan)
+            scores = self._distribution(frame).normal_score(outcome.y)
+        return np.where(sides(outcome) == 0, scores, np.nan)
 
     def confidence_interval(self, rows: Rows, level: float = 0.95) -> tuple[np.ndarray, np.ndarray]:
         """Limits that hold the true curve at each row with probability `level`."""

@@ -21,6 +21,7 @@ from srtool.inference import Fit, Linear, Spec, fit
 from srtool.inference.predictors import NodePredictor
 from srtool.inference.rows import finite
 from srtool.likelihoods import LINKS, NORMAL, Likelihood, family_named
+from srtool.likelihoods.censoring import informative_rows
 from srtool.model.effect import Effect, Interval
 from srtool.pipeline.method import Method
 from srtool.pipeline.validation.baselines import Features
@@ -55,14 +56,16 @@ def find_effects(method: Method, rows: Problem, found: Found) -> tuple[Effect, .
     contrasts = dict(_contrasts(column, rows.x[:, index]))
     exposures = np.array(list(contrasts.values()))
     family = found.family.for_effects()
-    if method.chooses_family and not family.is_tallied(rows.outcome):
+    if method.chooses_family and family.estimates_target and not family.is_tallied(rows.outcome):
         # Whether the answer is a difference or a ratio must not hang on how the errors scatter.
+        # With censored rows it has to: the wrong distribution would bias it.
         family = rows.family
     terms = _outcome_terms(formula, rows.x, index, family.link)
     others = _without(rows, index)
     if method.options.searches and others.columns:
         terms += [term for each in exposures for term in _exposure_terms(method, others, each)]
-        room = _informative_rows(rows) // _ROWS_A_CONSTANT - _basis(terms).shape[1]
+        room = int(informative_rows(rows.outcome, rows.counts)) // _ROWS_A_CONSTANT
+        room -= _basis(terms).shape[1]
         terms += _plain_terms(others, exposures)[: np.clip(room, 0, _MOST_PLAIN_TERMS)]
     if formula.offsets and rows.groups is None:
         widest = max(formula.offsets, key=lambda offset: float(np.std(offset.values)))
@@ -147,14 +150,6 @@ def _plain_terms(others: Problem, exposures: Array) -> list[Array]:
     ]
 
 
-def _informative_rows(rows: Problem) -> int:
-    """Those that are neither censored, nor share the commonest value."""
-    counts = np.ones(len(rows.y)) if rows.counts is None else rows.counts
-    counts = counts if rows.censored is None else counts * (rows.censored == 0)
-    by_value = np.bincount(np.unique(rows.y, return_inverse=True)[1], counts)
-    return int(by_value.sum() - by_value.max())
-
-
 def _standardised(terms: Array) -> Array:
     """Those that vary, with a mean of 0 and a standard deviation of 1."""
     varied = [t / np.abs(t).max() for t in terms if np.ptp(t) > _COLLINEAR**2 * np.abs(t).max()]
@@ -199,4 +194,6 @@ def _sandwich_errors(found: Fit, design: Array) -> Array:
 
 def _limits(value: float, error: float, multiple: float, family: Likelihood) -> list[float]:
     limits = value + multiple * error * np.array([0, -1, 1])
-    return (np.exp(limits) if family.ratio else limits).tolist()
+    limits = np.exp(limits) if family.ratio else limits
+    # A ratio for a level that has no events is only where the fit stopped on its way to 0.
+    return np.where(np.isfinite(limits).all(), limits, np.nan).tolist()

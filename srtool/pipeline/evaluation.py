@@ -5,7 +5,6 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from srtool.censored import censoring
 from srtool.columns import Column
 from srtool.errors import SrtoolError
 from srtool.fitting.problem import Problem
@@ -84,13 +83,7 @@ def _problem(model: Model, frame: pd.DataFrame) -> tuple[Problem, np.ndarray]:
         name = model.settings.get(role)
         return Column(name).encode(frame[name]) if name and name in frame.columns else None
 
-    if (events := model.events) and (unknown := events.unknown(frame[events.column])):
-        known = listed([*events.values, *events.others])
-        raise SrtoolError(f"{events.column!r} has {listed(unknown)}, but the fit knew {known}")
-    y, _, censored, entry = model.outcome(frame)
-    if censored is None:
-        # The model has no likelihood for a limit.
-        y = np.where(censoring(frame[model.target]) != 0, np.nan, y)
+    y, _, censored, entry = model.checked_outcome(frame)
     counts, sigma = numbers("weight"), numbers("sigma")
     sigma = sigma if model.denominator is None else model.denominators(frame) ** -0.5
     usable = np.isfinite(y)

@@ -8,17 +8,15 @@ import pandas as pd
 from pandas.api.types import is_bool_dtype, is_numeric_dtype
 
 from srtool.censored import censoring
-from srtool.columns import level_key, level_name
+from srtool.columns import Column, level_key, level_name
 from srtool.errors import SrtoolError
 from srtool.likelihoods import Likelihood, Outcome, family_named
-from srtool.model.events import Events
+from srtool.model.events import CENSORED_WORDS, EVENT_WORDS, Events
 from srtool.pipeline.declaration import BadOptionError
 from srtool.pipeline.options import Options, Roles
 from srtool.table import find_column, match_column
 from srtool.table.names import counted, listed
 
-_EVENT_WORDS = {"1", "true", "t", "yes", "y", "event", "dead", "died", "death", "deceased"}
-_CENSORED_WORDS = {"0", "false", "f", "no", "n", "censored", "censor", "alive", "living"}
 _FEWEST_TO_MATCH, _MOST_VALUES = 8, 20
 _WITH_LIMITS = {
     "auto": "censored",
@@ -48,7 +46,8 @@ def read_limits(cells: pd.Series, options: Options, has_sigma: bool) -> Censored
     chosen = _WITH_LIMITS.get(options.family, options.family)
     has_limits = f"the target {name!r} has detection limits"
     if chosen not in _WITH_LIMITS.values():
-        raise SrtoolError(f"{has_limits}, so its family must be normal or relative")
+        levels = f"; if they are levels, add --categorical {name}" * (chosen == "ordinal")
+        raise SrtoolError(f"{has_limits}, so its family must be normal or relative{levels}")
     if has_sigma or options.denominator is not None:
         raise SrtoolError(f"{has_limits}, and takes no error bars, exposure or trials")
     if sides.all():
@@ -80,7 +79,7 @@ def read_events(rows: pd.DataFrame, name: str, roles: Roles, options: Options) -
     others = tuple(sorted(set(cells) - set(values)))
     least, last = float(times[times > 0].min()), float(times.max())
     events = Events(roles.event, values, others, roles.entry, least, last)
-    outcome = events.outcome(rows, name)
+    outcome = events.outcome(rows, Column(name))
     assert outcome.censored is not None
     if outcome.censored.all():
         raise SrtoolError(f"there are no events: every time in {name!r} is only a limit")
@@ -105,7 +104,7 @@ def _event_values(name: str, present: list[str], asked: Sequence[str]) -> tuple[
         )
     if asked:
         return tuple(dict.fromkeys(by_key[level_key(value)] for value in asked))
-    yes, no = (by_key.keys() & words for words in (_EVENT_WORDS, _CENSORED_WORDS))
+    yes, no = (by_key.keys() & words for words in (EVENT_WORDS, CENSORED_WORDS))
     if len(no) == len(by_key):
         raise SrtoolError(f"there are no events: every row has {name!r} = {listed(present)}")
     # Of 1 and 2, either may be the event.
@@ -120,16 +119,24 @@ def _event_values(name: str, present: list[str], asked: Sequence[str]) -> tuple[
 
 
 def giving_away(frame: pd.DataFrame, event: str, offered: Iterable[str]) -> list[str]:
-    """The columns that only repeat whether a row had its event, such as the cause of death."""
-    happened = pd.factorize(frame[event])[0]
-    # No column can match so many of each kind by chance.
-    if np.sum(np.bincount(happened) >= _FEWEST_TO_MATCH) < 2:
-        return []
+    """The columns that only repeat how a row's follow-up ended, such as the cause of death.
+
+    Their values part the endings into sets, with no value found in two of these.
+    """
+    from scipy.sparse import coo_array
+    from scipy.sparse.csgraph import connected_components
+
+    endings, kinds = pd.factorize(frame[event])
 
     def tells(cells: pd.Series) -> bool:
         codes, values = pd.factorize(cells, use_na_sentinel=False)
-        pairs = pd.unique(happened * len(values) + codes)
-        return len(pairs) == len(values) <= min(_MOST_VALUES, len(cells) / _FEWEST_TO_MATCH)
+        if len(values) > min(_MOST_VALUES, len(cells) / _FEWEST_TO_MATCH):
+            return False
+        size = len(kinds) + len(values)
+        links = coo_array((np.ones(len(codes)), (endings, len(kinds) + codes)), (size, size))
+        sets = connected_components(links, directed=False)[1][endings]
+        # No column can match so many of each set by chance.
+        return bool(np.sum(np.bincount(sets) >= _FEWEST_TO_MATCH) > 1)
 
     return [name for name in offered if tells(frame[name])]
 

@@ -52,7 +52,7 @@ def with_ratios(model: Model, problem: Problem) -> Model:
         rows[2 * k : 2 * k + 2, index] = ends
     time = None
     if isinstance(family, LogNormal):
-        time = model.settings.get("at") or usual_time(problem.outcome)
+        time = model.settings.get("at") or usual_time(problem)
     then = Outcome(np.full(len(rows), time or 1.0))
 
     def logarithms(constants: np.ndarray) -> np.ndarray:

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import pandas as pd
 from pandas.api.types import is_numeric_dtype
 
+from srtool.censored import censoring
 from srtool.columns import describe_columns, level_key, level_name
 from srtool.errors import SrtoolError
 from srtool.model.classes import Label
@@ -26,6 +27,8 @@ def ordered_levels(cells: pd.Series, order: Sequence[str]) -> tuple[tuple[Label,
         )
     column = describe_columns(cells.to_frame(name), [name], categorical=[name])[0]
     values = pd.Series(cells.dropna().unique().tolist())
+    # A level such as ">2" is a word.
+    values = values.astype(str) if censoring(cells).any() else values
     levels, notices = list(column.levels), []
     if order:
         words = [w.strip() for w in (order[0].split(",") if len(order) == 1 else order)]
@@ -35,7 +38,8 @@ def ordered_levels(cells: pd.Series, order: Sequence[str]) -> tuple[tuple[Label,
         if lacking := [level for level in levels if level_key(level) not in places]:
             raise SrtoolError(f"the order lacks {listed(lacking)}, which the target {name!r} has")
         levels.sort(key=lambda level: places[level_key(level)])
-        present = set(map(level_key, levels))
+        if len(present := set(map(level_key, levels))) < len(levels):
+            raise SrtoolError(f"the target {name!r} spells a level in two ways: {listed(levels)}")
         if unused := [word for word in words if level_key(level_name(word)) not in present]:
             notices.append(f"No row has {listed(unused)} in {name!r}, so no prediction does.")
     elif not (column.is_ordered or is_numeric_dtype(values)):

@@ -63,3 +63,20 @@ def test_centiles(command, trial):
 def test_a_level_that_the_order_lacks_is_one_clear_error(command, trial):
     message, *_ = command("fit", "trial.csv", "--target", "grade", "--order", "fine,awful")
     assert message.endswith("the order lacks '<i>bad', which the target 'grade' has")
+
+
+def test_a_level_may_be_written_as_a_limit(command, trial):
+    trial["grade"] = trial["grade"].map({"fine": "<1", "<i>bad": "1", "awful": ">1"})
+    trial.to_csv("trial.csv", index=False)
+    words = "--target", "grade", "--order", "<1,1,>1", "--formula", 'b*[arm == "a"]'
+    assert "add --categorical grade" in command("fit", "trial.csv", *words)[0]
+    assert fitted(command, *words, "--categorical", "grade")[0]["classes"] == ["<1", "1", ">1"]
+    chances = predicted(command).filter(like="probability_").mean()
+    shares = trial["grade"].value_counts(normalize=True)[["<1", "1", ">1"]]
+    assert chances.tolist() == pytest.approx(shares.tolist(), abs=0.005)
+    assert json.loads(command("evaluate", "m", "trial.csv", "--json")[1])["rows"] == 300
+
+
+def test_a_formula_for_the_median_takes_no_spread(command, trial):
+    message, *_ = command("fit", "trial.csv", "--formula", "log(size) = c + d*age", "--spread")
+    assert "needs the target alone on the left side" in message

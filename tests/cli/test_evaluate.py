@@ -8,6 +8,10 @@ from scipy.special import expit, logit
 from sklearn import metrics
 from sklearn.linear_model import LogisticRegression
 
+from srtool.likelihoods import Outcome
+from srtool.likelihoods.concordance import concordance
+from srtool.pipeline.validation.clinical import _discrimination
+
 
 def cohort(path, rows, seed, slope=1.0, shift=0.0):
     random = np.random.default_rng(seed)
@@ -108,3 +112,47 @@ def test_the_report_judges_held_out_rows_or_those_of_another_cohort(command, tmp
     for group in (low, high):
         assert group["observed"]["y"] == pytest.approx(group["predicted"], abs=0.07)
     assert low["events"] < high["events"]
+
+
+@pytest.mark.parametrize("sign", [1, -1])
+def test_a_perfect_ranking_has_no_slope_and_is_not_certain(command, sign):
+    x = np.repeat([-2.0, -1, 1, 2], 50)
+    table = pd.DataFrame({"x": x, "ill": np.where(sign * x > 0, "yes", "no"), "status": 2})
+    table.assign(time=1 - sign * x / 3 + np.arange(200) / 1e4).to_csv("new.csv", index=False)
+    fitted(command, "--target ill --formula a+b*x")
+    figures = json.loads(succeeded(command, "evaluate m new.csv --json"))["clinical"]["figures"]
+    assert "calibration slope" not in figures
+    expected = [1, 0.963, 1] if sign > 0 else [0, 0, 0.037]
+    assert list(figures["AUC"].values()) == pytest.approx(expected, abs=1e-4)
+
+    fitted(command, "--target time --event status=2 --formula b*x")
+    figures = json.loads(succeeded(command, "evaluate m new.csv --json"))["clinical"]["figures"]
+    assert "calibration slope" not in figures and "calibration intercept" in figures
+
+
+def test_the_interval_of_a_high_auc_holds_the_truth_and_is_no_wider_than_it_need_be():
+    random, outcome, counts = (
+        np.random.default_rng(0),
+        Outcome(np.repeat([1.0, 2], 100)),
+        np.ones(200),
+    )
+    # One case in a hundred looks like any other row, and half of the rest rank above it.
+    risks = random.random((200, 200)) + (outcome.y == 1) * (random.random((200, 200)) > 0.01)
+    found = [
+        _discrimination(concordance(outcome, risk, counts)[0], outcome, risk, counts)
+        for risk in risks
+    ]
+    assert np.mean([each.lower < 0.995 < each.upper for each in found]) > 0.94
+    # A correction for optimism moves the centre, and must not stretch the interval.
+    risk = np.append(0.0, 2 - outcome.y[1:])
+    assert _discrimination(0.9995, outcome, risk, counts).lower > 0.96
+
+
+def test_another_spelling_of_a_class_is_scored_and_another_class_is_refused(command):
+    fitted(command, "--target ill --formula a+b*x")
+    table = cohort("new.csv", 200, 1)[0]
+    expected = json.loads(succeeded(command, "evaluate m new.csv --json"))
+    table.assign(ill=table["ill"].str.upper()).to_csv("new.csv", index=False)
+    assert json.loads(succeeded(command, "evaluate m new.csv --json")) == expected
+    table.assign(ill=table["ill"].mask(table["x"] > 1, "severely")).to_csv("new.csv", index=False)
+    assert "has 'severely', but the fit knew 'no', 'yes'" in command("evaluate", "m", "new.csv")[0]

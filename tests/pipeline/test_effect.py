@@ -7,6 +7,7 @@ from scipy.special import expit
 
 import srtool
 from srtool import SrtoolError, SymbolicClassifier, SymbolicRegressor
+from srtool.model.effect import Interval
 
 
 def confounded(rows=1500, seed=0):
@@ -141,3 +142,23 @@ def test_bad_input():
         effect_of(x.assign(treated=1.0), linked)
     with pytest.raises(SrtoolError, match="does not use the required input 'treated'"):
         effect_of(x, linked, formula="c + d*b")
+
+
+def test_a_ratio_near_1_is_printed_with_the_digits_that_show_it():
+    text = Interval(1.000123, 1.0000456, 1.000201).text
+    assert text == "1.00012  (95% interval 1.00005 to 1.0002)"
+    assert Interval(0.7004, 0.4812, 1.0196).text == "0.7  (95% interval 0.481 to 1.02)"
+
+
+def test_a_level_without_events_has_no_hazard_ratio():
+    x, linked, rng = confounded(200)
+    y = np.rec.fromarrays([x["treated"] == 0, rng.exponential(np.exp(-linked))], names="event,time")
+    model = srtool.SymbolicSurvival(effect="treated", formula="d*treated + f*b").fit(x, y).model_
+    assert np.isnan([model.effect.value, model.effect.crude.value]).all()
+
+
+def test_detection_limits_keep_the_errors_that_suit_them():
+    x, linked, rng = confounded(600)
+    y = np.exp(linked + rng.normal(0, 0.5, 600))
+    effect = effect_of(x, np.where(y < 0.8, "<0.8", y.astype(str)).astype(object))
+    assert effect.measure == "ratio of means" and effect.lower < np.exp(0.5) < effect.upper

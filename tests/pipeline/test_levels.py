@@ -124,3 +124,9 @@ def test_bad_orders(options, message):
     x, y = graded(60)
     with pytest.raises(SrtoolError, match=message):
         SymbolicRegressor(**options).fit(x, y.astype(str))
+
+
+def test_two_spellings_do_not_become_two_levels():
+    x, y = np.arange(40.0)[:, None], ["none", "mild", "Mild", "severe"] * 10
+    with pytest.raises(SrtoolError, match="spells a level in two ways"):
+        SymbolicClassifier(order=["none", "mild", "severe"]).fit(x, y)

@@ -1,6 +1,7 @@
 """Times to an event and detection limits, from the table to the exports."""
 
 import pickle
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -17,6 +18,8 @@ from srtool.likelihoods.risk_sets import (
     kaplan_meier,
     trends_in_time,
 )
+from srtool.model.clinical_lines import ratio_table
+from srtool.pipeline.evaluation import evaluate
 from srtool.pipeline.options import Options, Roles
 from srtool.pipeline.task import prepare_task
 from srtool.report.effects import effects
@@ -262,3 +265,62 @@ def test_the_terminal_and_the_report_give_the_same_hazard_ratios():
         (model.columns[ratio.input].name, ratio.change): list(vars(ratio.factor).values())
         for ratio in model.entry.ratios
     }
+
+
+@pytest.mark.parametrize("column", ["died", "cause"])
+def test_a_column_that_repeats_one_of_several_endings_is_no_input(column):
+    table = cohort(120)
+    table["status"] = np.where(table["died"], 2, [0, 1] * 60)
+    table["cause"] = np.where(table["died"], ["heart", "lung"] * 60, None)
+    table = table[[*INPUTS, "time", "status", column]]
+    task = prepare_task(table, Roles(target="time", event="status=2"), Options())
+    assert task.selection.inputs == INPUTS
+
+
+def test_the_usual_time_lies_within_the_follow_up():
+    table = cohort()
+    table[OUTCOME] = censored_at(np.random.default_rng(0).exponential(2000, 400), 365)
+    estimator = SymbolicSurvival(formula=LINE, validate=True).fit(table[INPUTS], table[OUTCOME])
+    assert estimator.model_.validation.clinical.time == 365
+    assert evaluate(estimator.model_, table)[0].clinical.time == 365
+
+
+def test_times_are_scored_in_the_unit_of_the_fit():
+    table = cohort(late=True)
+    estimator = SymbolicSurvival(formula=LINE)
+    model = estimator.fit(table[INPUTS], table[OUTCOME], entry=table["entry"]).model_
+    model = replace(model, target_columns=(replace(model.target_columns[0], unit="h"),))
+    minutes = table.assign(time=60 * table["time"], entry=60 * table["entry"])
+    minutes.attrs["units"] = {"time": "min", "entry": "min"}
+    assert evaluate(model, minutes)[0].measures == pytest.approx(evaluate(model, table)[0].measures)
+
+
+def test_a_score_reads_the_outcome_as_the_fit_does():
+    table = cohort()
+    x, words = table[INPUTS], table.assign(died=np.where(table["died"], "dead", "alive"))
+    estimator = SymbolicSurvival(formula=LINE).fit(x, words[["time", "died"]])
+    plain = SymbolicSurvival(formula=LINE).fit(x, table[OUTCOME])
+    assert estimator.score(x, words[OUTCOME]) == plain.score(x, table[OUTCOME])
+    with pytest.raises(SrtoolError, match="but the fit knew"):
+        plain.score(x, words[OUTCOME])
+    with pytest.raises(SrtoolError, match="has a gap"):
+        plain.score(x, table[OUTCOME].assign(time=table["time"].where(table.index > 0)))
+    had_event = table["died"]
+    assert plain.fit(x[had_event], table[OUTCOME][had_event]).score(x, table[OUTCOME]) > 0.6
+
+
+def test_only_the_time_of_an_event_has_a_z_score():
+    table = cohort()
+    model = SymbolicSurvival(formula=LINE).fit(table[INPUTS], table[OUTCOME]).model_
+    rows = table.iloc[[0, 0, 0]].assign(time=[0, model.events.first / 2, 1], died=[1, 1, 0])
+    zero, short, censored = model.z_scores(rows)
+    assert zero == short and np.isnan(censored)
+    with pytest.raises(SrtoolError, match="without 'died'"):
+        model.z_scores(rows.drop(columns="died"))
+
+
+def test_a_level_that_the_formula_lacks_is_given_no_interval():
+    table = cohort().assign(site=np.resize(list("abc"), 400))
+    model = SymbolicSurvival(formula='c*[site == "c"]').fit(table[["site"]], table[OUTCOME]).model_
+    lacking, held = ratio_table(model)[0].rows
+    assert lacking[2:] == ("1", "fixed by the formula") and " to " in held[3]

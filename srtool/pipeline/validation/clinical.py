@@ -4,18 +4,18 @@ A yes or no is treated as an event at time 1 or at time 2, so that one estimate 
 """
 
 from collections.abc import Sequence
-from math import floor, log10
 
 import numpy as np
 from scipy.special import expit, logit, ndtri
 
 from srtool.fitting.problem import Problem
 from srtool.formula.formula import Constant
+from srtool.formula.printing.digits import ALL_DIGITS
 from srtool.inference import Linear, Spec, fit
 from srtool.interpret.bins import bin_means, calibration_bins, quantile_bins
 from srtool.likelihoods import Outcome, Prediction
-from srtool.likelihoods.censoring import Censorable, sides
-from srtool.likelihoods.concordance import concordance
+from srtool.likelihoods.censoring import Censorable, informative_rows, sides
+from srtool.likelihoods.concordance import concordance, is_ranked_perfectly
 from srtool.likelihoods.risk_sets import RiskSets, cox_regression, kaplan_meier
 from srtool.model.effect import Interval
 from srtool.model.estimates import LEVEL
@@ -46,7 +46,7 @@ def clinical_figures(
     counts = np.ones(len(rows.y)) if rows.counts is None else rows.counts
     has_inputs = any(len(p.values) and np.ptp(p.values) for p in predictions)
     if rows.family.has_events and "concordance" in measures:
-        name, time = "concordance", time or usual_time(rows.outcome)
+        name, time = "concordance", time or usual_time(rows)
         times = _curve_times(rows.outcome, time)
         outcome = _from(rows.outcome, start := float(times[0]))
         curves = _hazards(scorer, predictions, np.append(times, time)[:, None] + 0 * counts)
@@ -56,12 +56,10 @@ def clinical_figures(
     elif rows.family.support == (0, 1) and "AUC" in measures:
         name, outcome, time, horizon = "AUC", Outcome(2 - rows.y), None, 1.0
         chances = pooled_values(predictions)
-        calibration = _of_chances(rows, chances)
+        calibration = _of_chances(rows, outcome, chances)
     else:
         return None
-    value, error = measures[name], concordance(outcome, chances, counts)[1]
-    ends = expit(logit(value) + np.array([-_Z, _Z]) * error / (value * (1 - value)))
-    figures = {name: Interval(value, *np.nan_to_num(ends, nan=value).tolist())}
+    figures = {name: _discrimination(measures[name], outcome, chances, counts)}
     figures["calibration slope"], figures["calibration intercept"] = calibration
     if not has_inputs:
         del figures["calibration slope"]
@@ -78,9 +76,28 @@ def clinical_figures(
     return Clinical(figures, threshold, time, band, groups, start)
 
 
-def usual_time(outcome: Outcome) -> float:
-    median = float(np.median(outcome.y))
-    return round(median, (outcome.entry is not None) - floor(log10(median)))
+def usual_time(rows: Problem) -> float:
+    """The median, as round as it can be between the quartiles."""
+    low, median, high = np.quantile(
+        rows.y, [0.25, 0.5, 0.75], weights=rows.weights, method="inverted_cdf"
+    )
+    roundings = (float(f"{median:.{digits}g}") for digits in range(1, ALL_DIGITS + 1))
+    return next(time for time in roundings if low <= time <= high)
+
+
+def _discrimination(value: float, outcome: Outcome, chances: Array, counts: Array) -> Interval:
+    """About the `value`, and as wide in log odds as that of these `chances`.
+
+    Their error comes from the rows that they misplace, so it vanishes with these. But a share of
+    the cases may be quite unlike those seen, up to Wilson's limit for a count of none.
+    """
+    own, error = concordance(outcome, chances, counts)
+    value, margin = min(value, 1.0), _Z * error / (own * (1 - own)) if 0 < own < 1 else 0.0
+    lower, upper = expit(logit(value) + np.array([-margin, margin])).tolist()
+    unseen = _Z**2 / (informative_rows(outcome, counts) + _Z**2)
+    return Interval(
+        value, min(lower, value * (1 - unseen)), max(upper, value + unseen * (1 - value))
+    )
 
 
 def _curve_times(outcome: Outcome, time: float) -> Array:
@@ -102,13 +119,19 @@ def _wald(value: float, error: float) -> Interval:
     return Interval(float(value), float(value - _Z * error), float(value + _Z * error))
 
 
+def _slope(value: float, error: float, outcome: Outcome, risk: Array) -> Interval:
+    """If the likeliest is infinite, the `value` says only which penalty kept it finite."""
+    is_endless = is_ranked_perfectly(outcome, np.sign(value) * risk)
+    return _wald(np.nan if is_endless else value, error)
+
+
 def _wilson(share: float, rows: float) -> Interval:
     middle = (share + _Z**2 / (2 * rows)) / (1 + _Z**2 / rows)
     margin = _Z * np.sqrt(share * (1 - share) * rows + _Z**2 / 4) / (rows + _Z**2)
     return Interval(float(share), max(float(middle - margin), 0), min(float(middle + margin), 1))
 
 
-def _of_chances(rows: Problem, chances: Array) -> tuple[Interval, Interval]:
+def _of_chances(rows: Problem, outcome: Outcome, chances: Array) -> tuple[Interval, Interval]:
     """The slope in the log odds, and the intercept when that slope is held at 1."""
     odds = logit(chances.clip(1e-12, 1 - 1e-12))
     plain = Problem((), np.empty((len(odds), 0)), rows.y, rows.counts, family=rows.family)
@@ -117,8 +140,8 @@ def _of_chances(rows: Problem, chances: Array) -> tuple[Interval, Interval]:
     for position, is_held in ((1, False), (0, True)):
         line = Linear(design, (Constant(0.0), Constant(1.0, frozen=is_held)))
         fitted = fit(Spec(line, family), plain, 30, 1e-8)
-        found.append(_wald(fitted.constants[position], fitted.standard_errors[position]))
-    return found[0], found[1]
+        found.append((fitted.constants[position], fitted.standard_errors[position]))
+    return _slope(*found[0], outcome, odds), _wald(*found[1])
 
 
 def _hazards(scorer: Scorer, predictions: Sequence[Prediction], times: Array) -> Array:
@@ -149,7 +172,7 @@ def _of_hazards(
     slope = cox_regression(x, outcome, counts)
     error = RiskSets(outcome, counts).partial(x, x @ slope)[1][0, 0] ** -0.5
     intercept = _wald(np.log(events / (counts @ expected)), events**-0.5)
-    return _wald(slope[0] / unit, error / unit), intercept
+    return _slope(slope[0] / unit, error / unit, outcome, logs), intercept
 
 
 def _only(outcome: Outcome, rows: Array) -> Outcome:
