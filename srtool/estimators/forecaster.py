@@ -3,6 +3,7 @@
 import logging
 import os
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any, Self
 
 import numpy as np
@@ -78,6 +79,7 @@ class SymbolicForecaster(BaseEstimator):
     def fit(self, y: Any, X: Any = None) -> Self:
         """`y` is a Series, whose index tells the time, or an array of evenly spaced values.
 
+        The levels of a MultiIndex count as columns, so `by` may name one.
         `X` has a row for each value, and may go on with the known inputs' future.
         """
         y, inputs = as_pandas(y), _as_table(X)
@@ -99,7 +101,8 @@ class SymbolicForecaster(BaseEstimator):
         if hasattr(horizon, "total_seconds"):
             horizon = f"{horizon.total_seconds():f}s"
         known = [] if known is None else listed(known)
-        names = [str(inputs.columns[k]) if isinstance(k, int) else k for k in known]
+        by_place = dict(enumerate(inputs.columns))
+        names = [by_place.get(k, f"x{k}") if isinstance(k, int) else k for k in known]
         task = prepare_task(table, Roles(target), checked_options(**options), str(horizon), names)
         self.model_ = fit_forecast(task, logging.getLogger("srtool").warning)
         warn(self.model_.notices, stacklevel=2)
@@ -123,12 +126,13 @@ class SymbolicForecaster(BaseEstimator):
             recent = _joined(values.rename(model.target), recent)
         elif recent.empty or not model.known:
             recent = None
-        elif not _tells_time(recent.index):
-            recent = recent.reset_index(drop=True)
         else:
-            recent = _with_times(recent)
-        if recent is not None and model.clock.unit != "rows" and model.clock.column not in recent:
-            recent = self._dated(recent)
+            recent = _with_index(recent, recent.index) if _names_rows(recent.index) else recent
+        if recent is not None:
+            stamps = recent.select_dtypes(["datetime", "datetimetz"]).columns
+            if len(stamps) and model.clock.has_dates and model.clock.column not in recent:
+                recent = recent.rename(columns={stamps[0]: model.clock.column})
+            recent = recent.filter(model.table_names).reset_index(drop=True)
         table = model.next_steps(recent, level)
         warn(table.attrs["notices"], stacklevel=2)
         return table
@@ -137,17 +141,6 @@ class SymbolicForecaster(BaseEstimator):
         """Write a model file, for `srtool.load` and the commands."""
         check_is_fitted(self)
         self.model_.save(path)
-
-    def _dated(self, rows: pd.DataFrame) -> pd.DataFrame:
-        """Rows are in the time of their own timestamps, or else follow the fit's last."""
-        model = self.model_
-        if len(stamps := rows.select_dtypes(["datetime", "datetimetz"]).columns):
-            return rows.rename(columns={stamps[0]: model.clock.column})
-        if model.by is not None:
-            raise SrtoolError(f"the rows lack the column {model.clock.column!r}")
-        last = model.record()[0][model.target].last_valid_index()[1]
-        times = model.clock.times(last + 1 + np.arange(len(rows)))
-        return rows.assign(**{model.clock.column: times.array})
 
     def _like_y(self, table: pd.DataFrame, name: str) -> pd.Series | np.ndarray:
         if self._index is None and self.by is None:
@@ -161,31 +154,60 @@ class SymbolicForecaster(BaseEstimator):
 def _as_table(X: Any) -> pd.DataFrame:
     if (X := as_pandas(X)) is None:
         return pd.DataFrame()
-    if isinstance(X, pd.DataFrame) or (isinstance(X, pd.Series) and X.name is not None):
-        return pd.DataFrame(X).rename(columns=str)
-    return pd.DataFrame(X).rename(columns="x{}".format)
+    is_named = isinstance(X, pd.DataFrame) or (isinstance(X, pd.Series) and X.name is not None)
+    return _with_dates(pd.DataFrame(X).rename(columns=str if is_named else "x{}".format))
 
 
-def _tells_time(index: pd.Index) -> bool:
-    return index.inferred_type in ("datetime64", "datetime", "date", "period")
+def _with_dates(table: pd.DataFrame) -> pd.DataFrame:
+    """With timestamps for what stands for them in the index or in a column."""
+    index = table.index
+    if not isinstance(index, pd.MultiIndex):
+        index = pd.Index(_dates(index.to_series()).array, name=index.name)
+    return table.assign(**{name: _dates(cells).array for name, cells in table.items()}).set_axis(
+        index
+    )
 
 
-def _with_times(table: pd.DataFrame) -> pd.DataFrame:
-    name = distinct_names([*table, str(table.index.name or "time")])[-1]
-    times = typed_times(table.index.to_series(name=name)).array
-    return table.reset_index(drop=True).assign(**{name: times})
+def _dates(cells: pd.Series) -> pd.Series:
+    kind = pd.api.types.infer_dtype(cells := as_pandas(cells))
+    if kind == "string" and cells.dropna().str.match(r"\d{4}-\d\d").all():
+        with suppress(ValueError):
+            return pd.to_datetime(cells, format="ISO8601")
+    return typed_times(cells) if kind in ("date", "datetime") else cells
+
+
+def _names_rows(index: pd.Index) -> bool:
+    """Other indices are mostly what a filter or a sort has left."""
+    return index.dtype.kind == "M" or index.nlevels > 1 or index.name is not None
+
+
+def _with_index(table: pd.DataFrame, index: pd.Index) -> pd.DataFrame:
+    table = table.reset_index(drop=True)
+    for level, name in enumerate(index.names):
+        if name is None or str(name) not in table:
+            name = distinct_names([*table, "time" if name is None else str(name)])[-1]
+            table[name] = _dates(index.get_level_values(level).to_series()).array
+    return table
 
 
 def _joined(y: pd.Series, inputs: pd.DataFrame) -> pd.DataFrame:
-    """Matched by time if both have one, and otherwise by position."""
-    table, index = y.infer_objects().to_frame(), y.index
-    if _tells_time(index) and _tells_time(inputs.index) and not index.equals(inputs.index):
-        return _with_times(table.join(inputs, how="outer"))
+    """Matched by index if both name their rows, and otherwise by position."""
+    table = _with_dates(y.infer_objects().to_frame())
+    index = table.index
+    if _names_rows(index) and _names_rows(inputs.index) and not index.equals(inputs.index):
+        if index.dtype.kind != inputs.index.dtype.kind:
+            raise SrtoolError(
+                "the indices of y and X are of different kinds, and cannot be matched"
+            )
+        try:
+            table = table.join(inputs, how="outer")
+        except (TypeError, ValueError) as error:
+            raise SrtoolError(f"the indices of y and X cannot be matched: {error}") from None
+        return _with_index(table, table.index)
     if 0 < len(inputs) < len(y):
         raise SrtoolError(f"X has {len(inputs):,} rows, but y has {len(y):,}")
     table = pd.concat([table.reset_index(drop=True), inputs.reset_index(drop=True)], axis=1)
-    index = (
-        inputs.index if len(inputs) > len(y) or (len(inputs) and not _tells_time(index)) else index
-    )
+    if len(inputs) > len(y) or (len(inputs) and not _names_rows(index)):
+        index = inputs.index
     is_count = inputs.empty and index.dtype.kind in "if" and not index.equals(table.index)
-    return _with_times(table.set_axis(index)) if _tells_time(index) or is_count else table
+    return _with_index(table, index) if _names_rows(index) or is_count else table

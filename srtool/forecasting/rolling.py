@@ -43,20 +43,19 @@ def rolling_scores(
     """On the values after the first `fitted` of each series. Several series share one scale."""
     origins, any_model = origins_after(panel, fitted), next(iter(models.values()))
     actual = outcomes(panel, origins, any_model.horizon)
+    period = any_model.season or 1
+    changes = np.abs(panel.y - np.roll(panel.y, period))
+    counts = np.isfinite(changes) & (panel.ages >= period) & (panel.ages < fitted[panel.series])
+    sums = np.bincount(panel.series, np.where(counts, changes, 0))
+    is_scaled = len(labels) > 1 and sums.any()
     units: Array = np.ones(len(labels))
-    if len(labels) > 1:
-        period = any_model.season or 1
-        changes = np.abs(panel.y - np.roll(panel.y, period))
-        counts = np.isfinite(changes) & (panel.ages >= period) & (panel.ages < fitted[panel.series])
-        units = np.bincount(panel.series, np.where(counts, changes, 0))
-        units = np.where(
-            units > 0, units / np.maximum(np.bincount(panel.series, counts), 1), np.nan
-        )
+    if is_scaled:
+        units = np.where(sums > 0, sums / np.maximum(np.bincount(panel.series, counts), 1), np.nan)
     errors = {}
     for name, model in models.items():
         misses = np.abs(actual - model.from_origins(panel, labels, origins)[0])
         errors[name] = tuple(_by_step(misses / units[panel.series[origins], None]).tolist())
-    return RollingScores("MAE" if len(labels) == 1 else "MASE", len(origins), errors)
+    return RollingScores("MASE" if is_scaled else "MAE", len(origins), errors)
 
 
 def with_intervals(model: ForecastModel, panel: Panel, labels: Sequence[str]) -> ForecastModel:

@@ -12,7 +12,7 @@ from srtool.forecasting.linear import linear_model, sample_of
 from srtool.forecasting.nonlinear import nonlinear_model, refitted
 from srtool.forecasting.rolling import MOST_ORIGINS, rolling_scores, with_intervals
 from srtool.forecasting.seasons import Seasons, find_seasons
-from srtool.forecasting.task import Task
+from srtool.forecasting.task import Task, persistences
 from srtool.forecasting.terms import lag
 from srtool.forecasting.typed import typed_model
 from srtool.formula.expression import Input
@@ -59,10 +59,11 @@ def fit_forecast(
     control.start_clock(options.time_limit)
     numbers = np.unique(np.linspace(0, len(labels) - 1, _SCORED_SERIES).astype(int))
     numbers = np.union1d(numbers, whole.lengths.argmax())
-    scored, scored_labels = (
-        _part(whole, np.isin(whole.series, numbers)),
+    record, scored_labels = (
+        task.record[np.isin(whole.series, numbers)],
         [labels[k] for k in numbers],
     )
+    scored = whole if len(numbers) == len(labels) else task.model.panel(record)
     # A third of one series is held out. Many give enough origins from less of each.
     horizon, lengths = task.model.horizon, scored.lengths
     held_out = np.minimum(
@@ -71,7 +72,11 @@ def fit_forecast(
     )
     held_out = np.minimum(np.maximum(held_out, horizon), lengths // 2)
     fitted = scored.lengths - held_out
-    early = _part(scored, scored.ages < fitted[scored.series])
+    is_early = scored.ages < fitted[scored.series]
+    # What stands in for an input's future must not be learnt from the held-out rows.
+    inputs = persistences(record[is_early], task.model.target_columns[2:], task.model.known)
+    tested = replace(task.model, inputs=inputs).panel(record) if inputs else scored
+    early = tested.take(is_early)
 
     base, seasons = _with_seasons(task, whole)
     found = _fit(task, _with_seasons(task, early, seasons.whole), early, scored_labels, control)
@@ -82,7 +87,7 @@ def fit_forecast(
         filled = _bridged(found, early, labels)
         curved = nonlinear_model(found, filled, early.y, options, control, say)
         rivals |= {_NONLINEAR: curved} if curved else {}
-    scores = rolling_scores(rivals, scored, scored_labels, fitted)
+    scores = rolling_scores(rivals, tested, scored_labels, fitted)
     # A tie goes to the simpler.
     best = min(sorted(rivals, key=lambda name: rivals[name].n_constants), key=scores.overall)
     if _NONLINEAR in rivals:
@@ -117,11 +122,6 @@ def _wins_overall(
     first = np.maximum(panel.lengths // 5, np.minimum(2 * (model.season or 1), panel.lengths // 2))
     scores = rolling_scores({FORMULA: model, naive.method: naive}, panel, labels, first)
     return scores.overall(FORMULA) < (1 - _FLATTERY) * scores.overall(naive.method)
-
-
-def _part(panel: Panel, rows: np.ndarray) -> Panel:
-    part = panel.take(rows)
-    return replace(part, series=np.cumsum(part.ages == 0) - 1)
 
 
 def _naive(model: ForecastModel, steps: int, method: str) -> ForecastModel:
@@ -169,7 +169,7 @@ def _fit(
 
     def fitted(filled: Panel) -> ForecastModel:
         if options.formula:
-            return typed_model(model, filled, panel.y, labels, options)
+            return typed_model(model, filled, panel.y, labels, options, task.left_out)
         return linear_model(model, filled, is_seen, labels, seasons, most, control)
 
     # Where gaps are many, each fit fills them better for the next.
@@ -203,12 +203,15 @@ def _finished(
     cells, positions = past.to_numpy(), past.index.get_level_values(1)
     ahead = future.to_numpy().reshape(len(ends), model.horizon, -1)
     for label, start, end, rows in zip(task.labels, task.panel.starts, ends, ahead, strict=True):
+        extremes = float(np.nanmin(cells[start:end, 0])), float(np.nanmax(cells[start:end, 0]))
         start = max(start, end - steps)
         while np.isnan(cells[start, 0]):  # a series starts with a value
             start -= 1
         own = np.vstack([cells[start:end], rows[: len(rows) * np.isfinite(rows).any()]])
         values = dict(zip(past.columns, map(tuple, own.T.tolist()), strict=True))
-        series.append(Series(label, int(positions[start]), values, constants.get(label, ())))
+        series.append(
+            Series(label, int(positions[start]), values, constants.get(label, ()), extremes)
+        )
     return replace(
         model,
         columns=columns,

@@ -8,7 +8,7 @@ import pandas as pd
 
 from srtool.columns import Column, check_magnitudes, describe_columns
 from srtool.errors import SrtoolError
-from srtool.forecasting.timing import find_clock, names_time
+from srtool.forecasting.timing import find_clock
 from srtool.model.forecasting.clock import Clock
 from srtool.model.forecasting.model import ForecastModel
 from srtool.model.forecasting.panel import Panel, Persistence
@@ -17,8 +17,10 @@ from srtool.model.forecasting.rows import (
     on_every_step,
     read_record,
     series_labels,
+    without_empty_series,
     without_spikes,
 )
+from srtool.model.time_names import names_time
 from srtool.pipeline.declaration import BadOptionError
 from srtool.pipeline.options import Options, Roles, checked_options
 from srtool.table import find_column, find_target, select_columns, without_codes
@@ -36,7 +38,10 @@ _OPTIONS = {
 
 @dataclass(frozen=True, eq=False)
 class Task:
-    """`model` has all but a formula. `record` has every step, and `future` the rows after these."""
+    """`model` has all but a formula. `record` has every step, and `future` the rows after these.
+
+    The table's columns that are `left_out` must not become constants of a typed formula.
+    """
 
     model: ForecastModel
     options: Options
@@ -44,6 +49,7 @@ class Task:
     future: pd.DataFrame
     panel: Panel
     is_target_guessed: bool
+    left_out: Sequence[str]
 
     @property
     def labels(self) -> list[str]:
@@ -79,12 +85,19 @@ def prepare_task(
     own, *inputs = describe_columns(frame, [target, *names], categorical=levels, units=units)
     if own.kind != "number":
         raise SrtoolError(f"a forecast needs a target of numbers, but {target!r} holds text")
+    if kinds := [c.name for c in inputs if c.levels and c.name not in known]:
+        notices.append(f"Left out {listed(kinds)}: a column of categories needs --known.")
     inputs = [c for c in inputs if c.kind == "number" or (c.name in known and not c.origin)]
     if stamps := sorted(set(known) - {column.name for column in inputs}):
         raise SrtoolError(f"a known input holds numbers or categories, but {listed(stamps)} times")
-    own, *inputs = (replace(column, fill=None, typical=None) for column in (own, *inputs))
+    # A blank is a gap among numbers, but a level among categories, as beside the holidays' names.
+    own, *inputs = (
+        replace(c, fill=c.fill if c.levels else None, typical=None) for c in (own, *inputs)
+    )
 
     rows, said = read_record(frame, clock, [own, *inputs], by)
+    rows, about_series = without_empty_series(rows, target)
+    said += about_series
     if not known:  # which might explain a spike
         rows, about_spikes = without_spikes(rows, target)
         said += about_spikes
@@ -114,11 +127,12 @@ def prepare_task(
         horizon=steps,
         clock=clock,
         by=by,
-        inputs={c.name: _persistence(record[c.name], c, c.name in known) for c in inputs},
+        inputs=persistences(record, inputs, known),
         is_count=bool(y.min() >= 0 and (y.dropna() % 1 == 0).all()),
     )
     future = on_every_step(rows, ends["last"] + 1, ends["last"] + steps)
-    return Task(model, options, record, future, model.panel(record), is_guess)
+    left_out = [name for name in frame if name not in (target, clock.column, *model.inputs)]
+    return Task(model, options, record, future, model.panel(record), is_guess, left_out)
 
 
 def _check_options(roles: Roles, options: Options) -> None:
@@ -135,7 +149,7 @@ def _check_options(roles: Roles, options: Options) -> None:
 
 
 def _check_history(y: pd.Series, ends: pd.DataFrame, clock: Clock, steps: int) -> None:
-    most, needed = int(ends["count"].max()) if len(ends) else 0, max(2 * steps, FEWEST_VALUES)
+    most, needed = int(ends["count"].max()), max(2 * steps, FEWEST_VALUES)
     if most < needed:
         raise SrtoolError(
             f"the history is too short for a horizon of {counted(steps, 'step')}: "
@@ -154,9 +168,19 @@ def _check_history(y: pd.Series, ends: pd.DataFrame, clock: Clock, steps: int) -
         )
 
 
-def _persistence(cells: pd.Series, column: Column, is_known: bool) -> Persistence:
+def persistences(
+    record: pd.DataFrame, inputs: Sequence[Column], known: Sequence[str]
+) -> dict[str, Persistence]:
+    return {
+        c.name: Persistence(*_mean_and_rate(record[c.name], c), c.name in known) for c in inputs
+    }
+
+
+def _mean_and_rate(cells: pd.Series, column: Column) -> tuple[float, float]:
+    if column.fill is not None or not cells.count():
+        return column.fill or 0.0, 0.0
     if column.kind == "category":
-        return Persistence(float(cells.mode().min()), 1.0, is_known)
+        return float(cells.mode().min()), 1.0
     with np.errstate(all="ignore"):
         rate = cells.corr(cells.groupby(level=0).shift(), min_periods=3)
-    return Persistence(float(cells.mean()), float(np.clip(np.nan_to_num(rate), 0, 1)), is_known)
+    return float(cells.mean()), float(np.clip(np.nan_to_num(rate), 0, 1))

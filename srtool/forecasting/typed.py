@@ -26,9 +26,11 @@ _LONGEST = 100_000
 class _PastParser(Parser):
     """`columns` gains each column that a function of the past makes."""
 
-    def __init__(self, text: str, model: ForecastModel, declared: Sequence[str]) -> None:
+    def __init__(
+        self, text: str, model: ForecastModel, declared: Sequence[str], left_out: Sequence[str]
+    ) -> None:
         self.made, self.clock = list(model.target_columns), model.clock
-        super().__init__(text, self.made, declared)
+        super().__init__(text, self.made, declared, left_out=left_out)
 
     def _call(self, token: Token) -> Node:
         if token.text not in MEANINGS:
@@ -63,10 +65,10 @@ class _PastParser(Parser):
 
 
 def parse_forecast(
-    text: str, model: ForecastModel, values: dict[str, float]
+    text: str, model: ForecastModel, values: dict[str, float], left_out: Sequence[str]
 ) -> tuple[Formula, tuple[Column, ...]]:
     """The formula and its columns. `values` are the constants' first."""
-    parser = _PastParser(text, model, list(values))
+    parser = _PastParser(text, model, list(values), [n for n in left_out if n not in values])
     signs = [token.text * (token.kind == "sign") for token in parser.tokens]
     if "?" in signs:
         raise SrtoolError("a forecast's formula takes no hole; leave out --formula for a search")
@@ -101,10 +103,17 @@ def _reads_input(node: Node) -> bool:
 
 
 def typed_model(
-    model: ForecastModel, filled: Panel, y: np.ndarray, labels: Sequence[str], options: Options
+    model: ForecastModel,
+    filled: Panel,
+    y: np.ndarray,
+    labels: Sequence[str],
+    options: Options,
+    left_out: Sequence[str],
 ) -> ForecastModel:
     """Its constants are fitted to the one-step errors, and with several series they are pooled."""
-    formula, columns = parse_forecast(options.formula[0], model, options.start | options.fix)
+    formula, columns = parse_forecast(
+        options.formula[0], model, options.start | options.fix, left_out
+    )
     constants = tuple(replace(c, frozen=c.name in options.fix) for c in formula.constants)
     formula, model = Formula(formula.expression, constants), replace(model, columns=columns)
     problem = one_step_problem(model, filled, y)

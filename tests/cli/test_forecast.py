@@ -1,5 +1,7 @@
 import io
 import json
+import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -102,3 +104,11 @@ def test_a_count_of_the_time_is_the_clock_wherever_it_stands(command):
     assert (
         "duplicate times: 1980 " in command("fit", "two.csv", "--target", "y", "--horizon", "1")[0]
     )
+
+
+def test_a_small_forecast_is_the_same_without_numba(command, sales):
+    command(*FIT, "--by", "store", "--no-report")
+    program = "import sys; sys.modules['numba'] = None; from srtool.cli import main; main()"
+    words = [sys.executable, "-c", program, "forecast", "out"]
+    output = subprocess.run(words, capture_output=True, text=True, check=True).stdout
+    assert output == command("forecast", "out")[1]

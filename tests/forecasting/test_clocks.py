@@ -82,3 +82,57 @@ def test_years_as_numbers_go_on():
 def test_a_refusal_names_its_cause(hourly, change, horizon, cause):
     with pytest.raises(SrtoolError, match=cause):
         SymbolicForecaster(horizon).fit(change(hourly))
+
+
+def test_three_days_a_week_go_on():
+    days = pd.bdate_range("2024-01-01", periods=44, freq="C", weekmask="Mon Wed Fri")
+    assert list(forecast_of(days[:40], 4).index) == list(days[40:])
+
+
+def test_one_odd_time_leaves_the_step_alone():
+    assert list(forecast_of([*range(0, 41, 2), 40.6], 2).index) == [42, 44]
+
+
+@pytest.mark.parametrize("name", ["wait_time", "T"])
+def test_a_measurement_is_no_clock(name):
+    X = pd.DataFrame({name: np.random.default_rng(0).integers(1, 30, 60)})
+    assert SymbolicForecaster(2).fit(np.arange(60.0), X).model_.clock.unit == "rows"
+
+
+def test_newest_first_is_refused_where_no_column_gives_the_order():
+    X = pd.DataFrame({"year": np.repeat(range(2020, 2010, -1), 4), "quarter": [4, 3, 2, 1] * 10})
+    with pytest.raises(SrtoolError, match="'year' falls down the table"):
+        SymbolicForecaster(2).fit(np.arange(40.0), X)
+
+
+DAYS = pd.date_range("2024-01-01", periods=30)
+
+
+@pytest.mark.parametrize(
+    ("index", "following"),
+    [
+        (pd.Index(range(1990, 2020), name="year"), 2020),
+        (DAYS.astype(str), pd.Timestamp("2024-01-31")),
+        (pd.Index(DAYS.date), pd.Timestamp("2024-01-31")),
+    ],
+)
+def test_the_index_tells_the_time_beside_inputs(index, following):
+    y = pd.Series(np.arange(30.0), index, name="y")
+    X = pd.DataFrame({"x": np.cos(y)})
+    for inputs in (X, X[::-1]):
+        found = SymbolicForecaster(formula="lag(y, 1) + 1").fit(y[::-1], inputs).predict()
+        assert found.to_dict() == {following: 30}
+
+
+def test_a_level_of_the_index_may_name_the_series():
+    index = pd.MultiIndex.from_product([DAYS, ["a", "b"]], names=["day", "store"])
+    y = pd.Series([1.0, 50] * 30, index)
+    assert SymbolicForecaster(by="store").fit(y).predict().tolist() == [1, 50]
+    with pytest.raises(SrtoolError, match="duplicate times"):
+        SymbolicForecaster().fit(y)
+
+
+def test_values_with_no_times_follow_on_or_overlap(hourly):
+    fitted = SymbolicForecaster(3, formula="a*lag(y, 24)").fit(hourly[:-5])
+    for y in (hourly, hourly[-5:]):
+        pd.testing.assert_frame_equal(fitted.forecast(y.to_numpy()), fitted.forecast(hourly))

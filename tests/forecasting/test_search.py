@@ -3,9 +3,10 @@ import pandas as pd
 import pytest
 from scipy.signal import lfilter
 
-from srtool import SrtoolError, SymbolicForecaster
+from srtool import SrtoolError, SrtoolWarning, SymbolicForecaster
 from srtool.forecasting.run import fit_forecast
 from srtool.forecasting.task import prepare_task
+from srtool.model.export import export
 from srtool.pipeline.options import Roles, checked_options
 from srtool.search.settings import Control
 
@@ -162,3 +163,63 @@ def test_a_typed_formula_cannot_read_the_future(formula):
 def test_a_spike_or_many_gaps_change_little(hourly, spoil):
     clean, spoilt = (SymbolicForecaster(24).fit(y).forecast() for y in (hourly, spoil(hourly)))
     assert (clean.iloc[:, 1:] - spoilt.iloc[:, 1:]).abs().mean().max() < 0.5
+
+
+def test_a_nightly_peak_is_a_season_and_no_spike(hourly):
+    y = hourly + 100 * (hourly.index.hour == 3)
+    fitted = SymbolicForecaster(5).fit(y[:-24])
+    np.testing.assert_allclose(fitted.predict(), y[-24:-19], atol=3)
+    np.testing.assert_allclose(fitted.forecast(y)["prediction"], y[-24:-19], atol=3)
+
+
+def test_a_known_effect_may_be_older_than_the_saved_values():
+    x = np.isin(np.arange(602), [50, 100, 601]) * 1.0
+    y = 10 + 90 * x + np.random.default_rng(0).normal(0, 0.1, 602)
+    fitted = SymbolicForecaster(2, known=0, formula="a + b*x0").fit(y[:600], x)
+    np.testing.assert_allclose(fitted.predict(), [10, 100], atol=0.3)
+
+
+@pytest.mark.parametrize("formula", [None, 'a + b*[day == "feast"]'])
+def test_a_blank_is_a_level_of_a_known_input(formula):
+    rng = np.random.default_rng(0)
+    is_feast = np.r_[rng.random(200) < 0.2, True, False, False]
+    y, days = 50 + 20 * is_feast + rng.normal(size=203), np.where(is_feast, "feast", None)
+    fitted = SymbolicForecaster(3, known="day", formula=formula)
+    fitted.fit(y[:200], pd.DataFrame({"day": days}))
+    np.testing.assert_allclose(fitted.predict(), [70, 50, 50], atol=1.5)
+    exec(export(fitted.model_, "python"), module := {})
+    exported = module["forecast"]({"y": y[:200], "day": days})
+    np.testing.assert_allclose(exported, fitted.predict(), rtol=1e-6)
+    with pytest.warns(SrtoolWarning, match="never saw 'fast'"):
+        fitted.predict(pd.DataFrame({"day": ["fast", None, None]}))
+
+
+def test_the_scores_know_nothing_of_an_inputs_later_values():
+    y, x = np.random.default_rng(0).normal(size=(2, 90)).cumsum(axis=1)
+    forecaster = SymbolicForecaster(4, formula="a*lag(y, 1) + b*lag(x0, 1)")
+    first, second = (forecaster.fit(y, np.r_[x[:-1], last]).model_.rolling for last in (0, 40))
+    assert first == second
+
+
+def test_the_limits_of_a_rare_count_are_whole():
+    table = SymbolicForecaster(2).fit(np.random.default_rng(0).poisson(0.03, 400)).forecast()
+    assert table[["lower", "upper"]].to_numpy().tolist() == [[0, 1], [0, 1]]
+
+
+def test_a_series_with_no_value_is_left_out():
+    y, X = np.r_[np.arange(20.0), [np.nan] * 20], pd.DataFrame({"s": ["a"] * 20 + ["b"] * 20})
+    fitted = SymbolicForecaster(by="s").fit(y, X)
+    assert "Left out the series 'b', with no value of 'y'." in fitted.model_.notices
+    assert fitted.forecast(y, X)["s"].tolist() == ["a"]
+
+
+def test_a_column_that_is_left_out_does_not_become_a_constant():
+    X = pd.DataFrame({"offer": ["yes", "no"] * 15})
+    with pytest.raises(SrtoolError, match="'offer' is a column that was left out"):
+        SymbolicForecaster(formula="lag(y, 1) + b*offer").fit(STEPS[:30], X)
+
+
+def test_several_exact_seasons_go_on():
+    y, X = np.resize([3.0, 9, 1, 4], 80), pd.DataFrame({"s": np.repeat(["a", "b"], 40)})
+    found = SymbolicForecaster(2, by="s").fit(y, X).predict()
+    np.testing.assert_allclose(found, [3, 9, 3, 9], atol=1e-3)

@@ -8,11 +8,10 @@ from typing import Any
 import numpy
 
 from srtool.columns import Column, own_names
-from srtool.formula.expression import Input, Ref, rewrite
-from srtool.formula.formula import Formula
 from srtool.model.export.python import python_module
 from srtool.model.forecasting.filters import KINDS, run_filter
 from srtool.model.forecasting.model import ForecastModel
+from srtool.model.free_constants import constants_as_inputs
 from srtool.model.model import Model
 from srtool.model.records import Entry
 
@@ -42,7 +41,9 @@ KINDS = {kinds!r}
 
 def one_step_model(model: ForecastModel) -> Model:
     """Its inputs are named as they are printed, such as `lag(y, 1)`."""
-    columns = tuple(replace(c, source=None, filters=(), levels=()) for c in model.columns)
+    columns = tuple(
+        replace(c, source=None, filters=(), levels=()) if c.filters else c for c in model.columns
+    )
     entry = Entry(model.formula, model.entry.train_r2)
     return Model(model.target, columns, (entry,), 0, model.target_unit)
 
@@ -51,11 +52,8 @@ def forecast_module(model: ForecastModel) -> str:
     plain, first = one_step_model(model), len(model.columns)
     constants = {s.label: list(s.constants or model.formula.values.tolist()) for s in model.series}
     if has_own := any(series.constants for series in model.series):
-        expression = rewrite(
-            model.formula.expression, lambda n: Input(first + n.index) if isinstance(n, Ref) else n
-        )
         more = (Column(f"constant {k}") for k in range(1, model.n_constants + 1))
-        entry = Entry(Formula(expression), model.entry.train_r2)
+        entry = Entry(constants_as_inputs(model.formula, first), model.entry.train_r2)
         plain = replace(plain, columns=(*plain.columns, *more), front=(entry,))
     used = [model.columns[index] for index in model.formula.inputs]
     text = _FORECAST.format(
@@ -64,13 +62,18 @@ def forecast_module(model: ForecastModel) -> str:
         columns={
             c.name: (c.reads, [_plain_filter(c, k) for k in range(len(c.filters))]) for c in used
         },
-        inputs={name: (p.mean, p.rate, p.is_known) for name, p in model.inputs.items()},
+        inputs={c.name: _plain_input(c, model) for c in model.target_columns[2:]},
         constants=constants if has_own else {},
         kinds=KINDS,
     )
     sources = inspect.getsource(run_forward), inspect.getsource(run_filter)
     module = python_module(plain).replace("import Sequence", "import Callable, Sequence", 1)
     return "\n\n".join([module, text, *sources])
+
+
+def _plain_input(column: Column, model: ForecastModel) -> tuple[Any, ...]:
+    held = model.inputs[column.name]
+    return column.levels[int(held.mean)] if column.levels else held.mean, held.rate, held.is_known
 
 
 def _plain_filter(column: Column, position: int) -> tuple[Any, ...]:
@@ -86,9 +89,12 @@ def run_forward(history: dict, steps: int, columns: dict, inputs: dict, step: Ca
     for name, (mean, rate, is_known) in inputs.items():
         values = history[name] = history[name] if is_known else history[name][: end - steps]
         values += [numpy.nan] * (0 if is_known else steps)
-        for t in (t for t, value in enumerate(values) if value != value):
-            before = values[t - 1] if t else mean
-            values[t] = before if isinstance(before, str) else mean + rate * (before - mean)
+        for t, value in enumerate(values):
+            before, is_gap = values[t - 1] if t else mean, str(value) in ("nan", "None", "<NA>")
+            if not isinstance(mean, str):
+                values[t] = mean + rate * (before - mean) if is_gap else value
+            else:
+                values[t] = (before if rate else mean) if is_gap else str(value).strip()
     made = {name: numpy.zeros((len(filters), end)) for name, (_, filters) in columns.items()}
     ages, done, seen = range(end), 0, y.copy()
     for t in numpy.flatnonzero(numpy.isnan(y)).tolist():
@@ -100,7 +106,9 @@ def run_forward(history: dict, steps: int, columns: dict, inputs: dict, step: Ca
                     m, n = sizes[0], sizes[-1]
                     run_filter(KINDS.index(kind), m, n, x, out, ages, blank, [done], [t + 1])
                 elif kind == "is":
-                    out[done : t + 1] = [str(cell) == sizes[0] for cell in x[done : t + 1]]
+                    out[done : t + 1] = [
+                        cell in (*sizes, f"{sizes[0]}.0") for cell in x[done : t + 1]
+                    ]
                 else:
                     out[done : t + 1] = getattr(numpy, kind)(x[done : t + 1])
                 x, blank = out, blank + (sizes[0] if kind in ("lag", "diff") else 0)

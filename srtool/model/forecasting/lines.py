@@ -36,9 +36,11 @@ def scope_line(model: ForecastModel) -> str:
     clock = model.clock
     times = "the order of the rows" if clock.unit == "rows" else name_text(clock.column)
     step = "" if clock.unit == "rows" else f" of {clock.step_text}"
-    # A level has beaten the formula with the season, which was then chance.
-    has_season = model.season and model.formula.inputs
-    season = f"; a season has {model.season:,} steps" if has_season else ""
+    steps = model.season
+    sizes = [n for k in model.formula.inputs for f in model.columns[k].filters for n in f.sizes[:1]]
+    is_used = steps in sizes or model.periods
+    words = "a season has" if is_used else "the seasonal naive forecast repeats"
+    season = f"; {words} {steps:,} steps" if steps else ""
     return f"Horizon: {counted(model.horizon, 'step')}{step} along {times}{season}"
 
 

@@ -10,8 +10,6 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from srtool.columns import Column, Filter
 from srtool.errors import SrtoolError
-from srtool.formula.expression import Input, Ref, rewrite
-from srtool.formula.formula import Formula
 from srtool.formula.printing.names import column_text
 from srtool.frames import as_pandas
 from srtool.model.checks import demand
@@ -23,8 +21,10 @@ from srtool.model.forecasting.rows import (
     observed_ends,
     on_every_step,
     read_record,
+    without_empty_series,
     without_spikes,
 )
+from srtool.model.free_constants import constants_as_inputs
 from srtool.model.intervals import prediction_interval
 from srtool.model.model import Model
 from srtool.table.names import counted, distinct_names, listed
@@ -50,12 +50,16 @@ _LONGEST_BRIDGE = 20_000
 
 @dataclass(frozen=True)
 class Series:
-    """The end of one series, by column from the position `start`, and its own constants."""
+    """The end of one series, by column from the position `start`, and its own constants.
+
+    `extremes` are the target's least and greatest value over the whole series.
+    """
 
     label: str
     start: int
     values: dict[str, tuple[float, ...]]
     constants: tuple[float, ...] = ()
+    extremes: tuple[float, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -198,11 +202,17 @@ class ForecastModel(Model):
         if self.target_columns[0].low >= 0:
             lower = np.where(middle >= 0, np.maximum(lower, 0), lower)
         if self.is_count:
-            lower, upper = lower.round(), upper.round()
+            near = middle.round(6)
+            return np.minimum(lower.round(), np.floor(near)), np.maximum(
+                upper.round(), np.ceil(near)
+            )
         return np.minimum(lower, middle), np.maximum(upper, middle)
 
     def panel(self, record: pd.DataFrame) -> Panel:
-        return as_panel(record, self.target, self.inputs, self.clock, self.target_columns[1])
+        panel = as_panel(record, self.target, self.inputs, self.clock, self.target_columns[1])
+        saved = {series.label: series.extremes for series in self.series}
+        extremes = [saved.get(label) or (np.nan, np.nan) for label in record.index.unique(0)]
+        return replace(panel, extremes=np.array(extremes))
 
     def record(self, recent: Any = None) -> tuple[pd.DataFrame, list[str]]:
         """The saved ends of the series, joined to the `recent` rows of those that have any."""
@@ -221,15 +231,10 @@ class ForecastModel(Model):
         last = observed_ends(new, self.target)["last"].reindex(labels).fillna(np.inf).to_numpy()
         saved.loc[np.concatenate(steps) > last, self.target] = np.nan
         record = new.combine_first(saved[saved.index.isin(new.index.unique(0), level=0)])
-        if empty := sorted(
-            set(new.index.unique(0)) - set(observed_ends(record, self.target).index)
-        ):
-            raise SrtoolError(f"the series {listed(empty)} has no value of {self.target!r}")
-        record, said = (
-            (record.sort_index(), [])
-            if self.known
-            else without_spikes(record.sort_index(), self.target)
-        )
+        record, said = without_empty_series(record.sort_index(), self.target)
+        if not self.known:
+            record, about_spikes = without_spikes(record, self.target)
+            said += about_spikes
         return record, notices + said
 
     def check(self) -> None:
@@ -248,6 +253,7 @@ class ForecastModel(Model):
             is_whole = len({len(series.values.get(name, ())) for name in names} - {0}) == 1
             demand(is_whole and series.values.keys() == set(names), "a series lacks values")
             demand(len(series.constants) in (0, self.formula.size), "a series lacks constants")
+            demand(len(series.extremes) in (0, 2), "a series lacks its range")
 
     def _read(self, recent: Any, saved: pd.DataFrame) -> tuple[pd.DataFrame, list[str]]:
         if not isinstance(recent, pd.DataFrame):
@@ -260,13 +266,19 @@ class ForecastModel(Model):
         ):
             frame = frame.assign(**{self.clock.column: frame.index})
         target, _, *inputs = self.target_columns
-        needed = [self.by, self.clock.column if self.clock.unit != "rows" else None]
+        # A column that the model does not know may be the time, under another name.
+        is_timed = self.clock.unit != "rows" and bool(
+            self.clock.column in frame or set(frame) - set(self.table_names)
+        )
+        needed = [self.by, self.clock.column if is_timed else None]
         if not (self.known and self.target not in frame):
             needed += [self.target, *(name for name in self.inputs if name not in self.known)]
         if absent := [name for name in needed if name is not None and name not in frame]:
             raise SrtoolError(f"the recent rows lack the column(s) {listed(absent)}")
-        frame = frame.assign(**{c.name: np.nan for c in (target, *inputs) if c.name not in frame})
-        new, notices = read_record(frame, self.clock, [target, *inputs], self.by)
+        clock = self.clock if is_timed else Clock(self.clock.column)
+        given = [column for column in (target, *inputs) if column.name in frame]
+        new, notices = read_record(frame, clock, given, self.by)
+        new = new.reindex(columns=saved.columns)
         if new.empty:
             raise SrtoolError("there are no recent rows")
         y = new[self.target]
@@ -278,7 +290,7 @@ class ForecastModel(Model):
         if self.scale == "log" and (y == 0).any():
             notices.append(f"Bridged {counted((y == 0).sum(), 'zero')}, which has no logarithm.")
             new[self.target] = y.mask(y == 0)
-        if self.clock.unit == "rows":
+        if not is_timed:
             shifts = {k: _shift(own, saved[self.target]) for k, own in y.groupby(level=0)}
             labels, positions = (new.index.get_level_values(k) for k in (0, 1))
             new.index = pd.MultiIndex.from_arrays([labels, positions + labels.map(shifts)])
@@ -292,11 +304,8 @@ class ForecastModel(Model):
         if (new := [label for label in labels if label not in own]) and not self._is_unitless:
             raise SrtoolError(f"the model has no level and scale for {listed(new)}; fit again")
         table = np.array([own.get(label) or self.formula.values for label in labels])
-        first = len(self.columns)
-        expression = rewrite(
-            self.formula.expression, lambda n: Input(first + n.index) if isinstance(n, Ref) else n
-        )
-        return lambda x, series: Formula(expression).evaluate(np.hstack([x, table[series]]))
+        formula = constants_as_inputs(self.formula, len(self.columns))
+        return lambda x, series: formula.evaluate(np.hstack([x, table[series]]))
 
     @property
     def _is_unitless(self) -> bool:

@@ -6,7 +6,8 @@ An *origin* is the place of the first value that a forecast has not seen.
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from functools import cache, cached_property
+from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -42,6 +43,7 @@ class Panel:
     """`values` has each source column. The target's gaps are NaN, and the inputs' are filled.
 
     `ages` count the steps since the start of each value's series, and `series` number these.
+    `extremes` has each series' least and greatest value in the fit, of which only the end is here.
     """
 
     target: str
@@ -49,6 +51,7 @@ class Panel:
     ages: Array
     series: Array
     inputs: Mapping[str, Persistence] = field(default_factory=dict)
+    extremes: Array | None = None
     _filtered: dict[Key, Array] = field(default_factory=dict, init=False)
 
     @property
@@ -133,6 +136,9 @@ class Panel:
         """No forecast lies further from the values before it than twice their range."""
         by_series = pd.Series(self.y).groupby(self.series)
         low, high = (ends.ffill().to_numpy() for ends in (by_series.cummin(), by_series.cummax()))
+        if self.extremes is not None:
+            least, greatest = self.extremes[self.series].T
+            low, high = np.fmin(low, least), np.fmax(high, greatest)
         margin = 2 * (high - low)
         return np.array(
             [np.where(low < 0, low - margin, np.maximum(low - margin, low / 100)), high + margin]
@@ -194,7 +200,7 @@ class Panel:
         x = self.column(source, tuple(inner))
         if last.name in KINDS:
             sizes, blank = (last.sizes[0], last.sizes[-1]), blank_steps(inner)
-            _compiled()(KINDS.index(last.name), *sizes, x, out, self.ages, blank, starts, stops)
+            _RUN_FILTER(KINDS.index(last.name), *sizes, x, out, self.ages, blank, starts, stops)
             return
         lengths = stops - starts
         places = np.repeat(stops - lengths.cumsum(), lengths) + np.arange(lengths.sum())
@@ -209,11 +215,29 @@ def _with_parents(columns: Iterable[Column]) -> list[Key]:
     return list(dict.fromkeys(keys))
 
 
-@cache
-def _compiled() -> Callable[..., None]:
-    import numba
+class _CompiledWhenDue:
+    """`run_filter`, in plain Python until that has taken about as long as numba takes to load."""
 
-    compiled = numba.njit(run_filter, nogil=True)
-    with suppress(RuntimeError):  # there may be nowhere to write
-        compiled.enable_caching()
-    return compiled
+    def __init__(self) -> None:
+        self.steps_left = 200_000
+
+    def __call__(self, *arguments: Any) -> None:
+        if self.steps_left >= 0:
+            *_, starts, stops = arguments
+            self.steps_left -= int(np.sum(stops - starts))
+        if self.steps_left < 0:
+            return self._compiled(*arguments)
+        with np.errstate(all="ignore"):
+            return run_filter(*arguments)
+
+    @cached_property
+    def _compiled(self) -> Callable[..., None]:
+        import numba
+
+        compiled = numba.njit(run_filter, nogil=True)
+        with suppress(RuntimeError):  # there may be nowhere to write
+            compiled.enable_caching()
+        return compiled
+
+
+_RUN_FILTER = _CompiledWhenDue()

@@ -5,16 +5,15 @@ index holds these two, and its columns the encoded target and inputs.
 """
 
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 
-from srtool.columns import Column, level_name
+from srtool.columns import UNSEEN, Column, level_name
 from srtool.errors import SrtoolError
 from srtool.model.forecasting.clock import Clock, typed_times
 from srtool.model.forecasting.panel import Panel, Persistence
-from srtool.table.names import counted
+from srtool.table.names import counted, listed
 
 # A spike is this many times the size of nine tenths of the changes. Heavy tails seldom reach it.
 _SPIKE = 15
@@ -34,7 +33,7 @@ def read_record(
 ) -> tuple[pd.DataFrame, list[str]]:
     """The record, and notices. Rows that are nearest to the same step are averaged."""
     labels, notices = series_labels(frame, by), []
-    cells = pd.DataFrame({c.name: replace(c, fill=None).encode(frame[c.name]) for c in columns})
+    cells = pd.DataFrame({c.name: c.encode(frame[c.name]) for c in columns})
     positions = cells.groupby(labels).cumcount().to_numpy(dtype=float)
     if clock.unit != "rows":
         times = typed_times(frame[clock.column])
@@ -61,21 +60,49 @@ def read_record(
         notices.append(
             f"Averaged {counted(merged, 'row')} with another in the same step of {clock.step_text}."
         )
+    for column in (column for column in columns if column.levels):
+        if len(new := frame[column.name].to_numpy()[cells[column.name] == UNSEEN]):
+            notices.append(
+                f"The fit never saw {listed(map(level_name, pd.unique(new)))} in {column.name!r}, "
+                "and has no effect for it."
+            )
     return record, notices
 
 
 def without_spikes(record: pd.DataFrame, target: str) -> tuple[pd.DataFrame, list[str]]:
-    """With a gap for each value far beyond both neighbours. Every mean would carry it on."""
+    """With a gap for each value far beyond both neighbours. Every mean would carry it on.
+
+    Spikes that keep to a timetable are part of the season, and stay.
+    """
     y = record[target].dropna()
     rises = y.groupby(level=0).diff()
     falls, sizes = -rises.groupby(level=0).shift(-1), rises.abs()
     usual = sizes.groupby(level=0).transform("quantile", 0.9)
     is_far = np.minimum(sizes, falls.abs()) > _SPIKE * usual.where(usual > 0)
-    if not len(spikes := y.index[is_far & (np.sign(rises) == np.sign(falls))]):
+    far = y[is_far & (np.sign(rises) == np.sign(falls))]
+    if not len(spikes := far.groupby(level=0).filter(_are_irregular).index):
         return record, []
     worst = y[sizes[spikes].idxmax()]
     said = f"Took {counted(len(spikes), 'lone spike')} in {target!r} as missing, such as {worst:g}."
     return record.assign(**{target: record[target].mask(record.index.isin(spikes))}), [said]
+
+
+def _are_irregular(spikes: pd.Series) -> bool:
+    """Whether at no one distance, give or take a step, most of them are followed by another."""
+    positions = spikes.index.get_level_values(1).to_numpy()
+    is_spike = np.bincount(positions - positions[0])
+    spectrum = np.fft.rfft(is_spike, 2 * len(is_spike) + 2)
+    pairs = np.fft.irfft(np.abs(spectrum) ** 2)[1 : len(is_spike) + 1].round()
+    return bool(np.convolve(pairs, np.ones(3)).max() <= len(spikes) / 2)
+
+
+def without_empty_series(record: pd.DataFrame, target: str) -> tuple[pd.DataFrame, list[str]]:
+    has_values = record[target].groupby(level=0).transform("count") > 0
+    if not has_values.any():
+        raise SrtoolError(f"no row has both a time and a value of {target!r}")
+    empty = list(record.index[~has_values].unique(0))
+    said = f"Left out the series {listed(empty)}, with no value of {target!r}."
+    return record[has_values], [said] * bool(empty)
 
 
 def observed_ends(record: pd.DataFrame, target: str) -> pd.DataFrame:
