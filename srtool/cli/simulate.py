@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from srtool.cli.reading import reads_a_table
 from srtool.cli.show import ModelArgument, SizeOption
 from srtool.errors import SrtoolError
 
@@ -11,6 +12,7 @@ if TYPE_CHECKING:
     import numpy as np
 
     from srtool.model.system import System
+    from srtool.table import ReadOptions
 
 _STEPS = 500
 _MOST_ROWS = 1_000_000
@@ -20,6 +22,7 @@ def _option(flag: str, metavar: str, text: str) -> Any:
     return typer.Option(flag, metavar=metavar, help=text)
 
 
+@reads_a_table
 def simulate(
     model: ModelArgument,
     file: Annotated[
@@ -42,14 +45,16 @@ def simulate(
     ] = None,
     interval: Annotated[float, _option("--interval", "LEVEL", "The level of the band.")] = 0.95,
     size: SizeOption = None,
+    *,
+    reading: "ReadOptions",
 ) -> None:
     """Print the trajectory of fitted differential equations as CSV, with a band."""
-    import pandas as pd
     import pyarrow as pa
     from scipy.special import ndtri
 
     from srtool.formula.printing.text import printable
     from srtool.model.file import load
+    from srtool.model.simulation import stamps_of
     from srtool.model.system import System
     from srtool.table.writer import csv_lines
 
@@ -64,7 +69,7 @@ def simulate(
     if file is None:
         times = _even_times(system, since, until, step)
     elif (since, until, step) == (None, None, None):
-        times, known = _from_table(system, file)
+        times, known = _from_table(system, file, reading)
     else:
         raise SrtoolError("the table gives the times, so leave out --from, --until and --step")
     known |= given
@@ -80,9 +85,7 @@ def simulate(
 
     cells: Any = times[: len(found.values)]
     if system.time.origin is not None:
-        cells = (
-            (pd.Timestamp(system.time.origin) + pd.to_timedelta(cells, "h")).round("ms").astype(str)
-        )
+        cells = stamps_of(system.time, cells).astype(str)
     table, margins = [(system.time.name, cells)], ndtri((1 + interval) / 2) * found.errors
     for name, values, margin in zip(system.states, found.values.T, margins.T, strict=True):
         table += [
@@ -121,9 +124,9 @@ def _even_times(
     if step is None:
         decade = 10.0 ** np.floor(np.log10(least := (last - first) / _STEPS))
         step = next(decade * k for k in (1, 2, 5, 10) if decade * k >= least)
-    if not (step > 0 and (last - first) / step < _MOST_ROWS):
+    if not (0 < step < np.inf and (last - first) / step < _MOST_ROWS):
         raise SrtoolError(f"--step must be positive, and give at most {_MOST_ROWS:,} rows")
-    times = first + step * np.arange(np.ceil((last - first) / step - 1e-9))
+    times = first + step * np.arange(np.ceil((last - first) / step * (1 - 1e-12)))
     return np.array([float(f"{time:.15g}") for time in (*times, last)])
 
 
@@ -143,17 +146,23 @@ def _time(system: "System", text: str) -> float:
     return time
 
 
-def _from_table(system: "System", file: str) -> tuple["np.ndarray", dict[str, Any]]:
+def _from_table(
+    system: "System", file: str, reading: "ReadOptions"
+) -> tuple["np.ndarray", dict[str, Any]]:
     """Its times, its driving inputs, and the states that its first row has."""
     import numpy as np
 
-    from srtool.table import ReadOptions, load_table, respelled
+    from srtool.formula.printing.text import printable
+    from srtool.table import load_table, respelled
 
-    table = load_table(file, ReadOptions(), system.reading, system.columns)
+    table = load_table(file, reading, system.reading, system.columns)
+    for notice in table.notices:
+        typer.echo(printable(notice), err=True)
     frame = respelled(table.frame, [column.name for column in system.columns])
     cells = {c.name: c.encode(frame[c.name]) for c in system.columns if c.name in frame}
-    if system.time.name not in cells:
-        raise SrtoolError(f"the table lacks the column {system.time.name!r}")
+    if not (is_timed := np.isfinite(cells.get(system.time.name, []))).any():
+        raise SrtoolError(f"the table has no times in a column {system.time.name!r}")
+    cells = {name: values[is_timed] for name, values in cells.items()}
     starts = {
         name: cells[name][0] for name in system.states if np.isfinite(cells.get(name, [np.nan])[0])
     }

@@ -116,9 +116,7 @@ def _front(task: SystemTask, runs: Runs, template: Template, control: Control) -
     if not candidates:
         # With a hidden state, the holes start as linear, and only shooting can fit them.
         fills = tuple(terms[-(options.max_terms or 0) :] for terms in template.linear)
-        start = best_optimum(
-            template.filled(fills), task.started, smoothed, path, task.bounds, control
-        )
+        start = best_optimum(template.filled(fills), task.started, smoothed, path, control)
         search = Search(template, np.hstack([start.path, runs.drives]), settings, control)
         candidates = [search.candidate(fills, start)]
     return find_front(search, smoothed, candidates)
@@ -128,15 +126,15 @@ def _searched(task: SystemTask, front: Front, control: Control) -> System:
     form, chosen = front.form, front.chosen
     solutions = [candidate.solution for candidate in front.candidates]
     noise = noise_by_state(form.runs, form.y - solutions[chosen].residuals)
-    solutions[chosen] = _polished(task, form.with_noise(noise), solutions[chosen])
+    solutions[chosen] = _polished(form.with_noise(noise), solutions[chosen])
     entries = [entry_of(task, form, *pair) for pair in zip(solutions, front.held_out, strict=True)]
     notices = stop_notices(control.stop_reason)
     return system_of(task, form, solutions[chosen], entries, chosen, notices)
 
 
-def _polished(task: SystemTask, form: Shooting, solution: Solution) -> Solution:
+def _polished(form: Shooting, solution: Solution) -> Solution:
     form.tolerance, form.stiff = _TOLERANCE, True
-    found = form.fit(solution.rates, solution.path, 100, 1e-9, bounds=task.bounds, order=0)
+    found = form.fit(solution.rates, solution.path, 100, 1e-9, order=0)
     return found or solution
 
 
@@ -144,10 +142,10 @@ def _typed(task: SystemTask, rates: Formula, control: Control) -> System:
     """By plain least squares, unless the noise clearly differs between measurements."""
     runs, notices = task.runs, []
     smoothed, path = _smoothed(task, runs, rates)
-    solution = best_optimum(rates, task.started, smoothed, path, task.bounds, control)
-    solution = _polished(task, form := Shooting(runs, np.ones(len(runs.y))), solution)
+    solution = best_optimum(rates, task.started, smoothed, path, control)
+    solution = _polished(form := Shooting(runs, np.ones(len(runs.y))), solution)
     if (prepared := runs.prepared()) is not None:
-        exact = _polished(task, other := Shooting(prepared, np.ones(len(prepared.y))), solution)
+        exact = _polished(other := Shooting(prepared, np.ones(len(prepared.y))), solution)
         starts = len(runs.y) - len(prepared.y)
         loss = len(runs.y) * np.log(exact.fit.loss / solution.fit.loss)
         if exact is not solution and loss < starts * np.log(len(runs.y)):
@@ -158,8 +156,9 @@ def _typed(task: SystemTask, rates: Formula, control: Control) -> System:
     for _ in range(3):
         if (noise := likeliest_noise(form, solution)) is None:
             break
-        solution = _polished(task, form := form.with_noise(noise), solution)
+        solution = _polished(form := form.with_noise(noise), solution)
     if np.ptp(form.sigma):
         notices.append("The noise differs between the measurements, so they are weighted by it.")
+    notices += stop_notices(control.stop_reason)
     entry = entry_of(task, form, solution, held_out(form, solution))
     return system_of(task, form, solution, [entry], 0, notices)

@@ -85,7 +85,8 @@ class Form(ABC):
         problem = Problem((Column("position"),), x, self.y, sigma=self.sigma)
         if among is not None:
             problem = problem.take(np.flatnonzero(among))
-        found = fit(Spec(predictor, **known), problem, steps * bool(predictor.constants), tolerance)
+        spec = Spec(predictor, bounds=self.runs.bounds, **known)
+        found = fit(spec, problem, steps * bool(predictor.constants), tolerance)
         prediction, _, path = predictor.at(found.constants)
         rates = rates.with_values(found.constants[: rates.size])
         return Solution(rates, path, self.y - prediction, found)

@@ -1,6 +1,5 @@
 """A table as runs: the times, the driving inputs, and each measurement of a state."""
 
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -12,6 +11,9 @@ from pandas.api.types import is_datetime64_any_dtype, is_numeric_dtype
 
 from srtool.columns import Column, describe_columns, level_name
 from srtool.errors import SrtoolError
+from srtool.inference import Bounds
+from srtool.model.simulation import time_text
+from srtool.model.time_names import directions, is_measured, names_time
 from srtool.table import censoring, find_column, select_columns
 from srtool.table.names import listed
 
@@ -21,7 +23,6 @@ FEWEST_TIMES = 5
 MOST_STATES = 12
 # Runs times states: the fit is cubic in them.
 MOST_STARTS = 500
-_TIME_NAME = re.compile(r"t|(time|year|month|week|day|hour|minute|second|age)s?([\W_].*)?", re.I)
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,7 +32,7 @@ class Runs:
     The `columns` are the states, the driving inputs and the time; `drives` has the last two, for
     each row. Each measurement `y` is of one `state` in one `row`. A hidden state has none.
     They are sorted by state, then by row. The `known` starts are runs by states, with NaN for those
-    that are to be fitted.
+    that are to be fitted. Every fit keeps the constants within the `bounds`.
     """
 
     columns: tuple[Column, ...]
@@ -42,6 +43,7 @@ class Runs:
     state: Array
     y: Array
     known: Array | None = None
+    bounds: Bounds | None = None
 
     @property
     def states(self) -> int:
@@ -115,18 +117,22 @@ class Runs:
         return replace(self, columns=(*own, *map(Column, names), *others))
 
 
-def find_time(frame: pd.DataFrame, taken: Sequence[str | None]) -> str:
-    """A timestamp, else a column that is named like a time, else one that rises down the table."""
-    free = [name for name in frame.columns if name not in taken]
-    numbers = [name for name in free if is_numeric_dtype(frame[name])]
-    found = [
-        *(name for name in free if is_datetime64_any_dtype(frame[name])),
-        *(name for name in numbers if _TIME_NAME.fullmatch(name) and frame[name].nunique() > 1),
-        *(name for name in numbers if np.mean(frame[name].dropna().diff()[1:] > 0) > 0.7),
-    ]
-    if not found:
+def find_time(frame: pd.DataFrame, states: Sequence[str], by: str | None) -> str:
+    """Of the timestamps and the columns named like a time, the one that moves on most often within
+    the runs; or else one that rises. A mere count of the rows comes last.
+    """
+    runs, ranks = pd.factorize(frame[by])[0] if by else np.zeros(len(frame)), {}
+    for name, cells in frame.drop(columns=[*states, by], errors="ignore").items():
+        is_stamp, name = is_datetime64_any_dtype(cells), str(name)
+        if not (is_stamp or is_numeric_dtype(cells)) or not len(signs := directions(cells, runs)):
+            continue
+        is_named = names_time(name, ["age"]) and not is_measured(name, signs)
+        is_count = any(cells.tolist() == list(range(k, k + len(cells))) for k in (0, 1))
+        if is_stamp or is_named or np.sum(signs > 0) > 0.7 * (cells.count() - 1):
+            ranks[name] = is_stamp or is_named, abs(signs.sum()), is_stamp, not is_count
+    if not ranks:
         raise SrtoolError("no column looks like the time; name one with --time")
-    return found[0]
+    return max(ranks, key=ranks.__getitem__)
 
 
 def find_drives(
@@ -194,12 +200,18 @@ def read_runs(
             before, after = (time_text(columns[-1], t) for t in own[back[0] : back[0] + 2, -1])
             raise SrtoolError(
                 f"{columns[-1].name!r} runs backwards{where}, from {before} to {after}; sort the"
-                " rows, or name the column that tells the runs apart with --by"
+                " rows, or name the column of the runs with --by, or of the time with --time"
             )
         row, state = np.nonzero(np.isfinite(own[:, :states]))
         if not len(row) or own[row[0], -1] == own[row[-1], -1]:
             continue
         times = np.unique(own[:, -1])
+        # An input steps where two rows have one time, so its earlier value holds until just then.
+        is_step = (np.diff(own[:, -1]) == 0) & (abs(np.diff(own[:, states:], axis=0)) > 0).any(
+            axis=1
+        )
+        steps = np.flatnonzero(np.isin(times[1:], own[1:, -1][is_step]))
+        times = np.union1d(times, times[steps + 1] - 1e-6 * np.diff(times)[steps])
         times = times[times <= own[row[-1], -1]]
         known = []
         for column, cells in zip(columns[states:], own.T[states:], strict=True):
@@ -225,9 +237,3 @@ def check_changes(runs: Runs) -> None:
         ):
             name = runs.columns[state].name
             raise SrtoolError(f"the state {name!r} is constant, so it has no equation to find")
-
-
-def time_text(column: Column, time: float) -> str:
-    if column.origin is None:
-        return f"{time:.12g}"
-    return str((pd.Timestamp(column.origin) + pd.Timedelta(hours=time)).round("ms"))

@@ -24,7 +24,7 @@ from srtool.given.bounds import UnknownConstantError, over_constants, read_bound
 from srtool.inference import Bounds
 from srtool.pipeline.declaration import declared
 from srtool.pipeline.options import Options, Roles, checked_options
-from srtool.table import censoring, find_column
+from srtool.table import censoring, find_column, match_column, without_codes
 from srtool.table.names import counted
 
 # Any other option would be silently ignored, and so is refused.
@@ -48,7 +48,6 @@ class SystemTask:
     by: str | None
     notices: tuple[str, ...] = ()
     template: Template | None = None
-    bounds: Bounds = field(default_factory=lambda: Bounds.none(0))
     derived: dict[str, Node] = field(default_factory=dict)
     started: tuple[int, ...] = ()
     guesses: dict[int, float] = field(default_factory=dict)
@@ -66,34 +65,43 @@ def prepare_system(frame: pd.DataFrame, roles: Roles, options: Options) -> Syste
             raise SrtoolError(
                 f"the state {lacking[0]!r} has no equation; name states as their columns"
             )
-        states = list(equations.sides)
+        states, constants = list(equations.sides), {*options.start, *options.fix}
+        others = [name for name in names if name not in equations.names | {*states}]
+        for state in (name for name in states if name not in (*names, *constants)):
+            if alike := match_column(others, state):
+                raise SrtoolError(
+                    f"the state {state!r} is no column; did you mean {alike!r}? If it is hidden,"
+                    " rename it or give it a value with --start"
+                )
         if not set(states) & set(names):
             raise SrtoolError(
                 f"no state is a column; name the measured ones as in {', '.join(names[:12])}"
             )
         time = time or (equations.time if equations.time in names else None)
-    time = time or find_time(frame, [*states, by])
+    if not states:
+        raise SrtoolError("--states names no column")
+    time = time or find_time(frame, states, by)
     if len({*states, time, by}) < len(states) + 2:
         raise SrtoolError("the states, the time and the column of the runs must all differ")
-    notices: Sequence[str] = ()
+    frame, notices = without_codes(frame, None, [time, by])
     describe_variables(frame, states, [], time)
     if equations is None:
         taken = states if by is None else [*states, by]
-        drives, notices = find_drives(frame, time, taken, roles.inputs, roles.exclude)
+        drives, said = find_drives(frame, time, taken, roles.inputs, roles.exclude)
+        notices += said
     else:
-        constants = {*options.start, *options.fix}
-        drives = [n for n in names if n in equations.names - {*states, time, *constants}]
+        taken = [*states, time, *constants]
+        excluded = [find_column(names, name) for name in roles.exclude]
+        drives = [n for n in names if n in equations.names - {*taken, *excluded}]
+        left_out = [n for n in names if n not in (*taken, *drives)]
     columns = describe_variables(frame, states, drives, time)
     check_magnitudes(columns)
     runs = read_runs(frame, columns, len(states), by)
     check_changes(runs)
     if limits := sum(np.count_nonzero(censoring(frame[name])) for name in states if name in names):
-        notices = [
-            *notices,
-            f"Left out {counted(int(limits), 'measurement')} known only by a limit.",
-        ]
+        notices.append(f"Left out {counted(int(limits), 'measurement')} known only by a limit.")
     task = SystemTask(runs, options, by, tuple(notices))
-    return task if equations is None else _typed(task, equations)
+    return task if equations is None else _typed(task, equations, left_out)
 
 
 def _listed(texts: Sequence[str], names: Sequence[str]) -> list[str]:
@@ -115,10 +123,10 @@ def _check_options(roles: Roles, options: Options) -> None:
                 raise SrtoolError(f"{option.flag} {problem}")
 
 
-def _typed(task: SystemTask, equations: Equations) -> SystemTask:
+def _typed(task: SystemTask, equations: Equations, left_out: Sequence[str]) -> SystemTask:
     runs, options, states = task.runs, task.options, list(equations.sides)
     given = {**options.start, **options.fix}
-    template = equations.template(runs.columns, given, parse_definitions(options.define))
+    template = equations.template(runs.columns, given, parse_definitions(options.define), left_out)
     names = [str(constant.name) for constant in template.rates.constants]
     if unknown := [name for name in given if name not in (*names, *states)]:
         raise UnknownConstantError(unknown[0], [*names, *states])
@@ -131,11 +139,11 @@ def _typed(task: SystemTask, equations: Equations) -> SystemTask:
             raise SrtoolError(f"a derived value is written like 'R0=b/g', not {text!r}")
         derived[name.strip()] = over_constants(expression, rates, derived)
     known = np.tile([options.fix.get(name, np.nan) for name in states], (len(runs.labels), 1))
+    bounds = sum((read_bound(text, rates) for text in options.bounds), Bounds.none(rates.size))
     return replace(
         task,
-        runs=replace(runs, known=known),
+        runs=replace(runs, known=known, bounds=bounds),
         template=replace(template, rates=rates),
-        bounds=sum((read_bound(text, rates) for text in options.bounds), Bounds.none(rates.size)),
         derived=derived,
         started=tuple(k for k, name in enumerate(names) if name in options.start),
         guesses={k: given[name] for k, name in enumerate(states) if name in given},

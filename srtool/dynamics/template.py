@@ -116,12 +116,13 @@ class Equations:
         columns: Sequence[Column],
         declared: Collection[str],
         definitions: Sequence[Definition],
+        left_out: Collection[str] = (),
     ) -> Template:
         constants: dict[str, int] = {}
         holes: dict[str, tuple[int, ...]] = {}
         rates = []
         for side in self.sides.values():
-            parser = Parser(side, columns, declared, definitions=definitions)
+            parser = Parser(side, columns, declared, left_out=left_out, definitions=definitions)
             parser.constants, parser.holes = constants, holes
             parser.positions.setdefault(self.time, len(columns) - 1)
             rates.append(parser.read())

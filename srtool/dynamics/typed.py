@@ -12,7 +12,6 @@ from srtool.errors import SrtoolError
 from srtool.formula.expression import children
 from srtool.formula.formula import Formula
 from srtool.given.starting_values import Starts, constants_of
-from srtool.inference import Bounds
 from srtool.search.settings import Control
 
 Array = np.ndarray
@@ -30,7 +29,6 @@ def best_optimum(
     started: Collection[int],
     smoothed: Smoothed,
     path: Array,
-    bounds: Bounds,
     control: Control,
 ) -> Solution:
     """The constants at the positions `started` keep their values in the first attempts.
@@ -55,7 +53,7 @@ def best_optimum(
         )
         own, along = min(islice(draws, _DRAWS_AN_ATTEMPT), key=lambda draw: _loss(screen, *draw))
         for form in route:
-            if (solution := form.fit(own, along, steps=40, tolerance=1e-5, bounds=bounds)) is None:
+            if (solution := form.fit(own, along, steps=40, tolerance=1e-5)) is None:
                 break
             own, along = solution.rates, solution.path
             if form is weak:

@@ -15,7 +15,7 @@ from srtool.dynamics.template import Equations
 from srtool.errors import SrtoolError, warn
 from srtool.frames import as_pandas
 from srtool.model.export.system import export_system
-from srtool.model.system import System
+from srtool.model.system import System, by_name
 from srtool.pipeline.options import Roles, checked_options
 from srtool.table.names import distinct_names
 
@@ -114,12 +114,19 @@ class SymbolicDynamics(BaseEstimator):
         return self
 
     def simulate(self, x0: Any, t: Any, inputs: Any = None) -> np.ndarray:
-        """A row for each time in `t`, from the start `x0` at the first. See `System.simulate`."""
+        """A row for each time in `t`, from the start `x0` at the first. See `System.simulate`.
+
+        The measured states are in the order of the columns of `X`. Any hidden ones follow, unless
+        `x0` is an array without them.
+        """
         system = self._system
-        if isinstance(x0, Mapping | pd.Series) or np.size(x0) != len(self._measured):
-            return system.simulate(x0, t, inputs)
-        found = system.simulate(dict(zip(self._measured, np.ravel(x0), strict=True)), t, inputs)
-        return found[:, [system.states.index(name) for name in self._measured]]
+        names = [*self._measured, *system.hidden]
+        if (start := by_name(x0)) is None:
+            if np.size(x0) not in (len(self._measured), len(names)):
+                raise SrtoolError(f"the start needs one value for each of {', '.join(names)}")
+            names = names[: np.size(x0)]
+            start = dict(zip(names, np.ravel(x0), strict=True))
+        return system.simulate(start, t, inputs)[:, [system.states.index(name) for name in names]]
 
     def sympy(self) -> dict[str, "sympy.Expr"]:
         """Each state's rate, on symbols named as the columns."""

@@ -163,18 +163,19 @@ class System:
         Returns
         -------
         ndarray
-            Times by states. A `start` with a value for each measured state gives only those.
+            Times by states. An array with a value for each measured state gives only those.
         """
         names = self.states
-        if isinstance(start, Mapping | pd.Series) and all(isinstance(k, str) for k in start.keys()):  # noqa: SIM118
-            start = dict(start)
+        if (named := by_name(start)) is not None:
+            start = named
         else:
             values = np.ravel(start)
             names = [n for n in names if len(values) == len(names) or n not in self.hidden]
             if len(values) != len(names):
                 raise SrtoolError(f"the start needs one value for each of {', '.join(names)}")
             start = dict(zip(names, values, strict=True))
-        found = self.trajectory(start, self.time.encode(pd.Series(times)), inputs)
+        times = pd.Series(np.ravel(times) if np.ndim(times) > 1 else times)
+        found = self.trajectory(start, self.time.encode(times), inputs)
         if found.failure:
             raise SrtoolError(found.failure)
         return found.values[:, [self.states.index(name) for name in names]]
@@ -190,14 +191,14 @@ class System:
         if not len(times) or not np.isfinite(times).all() or (np.diff(times) < 0).any():
             raise SrtoolError("the times must be numbers in rising order")
         fitted = dict(zip(self.states, self.entry.starts[0], strict=True))
-        values = np.array(list((fitted | dict(start)).values()), dtype=float)
+        values = _numbers(list((fitted | dict(start)).values()), "the start")
         if not np.isfinite(values).all():
             raise SrtoolError("each value of the start must be a finite number")
         drives = {}
         for name, index in self.drives.items():
             if inputs is None or name not in inputs:
                 raise SrtoolError(f"the system is driven by {name!r}, so it needs values of that")
-            cells = np.ravel(np.asarray(inputs[name], dtype=float))
+            cells = _numbers(inputs[name], repr(name))
             if len(cells) not in (1, len(times)) or not (known := np.isfinite(cells)).any():
                 raise SrtoolError(f"{name!r} needs one value, or one for each time")
             drives[index] = np.interp(times, times[: len(cells)][known], cells[known])
@@ -231,3 +232,18 @@ class System:
             fits = [len(start) for start in entry.starts] == [states] * len(self.runs)
             fits &= len(entry.root) == entry.rates.size + states and states < len(self.columns)
             demand(fits and len(set(map(len, entry.root))) == 1, "the system's parts do not fit")
+
+
+def by_name(start: Any) -> dict[str, Any] | None:
+    """The values of a mapping, or of a table's row, if names label them."""
+    if isinstance(start, pd.DataFrame) and len(start) == 1:
+        start = start.iloc[0]
+    named = dict(start) if isinstance(start, Mapping | pd.Series) else None
+    return named if named is not None and all(isinstance(key, str) for key in named) else None
+
+
+def _numbers(values: Any, what: str) -> np.ndarray:
+    try:
+        return np.ravel(np.asarray(values, dtype=float))
+    except (TypeError, ValueError):
+        raise SrtoolError(f"{what} must hold numbers") from None

@@ -1,18 +1,23 @@
 """A system's equations for a paper or a program."""
 
+import inspect
+
+import pandas as pd
+
 from srtool.errors import SrtoolError
 from srtool.formula.printing.latex import LatexPrinter
 from srtool.formula.printing.latex_names import for_pdflatex, name_latex
+from srtool.model.export import cells
 from srtool.model.export.python import PythonPrinter
 from srtool.model.system import System
 
 _PYTHON = '''\
 """Differential equations found by srtool. They need only NumPy.
 
-solve_ivp(rhs, (first, last), START, method="LSODA") simulates them.{driven}
+solve_ivp(rhs, (first, last), START, method="LSODA") simulates them.{driven}{dated}
 """
 
-import numpy
+{imports}import numpy
 
 STATES = {states!r}
 INPUTS = {inputs!r}
@@ -40,15 +45,21 @@ def _python(system: System) -> str:
     variables = {index: f"y[{index}]" for index in range(len(system.states))}
     variables |= {index: f"inputs[{k}](t)" for k, index in enumerate(system.drives.values())}
     printer = PythonPrinter(system.entry.rates, variables | {len(system.columns) - 1: "t"})
-    return _PYTHON.format(
+    rates = ",\n        ".join(printer.text(rate.expression) for rate in system.rates)
+    helper = "\n\n" + inspect.getsource(cells.erf) if "erf(" in rates else ""
+    origin = system.time.origin
+    module = _PYTHON.format(
+        dated=f"\nThe time is in hours since {pd.Timestamp(origin)}." if origin else "",
+        imports="from typing import Any\n\n" * bool(helper),
         driven=_DRIVEN * bool(system.drives),
         states=system.states,
         inputs=list(system.drives),
         first=system.runs[0].first,
         start=list(system.entry.starts[0]),
         arguments=", *inputs" * bool(system.drives),
-        rates=",\n        ".join(printer.text(rate.expression) for rate in system.rates),
+        rates=rates,
     )
+    return module + helper
 
 
 def _sympy(system: System) -> str:
