@@ -79,7 +79,8 @@ def _fit_model(task: Task, engine: Engine, watcher: Watcher) -> Model:
     if options.spread:
         model = with_centiles(model, method, fitted)
     if options.effect is not None:
-        model = replace(model, effects=find_effects(method, unweighted.take(kept), found))
+        # On all rows: the outliers may be the very ones that the exposure harmed.
+        model = replace(model, effects=find_effects(method, unweighted, found))
     if not (options.validate and found.chosen):
         watcher.found(model)
     if options.validate:

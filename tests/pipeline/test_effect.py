@@ -44,6 +44,17 @@ def test_a_confounder_that_only_gives_offsets_is_adjusted_for():
     assert effect.lower < 0.5 < effect.upper < 0.7 < effect.crude.lower
 
 
+def test_a_rare_harm_counts_although_the_search_sets_it_aside():
+    rng = np.random.default_rng(0)
+    x = pd.DataFrame({"a": rng.normal(size=600), "treated": np.arange(600) % 2})
+    y = x["a"] + rng.normal(size=600)
+    y += rng.uniform(30, 90, 600) * x["treated"] * (rng.random(600) < 0.03)
+    model = SymbolicRegressor(effect="treated", effort="quick").fit(x, y).model_
+    assert model.rows_skipped > 5
+    assert model.effect.crude.value == pytest.approx(y[1::2].mean() - y[::2].mean())
+    assert 0 < model.effect.lower < 60 * 0.03 < model.effect.upper
+
+
 def test_weights_count_rows():
     x, linked, rng = confounded(150)
     y, counts = linked + rng.normal(size=150), rng.integers(1, 4, 150)
