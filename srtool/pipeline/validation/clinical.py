@@ -92,7 +92,7 @@ def _discrimination(value: float, outcome: Outcome, chances: Array, counts: Arra
     the cases may be quite unlike those seen, up to Wilson's limit for a count of none.
     """
     own, error = concordance(outcome, chances, counts)
-    value, margin = min(value, 1.0), _Z * error / (own * (1 - own)) if 0 < own < 1 else 0.0
+    margin = _Z * error / (own * (1 - own)) if 0 < own < 1 else 0.0
     lower, upper = expit(logit(value) + np.array([-margin, margin])).tolist()
     unseen = _Z**2 / (informative_rows(outcome, counts) + _Z**2)
     return Interval(

@@ -17,6 +17,10 @@ from srtool.pipeline.validation.measures import R2, Fitted, Scorer, pooled_value
 from srtool.pipeline.validation.trial import Baselines, Trial
 
 Measures = dict[str, float]
+# A correction is an estimate, and could take these beyond 0 or their largest value.
+_MOST = dict.fromkeys(("AUC", "accuracy", "concordance"), 1.0) | dict.fromkeys(
+    ("log loss", "Brier score", "integrated Brier score"), np.inf
+)
 
 
 class HeldOut:
@@ -105,7 +109,8 @@ class HeldOut:
             return None
         own, theirs = (self._train.measures(each[position]) for each in (self._own, self._theirs))
         found = {name: own[name] - (theirs[name] - plain[name]) for name in plain}
-        return found if found[R2] <= 1 else None
+        ranged = {n: min(max(v, 0.0), _MOST[n]) for n, v in found.items() if n in _MOST}
+        return found | ranged if found[R2] <= 1 else None
 
 
 def _finite(measures: Measures) -> Measures:

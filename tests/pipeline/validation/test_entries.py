@@ -12,7 +12,7 @@ from srtool.columns import Column
 from srtool.fitting.problem import Problem
 from srtool.fitting.refit import refit_to
 from srtool.formula.parse import parse_formula
-from srtool.likelihoods import r_squared
+from srtool.likelihoods import family_named, r_squared
 from srtool.model.intervals import prediction_interval
 from srtool.model.records import Entry
 from srtool.pipeline.options import checked_options
@@ -41,7 +41,7 @@ class Scripted:
 
     def rerun(self, problem):
         self.reruns.append(len(problem.y))
-        return front_of(self.search(problem), problem)
+        return front_of(self.search(problem), problem, family=problem.family)
 
     def repeat(self, works, report):
         yield from (work() for work in works)
@@ -60,6 +60,18 @@ def line(rows=300, noise=0.3, seed=0, inputs=2):
 def luckiest(problem, count=4):
     best = np.argsort(-np.abs((problem.y - problem.y.mean()) @ problem.x))[:count]
     return ["a", "a + " + " + ".join(f"b{index}*x{index}" for index in best)]
+
+
+def test_no_correction_takes_a_score_beyond_its_range():
+    areas = []
+    for seed in range(6):
+        problem = line(60, 0.0, seed)
+        problem = replace(problem, y=1.0 * (problem.y > 0), family=family_named("binary"))
+        own = parse_formula("logistic(a*x0)", problem.columns, {"a": 2})
+        found = Found((Entry(own, 0.7),), 0, family=problem.family)
+        result = validated(problem, found, lambda _: ["logistic(a*(x0 + x1))"])
+        areas.append(result.front[0].validation.measures["AUC"])
+    assert max(areas) == 1
 
 
 def test_a_formula_gets_no_credit_for_what_only_the_folds_found():
