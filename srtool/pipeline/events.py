@@ -46,8 +46,7 @@ def read_limits(cells: pd.Series, options: Options, has_sigma: bool) -> Censored
     chosen = _WITH_LIMITS.get(options.family, options.family)
     has_limits = f"the target {name!r} has detection limits"
     if chosen not in _WITH_LIMITS.values():
-        levels = f"; if they are levels, add --categorical {name}" * (chosen == "ordinal")
-        raise SrtoolError(f"{has_limits}, so its family must be normal or relative{levels}")
+        raise SrtoolError(f"{has_limits}, so its family must be normal or relative")
     if has_sigma or options.denominator is not None:
         raise SrtoolError(f"{has_limits}, and takes no error bars, exposure or trials")
     if sides.all():

@@ -45,11 +45,12 @@ class Target:
 
 def read_target(rows: pd.DataFrame, name: str, options: Options, roles: Roles) -> Target:
     has_sigma = roles.sigma is not None
+    has_levels = name in options.categorical or options.family == "ordinal"
     if roles.event is not None:
         target = _censored(read_events(rows, name, roles, options), options)
     elif options.family != "auto" and family_named(options.family).has_events:
         raise SrtoolError(f"the family {options.family} needs a column of events")
-    elif censoring(rows[name]).any() and name not in options.categorical:
+    elif censoring(rows[name]).any() and not has_levels:
         target = _censored(read_limits(rows[name], options, has_sigma), options)
     else:
         target = _read(rows, name, options, has_sigma)

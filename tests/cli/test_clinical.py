@@ -69,8 +69,7 @@ def test_a_level_may_be_written_as_a_limit(command, trial):
     trial["grade"] = trial["grade"].map({"fine": "<1", "<i>bad": "1", "awful": ">1"})
     trial.to_csv("trial.csv", index=False)
     words = "--target", "grade", "--order", "<1,1,>1", "--formula", 'b*[arm == "a"]'
-    assert "add --categorical grade" in command("fit", "trial.csv", *words)[0]
-    assert fitted(command, *words, "--categorical", "grade")[0]["classes"] == ["<1", "1", ">1"]
+    assert fitted(command, *words)[0]["classes"] == ["<1", "1", ">1"]
     chances = predicted(command).filter(like="probability_").mean()
     shares = trial["grade"].value_counts(normalize=True)[["<1", "1", ">1"]]
     assert chances.tolist() == pytest.approx(shares.tolist(), abs=0.005)
