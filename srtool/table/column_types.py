@@ -23,13 +23,14 @@ from srtool.table.cells.rows import Block, Look, look_of, matches
 from srtool.table.code_evidence import code_notices
 from srtool.table.conventions import Conventions, Kind, saved_for
 from srtool.table.missing_codes import far_codes
-from srtool.table.names import counted, listed, match_column
+from srtool.table.names import counted, listed, match_column, names_labels
 from srtool.table.options import ReadOptions
 from srtool.table.times.date_parts import are_compact_stamps, names_date, names_time
 from srtool.table.times.time_columns import TimeColumns
 
 # Numbers, or cells that wait for the rest of their column.
 Cells: TypeAlias = np.ndarray | pa.Array
+_DILUTION = r"^1:\d+$"  # 1:10 and 1:20 look like times of day
 
 
 class ColumnTypes:
@@ -211,7 +212,10 @@ class ColumnTypes:
             return "time"
         if not pa.types.is_string(cells.type):
             return "number"
-        is_numeric = parse_numbers(sample).is_numeric()
+        numbers = parse_numbers(sample)
+        is_numeric = numbers.is_numeric() and not (names_labels(name) and numbers.has_labels())
+        if not is_named and matches(sample, _DILUTION).all():
+            return "text"
         if (is_named or not is_numeric) and self._time.follows_pattern(sample):
             return "time"
         texts = sample[:: max(1, len(sample) // (20 if is_numeric else 100))].to_pylist()

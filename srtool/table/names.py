@@ -11,6 +11,12 @@ from srtool.errors import SrtoolError
 if TYPE_CHECKING:
     import pandas as pd
 
+SUBJECT = r"subj|subject|patient|participant|respondent|individual|animal"
+NUMBERED = r"( ?(no|nr|num|number|code|#))?"
+_LABELS = re.compile(
+    rf"(.* )?(id|{SUBJECT}|sample|station|site|plot|plate|batch|lot|run|group){NUMBERED}"
+)
+
 
 def match_column(columns: Iterable[str], name: str) -> str | None:
     """The column with exactly this name, else the only one that differs in case or spacing."""
@@ -74,6 +80,11 @@ def near_misses(columns: list[str], name: str) -> list[str]:
 def words_of(name: str) -> list[str]:
     """The lower-case words of a name: 'sampleID (raw)' has sample, id and raw."""
     return re.findall(r"[^\W_]+|#", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower())
+
+
+def names_labels(name: str) -> bool:
+    """Whether a column's name says that its cells tell things apart, and measure nothing."""
+    return bool(_LABELS.fullmatch(" ".join(words_of(name))))
 
 
 def listed(items: Iterable[object], most: int = 4) -> str:

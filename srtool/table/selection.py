@@ -11,7 +11,15 @@ import pandas as pd
 from pandas.api.types import is_datetime64_any_dtype, is_numeric_dtype
 
 from srtool.errors import SrtoolError
-from srtool.table.names import counted, find_column, listed, match_column, words_of
+from srtool.table.names import (
+    NUMBERED,
+    SUBJECT,
+    counted,
+    find_column,
+    listed,
+    match_column,
+    words_of,
+)
 
 MIN_ROWS = 5
 _USEFUL_LEVELS = 100
@@ -25,9 +33,7 @@ _COUNTER_NAME = re.compile(
 _JOINED_ID = re.compile(
     rf"({_COUNTED}|[cefhpstu]|hh|pat|patient|subj|subject|person|user|cust|customer|fam|family)id"
 )
-_SUBJECT_NAME = re.compile(
-    r"(subj|subject|patient|participant|respondent|individual|animal)( ?(no|nr|num|number|code|#))?"
-)
+_SUBJECT_NAME = re.compile(f"({SUBJECT}){NUMBERED}")
 # Fewer values under such a name are kinds, as in patient or control.
 _FEWEST_SUBJECTS = 5
 
@@ -130,8 +136,12 @@ def find_target(
         if not filled:
             raise SrtoolError(f"no column of numbers can be the target: {listed(frame.columns, 8)}")
         varying = (n for n in reversed(filled) if frame[n].min() != frame[n].max())
-        if (name := next(varying, None)) is None:
-            raise SrtoolError(f"every column of numbers is constant: {listed(filled, 8)}")
+        name = next((n for n in varying if not _is_named_identifier(n, frame[n].dropna())), None)
+        if name is None:
+            raise SrtoolError(
+                f"every column of numbers is constant or an identifier: {listed(filled, 8)}; "
+                "--target names the target"
+            )
         return name, True
     cells = frame[name].dropna()
     if is_datetime64_any_dtype(cells) or (_is_text(cells) and _is_free_text(cells)):
@@ -211,25 +221,34 @@ def _is_free_text(filled: pd.Series) -> bool:
     return bool(filled.nunique() > min(_USEFUL_LEVELS, max(len(filled) / 2, 3)))
 
 
-def _is_identifier(name: str, column: pd.Series, has_timestamp: bool) -> bool:
-    values = column.to_numpy(dtype=float)
-    if np.any(values != np.round(values)):
-        return False
+def _is_named_identifier(name: str, column: pd.Series) -> bool:
+    """Where the name leaves no doubt. Under `number` or `obs`, only running numbers leave none."""
     words = words_of(name)
-    if words[-1:] in (["id"], ["uid"], ["identifier"]):
-        return True
-    if words and _JOINED_ID.fullmatch(words[-1]):
+    if not words or (column.astype(float) % 1).any():
+        return False
+    if words[-1] in ("id", "uid", "identifier") or _JOINED_ID.fullmatch(words[-1]):
         return True
     if _SUBJECT_NAME.fullmatch(" ".join(words)):
         return bool(column.nunique() >= _FEWEST_SUBJECTS)
-    # So many measurements in so short a range would have ties.
-    has_no_ties = column.is_unique and len(values) ** 2 > 10 * np.ptp(values) + 100
-    if words and words[-1].endswith("id") and has_no_ties:
+    return bool(_COUNTER_NAME.fullmatch(" ".join(words))) and _is_running(column)
+
+
+def _is_identifier(name: str, column: pd.Series, has_timestamp: bool) -> bool:
+    column, words = column.astype(float), " ".join(words_of(name))
+    if (column % 1).any():
+        return False
+    if _is_named_identifier(name, column):
         return True
-    is_running = np.mean(np.abs(np.diff(values)) == 1) > 0.8
-    if _COUNTER_NAME.fullmatch(" ".join(words)):
-        return bool(is_running or column.is_unique)
-    return bool(has_timestamp and is_running and column.nunique() > 0.9 * len(values))
+    # So many measurements in so short a range would have ties.
+    if words.endswith("id") and column.is_unique and len(column) ** 2 > 10 * np.ptp(column) + 100:
+        return True
+    if _COUNTER_NAME.fullmatch(words):
+        return column.is_unique
+    return has_timestamp and _is_running(column) and column.nunique() > 0.9 * len(column)
+
+
+def _is_running(column: pd.Series) -> bool:
+    return bool(np.mean(np.abs(np.diff(column.to_numpy(dtype=float))) == 1) > 0.8)
 
 
 def _fingerprint(column: pd.Series) -> bytes:

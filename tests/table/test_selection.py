@@ -145,3 +145,17 @@ def test_gaps_cost_rows_only_in_required_inputs_and_timestamps():
 def test_refusals(table, choices, cause):
     with pytest.raises(SrtoolError, match=cause):
         select_columns(table, **choices)
+
+
+@pytest.mark.parametrize(
+    ("name", "values", "target"),
+    [
+        ("rownames", COUNT, "y"),
+        ("sample_id", COUNT % 7, "y"),
+        ("Subject", COUNT % 7, "y"),
+        ("number", COUNT**2, "number"),
+        ("uric_acid", RNG.permutation(COUNT), "uric_acid"),
+    ],
+)
+def test_an_identifier_is_not_the_default_target(name, values, target):
+    assert select_columns(frame().assign(**{name: values})).target == target

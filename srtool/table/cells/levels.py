@@ -45,6 +45,11 @@ def _tidy(level: str) -> str:
 
 
 def _spelling_key(level: str) -> str:
-    """Male, male and MALE are one level. Short or mixed-case codes (aa, AaBb) stay apart."""
+    """Male, male and MALE are one level. Short or mixed-case codes (aa, AaBb) stay apart.
+
+    So do genotypes, whose letters come in pairs.
+    """
+    if re.fullmatch(r"(?i)(([a-z])\2)+", level):
+        return level
     is_word = len(level) > 2 and level in (level.lower(), level.upper(), level.title())
     return level.lower().removesuffix(".") if is_word else level

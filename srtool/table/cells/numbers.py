@@ -19,6 +19,7 @@ AMBIGUOUS = r"^[-+]?[1-9]\d{0,2}[.,]\d{3}$"  # 1,234 is about one, or about a th
 FLAG = r",[0-9A-Z]$"
 _EXPONENT = r"([eE][-+]?\d+)?"
 _PLAIN = rf"^[-+]?(\d+[.,]?\d*|[.,]\d+){_EXPONENT}$"
+_POWER_OF_TEN = re.compile(r" ?[x×*·] ?10(?:\^([-+−]?\d+)|(⁻?[⁰¹²³⁴-⁹]+))$")
 _GROUPED = re.compile(
     r"[-+]?[1-9]\d{0,2}(?P<group>[., '’])(?:\d\d(?P=group))*\d{3}(?:(?P=group)\d{3})*"
     r"(?:(?!(?P=group))(?P<mark>[.,])\d*)?",
@@ -63,6 +64,11 @@ class Numbers:
         others = others[others > 0]
         is_far = len(others) and np.median(others) > max(20 * np.median(abs(self.values[rows])), 99)
         return bool(is_far and not self.marks)
+
+    def has_labels(self) -> bool:
+        """Whether whole numbers stand among cells such as 7b or c168."""
+        is_lettered = any(re.fullmatch(r"(?=.*\d)[\w-]+", text) for text in self.flags)
+        return is_lettered and not np.any(self.measured() % 1)
 
     def is_numeric(self) -> bool:
         """Whether these are measurements with a few flags, rather than text with a few numbers."""
@@ -160,7 +166,8 @@ def _parse_dressed(numbers: Numbers, cells: pa.Array, rows: np.ndarray, wanted: 
     units: Counter[str] = Counter()
     for (digits, unit), count in zip(parsed, counts, strict=True):
         units.update({unit: count} if digits and unit else {})
-    numbers.unit, accepted = _column_unit(units, len(cells) - cells.null_count, wanted)
+    filled, zeros = len(cells) - cells.null_count, int(np.sum(numbers.values == 0))
+    numbers.unit, accepted = _column_unit(units, filled, zeros, wanted)
     values = np.full(len(texts), np.nan)
     doubts = np.full(len(texts), "")
     for n, (digits, unit) in enumerate(parsed):
@@ -189,13 +196,17 @@ def _parse_dressed(numbers: Numbers, cells: pa.Array, rows: np.ndarray, wanted: 
             numbers.doubtful[mark] = np.append(numbers.doubtful.get(mark, rows[:0]), doubtful)
 
 
-def _column_unit(units: Counter[str], cells: int, wanted: str | None) -> tuple[str, list[str]]:
+def _column_unit(
+    units: Counter[str], cells: int, zeros: int, wanted: str | None
+) -> tuple[str, list[str]]:
     """The column's unit, and the units of its cells. Other letters are flags: '12.3M', '3rd'."""
     if wanted is not None:
         return wanted, [u for u in units if u == wanted or u[-1] in _SYMBOLS or is_unit(u)]
     usual = max(units, key=units.__getitem__, default="")
     alike = [unit for unit in units if is_convertible(unit, usual)]
     is_symbol = len(units) == 1 and usual[-1] in _SYMBOLS
+    if zeros and usual and is_unit(usual):  # a dose or a time of 0 needs no unit
+        cells -= zeros
     is_shared = is_symbol or sum(units[unit] for unit in alike) >= 0.9 * cells
     return (usual, alike) if is_shared else ("", [])
 
@@ -204,6 +215,8 @@ def _undress(text: str) -> tuple[str, str]:
     """The signed digits and the unit; no digits if this is no number."""
     if text.lower() in ("false", "true"):
         return str(int(text.lower() == "true")), ""
+    if power := _POWER_OF_TEN.search(text):
+        text = f"{text[: power.start()]}e{unicodedata.normalize('NFKC', power[1] or power[2])}"
     if len(text) > 60 or re.search("[⁰¹²³⁴-⁹½¼¾]", text[:-1] if text[-2:-1].isalpha() else text):
         return "", ""  # normalising would turn 10² into 102
     text = unicodedata.normalize("NFKC", text).replace("−", "-").replace("–", "-")

@@ -22,7 +22,12 @@ _NUMBER = re.compile(
     r"[-+−($€£¥]{0,2}[.,]?\d(?:[\d.,'’]|\s\d{3})*(?:[eEdD][-+]?\d+)?"
     rf"(?:\s?[-)%€]?|{REMARK})"
 )
-_NO_CONTENT = re.compile(r"[-=_*+.:|~ ]*|[-+]?inf(inity)?|#[A-Z/0]+[!?]", re.I)
+# Rules, and what spreadsheets, instruments and laboratories write in place of a reading.
+_NO_CONTENT = re.compile(
+    r"[-=_*+.:|~ ]*|[-+]?inf(inity)?|#[A-Z/0]+[!?]|[<>] ?[a-z]{2,4}|b(lo?q|ql|dl)|(?-i:ND)"
+    r"|n\.[ad]\.?|undetermined|no c[tq]|ovrflw",
+    re.I,
+)
 
 
 class Look(Enum):

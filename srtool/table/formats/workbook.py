@@ -10,7 +10,12 @@ from itertools import islice
 from typing import IO, Any
 
 import numpy as np
-from python_calamine import CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
+from python_calamine import (
+    CalamineWorkbook,
+    MergedCellsNotSupported,
+    SheetTypeEnum,
+    SheetVisibleEnum,
+)
 
 from srtool.errors import SrtoolError
 from srtool.table import limits
@@ -37,7 +42,12 @@ class SheetGrid:
             if sheet is not None:
                 saved.sheet = _find_sheet(book.sheet_names, sheet)
             name = saved.sheet if saved.sheet in book.sheet_names else _sheet_with_data(book)
-            self._sheet = book.get_sheet_by_name(name, load_merged_cells=False)
+            try:
+                self._sheet = book.get_sheet_by_name(name, load_merged_cells=True)
+                self._merged = self._sheet.merged_cell_ranges
+            except MergedCellsNotSupported:
+                self._sheet = book.get_sheet_by_name(name, load_merged_cells=False)
+                self._merged = []
         self.row_count = self._sheet.height
         self.description = f"from sheet {name!r}"
         if sheet is None and len(book.sheet_names) > 1:
@@ -47,9 +57,29 @@ class SheetGrid:
         return list(islice(_rows(self._sheet), lines))
 
     def blocks(self, first_line: int, width: int) -> Iterator[Block]:
-        rows = islice(_rows(self._sheet), first_line - 1, None)
+        rows = self._unmerged(islice(_rows(self._sheet), first_line - 1, None))
         while some := list(islice(rows, _BLOCK_ROWS)):
             yield Block.of_rows(some, width)
+
+    def _unmerged(self, rows: Iterator[Row]) -> Iterator[Row]:
+        """A cell that is merged down its column belongs to each of those rows."""
+        starting: dict[int, list[tuple[int, int]]] = {}
+        margin = (self._sheet.start or (0, 0))[1]  # rows leave out the empty columns before it
+        for (top, left), (bottom, right) in self._merged:
+            if left == right:
+                starting.setdefault(top + 1, []).append((left - margin, bottom + 1))
+        held: dict[int, tuple[str, int]] = {}
+        repeated = 0
+        for row in rows:
+            held = {n: (cell, last) for n, (cell, last) in held.items() if last >= row.line}
+            for n, (cell, _) in held.items() if any(row.cells) else ():
+                row.cells[n] = cell
+            for n, last in starting.get(row.line, ()):
+                if 0 <= n < len(row.cells):
+                    held[n] = row.cells[n], last
+                    sizes = np.array([[len(row.cells[n])], [last - row.line + 1]])
+                    limits.check_repeats(repeated := repeated + limits.repeated_bytes(*sizes))
+            yield row
 
 
 @contextmanager

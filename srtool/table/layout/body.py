@@ -12,17 +12,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from srtool.errors import SrtoolError
-from srtool.table.cells.numbers import parse_numbers
 from srtool.table.cells.rows import VALUES, Block, Look, Row, as_mask, look_of, matches
 from srtool.table.formats.aligned import column_spans, place
 from srtool.table.layout.shape import Layout
+from srtool.table.layout.summaries import SUMMARY, is_summary, means_and_spreads
 from srtool.table.names import counted, listed
 
-_SUMMARY = (
-    r"(?i)^((.* |sub-?)?totals?|totale?|sum|summe|suma|gesamt|mean|average|avg|median"
-    r"|min(imum)?|max(imum)?|std\.? ?dev\.?|count|合计|合計|итого):?$"
-)
-_LONGEST_SUM = 2000  # rows
 _TWO_NUMBERS = r"^-?[\d.,]+ +-?(\d{1,2}|\d{4,})([.,]\d+)?$|^-?\d+[.,]\d+ +-?[\d.,]+$"
 
 
@@ -97,7 +92,8 @@ class Body:
         damaged: dict[int, Row] = {}
         placed: dict[int, list[str]] = {}
         shifted = self._shifted(block)
-        for n in np.flatnonzero(self._suspects(block) | shifted).tolist():
+        statistics = means_and_spreads(block, self._layout.shape, self._levels)
+        for n in np.flatnonzero(self._suspects(block) | shifted | statistics).tolist():
             row = block.row(n)
             if self._starts_table(block, n):
                 self._next_table, keep[n:] = row.line, False
@@ -105,6 +101,7 @@ class Body:
             if n in block.ragged and (cells := self._by_position(row)):
                 row.cells = placed[n] = cells
             verdict = Verdict.DAMAGED if shifted[n] else self._judge(row, block, n)
+            verdict = Verdict.NOTE if statistics[n] else verdict
             keep[n] = verdict in (Verdict.DATA, Verdict.DAMAGED)
             if verdict is Verdict.NOTE:
                 self._notes.append(row.line)
@@ -132,7 +129,7 @@ class Body:
             if len(block.columns) > 4:  # the corner of a plate
                 suspects |= as_mask(pc.and_(pc.equal(first, ""), pc.equal(block.columns[1], "1")))
         else:
-            suspects |= matches(first, _SUMMARY)
+            suspects |= matches(first, SUMMARY)
         for unnamed in block.columns[self._columns :]:
             suspects |= as_mask(pc.not_equal(unnamed, ""))
         suspects[list(block.ragged)] = True
@@ -181,7 +178,7 @@ class Body:
         if (
             filled in self._above
             or layout.is_comment(row)
-            or self._is_summary(row, block, position)
+            or is_summary(block, position, layout.shape, self._levels)
         ):
             return Verdict.NOTE
         if re.fullmatch(r"[-=_*+`:]{3,}", "".join(filled)) and len(filled) < self._columns:
@@ -200,19 +197,6 @@ class Body:
             is_sentence = len(filled) == 1 and re.search(r": |\w \w+ \w", filled[0])
             return Verdict.NOTE if wrong or is_sentence else Verdict.DATA
         return Verdict.DATA
-
-    def _is_summary(self, row: Row, block: Block, position: int) -> bool:
-        label = row.cells[0]
-        if not re.search(_SUMMARY, label) or label in self._levels:
-            return False
-        if self._layout.shape[0] in VALUES:
-            return True
-        # "Average" may be a level like any other, and "Protein, total" an assay.
-        is_last = len(block.lines) - position <= 8 < len(block.lines)
-        is_plain = re.fullmatch(r"(?i)(grand |std\.? )?\S+", label)
-        if is_plain and (is_last or "total" in label.lower()):
-            return pc.equal(block.columns[0], label).true_count == 1 or _is_sum(block, position)
-        return _is_sum(block, position)
 
     def _starts_table(self, block: Block, position: int) -> bool:
         """Whether a row is a different header, with rows of its own."""
@@ -238,19 +222,3 @@ class Body:
         if self._names.intersection(names):
             raise SrtoolError(f"the columns change on line {row.line}; split the file there")
         return False
-
-
-def _is_sum(block: Block, position: int) -> bool:
-    """Whether most of a row's numbers add up the same run of rows, just above or below it."""
-    start = max(0, position - _LONGEST_SUM)
-    columns = (cells[start : position + _LONGEST_SUM] for cells in block.columns[1:20])
-    table = np.array([parse_numbers(cells).values for cells in columns], ndmin=2).T
-    if not table.size:
-        return False
-    totals = np.nan_to_num(table[position - start])
-    for run in (table[: position - start][::-1], table[position - start + 1 :]):
-        sums = np.nancumsum(run, axis=0)[1:]
-        agreeing = (np.isclose(sums, totals, rtol=2e-3, atol=0) & (totals != 0)).sum(axis=1)
-        if np.any(agreeing >= max(1, np.count_nonzero(totals) * 0.51)):
-            return True
-    return False

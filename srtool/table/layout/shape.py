@@ -17,6 +17,7 @@ from srtool.table.cells.rows import VALUES, Look, Row, look_of
 from srtool.table.cells.units import are_units
 
 _LONGEST_HEADER = 5
+_DIGITS = re.compile(r"\d+")
 _YEAR = re.compile(r"(19|20)\d\d")
 
 
@@ -43,6 +44,12 @@ class Layout:
         right, wrong = self.agreement(row)
         return right > wrong and not self.is_comment(row)
 
+    def learn_levels(self, rows: list[Row]) -> None:
+        words = [n for n, look in enumerate(self.shape) if look is Look.WORD]
+        for row in reversed(rows if words else []):
+            if len(row.cells) == len(self.shape) and self.fits(row):
+                self.levels |= {(n, row.cells[n]): row.line for n in words if row.cells[n]}
+
     def is_comment(self, row: Row) -> bool:
         """A first cell such as '#3' is data where the first column holds text."""
         has_width = len(row.cells) == len(self.shape)
@@ -62,10 +69,7 @@ def find_layout(rows: list[Row], header_row: int | None) -> Layout:
     while earlier := _main_table_above(rows, run):
         rows, run = [row for row in rows if row.line < run[0].line], earlier
     layout = Layout(_shape(run), run, [], [], run[0].line)
-    words = [n for n, look in enumerate(layout.shape) if look is Look.WORD]
-    for row in reversed(rows if words else []):
-        if len(row.cells) == len(layout.shape) and layout.fits(row):
-            layout.levels |= {(n, row.cells[n]): row.line for n in words if row.cells[n]}
+    layout.learn_levels(rows)
     start = _first_data_row(rows, layout)
     top, start = _labels_above(rows, start, layout)
     if header_row is None and _is_numbered_header(rows, start, layout):
@@ -91,7 +95,10 @@ def _layout_below(rows: list[Row], header_row: int) -> Layout:
     alike = [row for row in below if len(row.cells) == len(header.cells)]
     run = _longest_run(alike if alike[:1] == below[:1] else below)
     layout = Layout(_shape(run or below or [header]), run, rows[:top], [header], 0)
+    layout.learn_levels(below)
     while run and len(layout.labels) < _LONGEST_HEADER and _is_label(below[0], layout):
+        if _lacks_readings(below[0], layout):
+            break
         layout.labels.append(below.pop(0))
     return _with_data(layout, below)
 
@@ -198,6 +205,13 @@ def _labels_above(rows: list[Row], start: int, layout: Layout) -> tuple[int, int
         return start - (start > 0 and _is_label(rows[start - 1], layout)), start
     while end < start and _is_label(rows[end], layout) and len(rows[end].cells) > 1:
         end += 1
+    # The highest of these rows is the header, whatever it looks like.
+    while end > 1 and _lacks_readings(rows[end - 1], layout):
+        above = rows[end - 2]
+        is_full = above.filled_width >= rows[end - 1].filled_width and not above.is_comment
+        if not (is_full and (_is_label(above, layout) or _lacks_readings(above, layout))):
+            break
+        end -= 1
     top = end
     while top and end - top < _LONGEST_HEADER and _is_label(rows[top - 1], layout):
         top -= 1
@@ -230,6 +244,19 @@ def _is_label(row: Row, layout: Layout) -> bool:
     is_one_word = len(words) == 1 and wrong == len(looks) > 1 and len(row.cells[0]) > 2
     is_flags = is_one_word and row.line > 1 and not are_units(row.cells)
     return not is_flags and (wrong > 0 or len(looks) != len(layout.shape))
+
+
+def _lacks_readings(row: Row, layout: Layout) -> bool:
+    """Whether a row of words is data all the same: `predose,BLQ`, or `A1,OVER` above `A2,3.1`."""
+    words = [(n, cell) for n, cell in enumerate(row.cells) if look_of(cell) is Look.WORD]
+    if len(row.cells) != len(layout.shape) or are_units([cell for _, cell in words]):
+        return False
+    pairs = zip(row.cells, layout.shape, strict=True)
+    values = [cell for cell, look in pairs if look in VALUES]
+    if any(look_of(cell) is Look.EMPTY and any(map(str.isalpha, cell)) for cell in values):
+        return True
+    stems = {(n, _DIGITS.sub("0", level)) for n, level in layout.levels}
+    return any((n, _DIGITS.sub("0", cell)) in stems for n, cell in words)
 
 
 def _is_numbered_header(rows: list[Row], start: int, layout: Layout) -> bool:

@@ -55,7 +55,7 @@ def is_hhmm(name: str, values: np.ndarray) -> bool | None:
     if not re.fullmatch(pattern, " ".join(words_of(name))) or not len(known) or np.any(known % 1):
         return None
     if known.min() >= 0 and known.max() <= 24 and not {"hhmm", "hrmn"} & set(words_of(name)):
-        return False
+        return None if np.ptp(known) == 24 else False  # a clock has 0 or 24, and a time course both
     # Durations run past 59 in their last two digits; clock readings never do.
     return bool(known.min() >= 0 and 100 <= known.max() <= 2400 and all(known % 100 < 60)) or None
 
