@@ -1,6 +1,7 @@
 """Which columns a named model is a function of."""
 
 import re
+import unicodedata
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 
@@ -9,12 +10,13 @@ import numpy as np
 from srtool.columns import Column
 from srtool.errors import SrtoolError
 from srtool.fitting.problem import Problem
-from srtool.formula.expression import Call, Input, Node, Number, Sum
+from srtool.formula.expression import Call, Input, Node, Number, Power, Product, Sum
 from srtool.formula.formula import Formula
 from srtool.formula.parse import parse_formula
 from srtool.formula.printing.text import name_text, node_text
 from srtool.given.models import NamedModel, named_model
 from srtool.inference.dependence import find_order
+from srtool.table.names import words_of
 
 # What a column is usually called, for each input of the models.
 _USUAL_NAMES = {
@@ -23,7 +25,10 @@ _USUAL_NAMES = {
     "T": r"t|temp.*",
     "dose": r"dose.*|amt",
 }
-_CELSIUS = r"(?i)(°|deg(rees?)?)?[ _]?C(elsius)?|℃"
+_SCALE = re.compile(r"(?i)(?:^|[^a-z]|deg|degrees?|temp)(c|celsius|f|fahrenheit)\W*$")
+_LOGARITHM = re.compile(
+    r"(?i)(?<![a-z])(log|ln|lg)(?:[ _]?(10|2(?!\d)|e(?![a-z])))?(?=conc|dose|c\b|[^a-z]|$)"
+)
 
 
 def model_arguments(text: str) -> str:
@@ -43,8 +48,9 @@ def call_model(
     doses = _called("dose", numeric, columns) if "dose" in model.inputs else []
     if not arguments:
         moving = [index for index in numeric if index not in {*steady, *doses}]
-        likely = moving if len(moving) == 1 else _called(model.inputs[0], moving, columns)
-        likely = likely or _called("t", moving, columns)
+        roles = (model.inputs[0], "t") if model.also_of_time else model.inputs[:1]
+        usual = (find(role, moving, columns) for find in (_called, _mentioning) for role in roles)
+        likely = moving if len(moving) == 1 else next(filter(None, usual), [])
         if len(likely) != 1:
             example = name_text(columns[moving[0]].name) if moving else "NAME"
             raise SrtoolError(
@@ -52,8 +58,8 @@ def call_model(
                 f' name it, as in "{model.name}({example})"'
             )
         arguments.append(Input(likely[0]))
-        if model.inputs[0] == "T" and re.fullmatch(_CELSIUS, columns[likely[0]].unit or ""):
-            arguments[0] = Sum((arguments[0], Number(273.15)))
+    if model.inputs[0] == "T":
+        arguments[0] = _in_kelvin(arguments[0], columns)
     if len(arguments) < len(model.inputs):
         # Without a column of doses, the volume is for a dose of 1.
         arguments.append(Input(doses[0]) if doses else Number(1.0))
@@ -64,14 +70,29 @@ def call_model(
     return model, model.formula(arguments)
 
 
+def _in_kelvin(argument: Node, columns: Sequence[Column]) -> Node:
+    """A column is converted if its unit, or else the end of its name, gives another scale."""
+    if not isinstance(argument, Input):
+        return argument
+    column = columns[argument.index]
+    scale = _SCALE.search(
+        unicodedata.normalize("NFKC", (column.unit or column.name).replace("º", "°"))
+    )
+    if scale is None:
+        return argument
+    if scale[1][0] in "cC":
+        return Sum((argument, Number(273.15)))
+    return Product((Sum((argument, Number(459.67))), Power(Number(1.8), Number(-1.0))))
+
+
 def _base_of_logarithm(argument: Node, columns: Sequence[Column]) -> str | None:
     """None for a concentration itself, which cannot be negative."""
     text = node_text(Formula(argument), argument, columns).strip("\"'`")
-    if named := re.match(r"(?i)(log|ln|lg)(10|2)?(?=conc|dose|c\b|[^a-z]|$)", text):
-        is_natural = named[0].lower() == "ln" or (named[0] == "log" and isinstance(argument, Call))
-        return "e" if is_natural else named[2] or "10"
-    # Subtracting a blank leaves a concentration at most a little below zero.
     column = columns[argument.index] if isinstance(argument, Input) else None
+    if named := _LOGARITHM.search(text) if column else _LOGARITHM.match(text):
+        is_natural = named[1].lower() == "ln" or (named[0] == "log" and isinstance(argument, Call))
+        return "e" if is_natural else (named[2] or "10").lower()
+    # Subtracting a blank leaves a concentration at most a little below zero.
     return "10" if column and column.low < -0.1 * column.high else None
 
 
@@ -88,6 +109,12 @@ def time_input(problem: Problem) -> int | None:
 
 def _called(role: str, among: Sequence[int], columns: Sequence[Column]) -> list[int]:
     return [i for i in among if re.fullmatch(_USUAL_NAMES[role], columns[i].name.lower())]
+
+
+def _mentioning(role: str, among: Sequence[int], columns: Sequence[Column]) -> list[int]:
+    """Those with a usual name among their words, such as `log_dose`. A unit is no such word."""
+    words = {i: words_of(re.sub(r"(?<=.)[(\[].*", "", columns[i].name)) for i in among}
+    return [i for i in among if any(re.fullmatch(_USUAL_NAMES[role], word) for word in words[i])]
 
 
 def _split(arguments: str) -> list[str]:

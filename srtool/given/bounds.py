@@ -1,7 +1,7 @@
 """What the user writes about constants: linear bounds, and values derived from them."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from itertools import pairwise
 
 import numpy as np
@@ -11,6 +11,7 @@ from srtool.errors import SrtoolError
 from srtool.formula.expression import Input, Node, Ref, rewrite
 from srtool.formula.formula import Formula
 from srtool.formula.parse import parse_formula
+from srtool.formula.printing.text import name_text
 from srtool.formula.tokens import tokenise
 from srtool.inference import Bounds
 
@@ -27,13 +28,23 @@ def names_in(text: str) -> set[str]:
 def over_constants(text: str, formula: Formula, derived: Mapping[str, Node] = {}) -> Node:
     """An expression in the formula's constants, and in values that were derived earlier."""
     nodes = {**{c.name: Ref(i) for i, c in enumerate(formula.constants) if c.name}, **derived}
-    if unknown := sorted(names_in(text) - {*nodes, "pi", "π", "e"}):
-        raise UnknownConstantError(unknown[0], list(nodes))
-    parsed = parse_formula(text, [Column(name) for name in nodes])
+    check_known(text, list(nodes))
+    parsed = parse_formula(_quoted(text, nodes), [Column(name) for name in nodes])
     if parsed.constants:
         raise UnknownConstantError(str(parsed.constants[0].name), list(nodes))
     listed = list(nodes.values())
     return rewrite(parsed.expression, lambda n: listed[n.index] if isinstance(n, Input) else n)
+
+
+def check_known(text: str, names: Sequence[str]) -> None:
+    if unknown := sorted(names_in(_quoted(text, names)) - {*names, "pi", "π", "e"}):
+        raise UnknownConstantError(unknown[0], names)
+
+
+def _quoted(text: str, names: Collection[str]) -> str:
+    """A level's constant, `Vm[treated]`, is one name."""
+    pattern = r"""(?<![\w"'`])\w+\[[^\[\]]*\]"""
+    return re.sub(pattern, lambda name: name_text(name[0]) if name[0] in names else name[0], text)
 
 
 class UnknownConstantError(SrtoolError):

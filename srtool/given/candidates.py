@@ -1,6 +1,7 @@
 """Fit each candidate of a plan, to all rows or by group, and rank them."""
 
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import fields, replace
 
 import numpy as np
@@ -24,6 +25,7 @@ from srtool.likelihoods.exponential import ExponentialFamily
 # Fewer groups say too little of their distribution, and larger ones have no need of it.
 LEAST_GROUPS_TO_POOL = 5
 MOST_ROWS_A_CONSTANT_TO_POOL = 10
+_CLEARLY_BETTER = 3.84  # in -2·log(likelihood), by the likelihood ratio at 95%
 
 
 def fit_plan(
@@ -39,12 +41,25 @@ def fit_plan(
             if fill and candidate.holes:
                 fits.append(fill(candidate))
             else:
-                fits.append(fit_candidate(candidate, plan, problem))
+                fits.append(_in_either_order(candidate, plan, problem))
         except SrtoolError as error:
             failures[candidate.name] = str(error)
     if not fits:
         raise SrtoolError(next(iter(failures.values())))
     return sorted(fits, key=lambda each: (each.aicc, each.aic)) if fits[1:] else fits, failures
+
+
+def _in_either_order(candidate: Candidate, plan: Plan, problem: Problem) -> CandidateFit:
+    """An order such as `top > bottom` picks one of two mirror images. Once the user has fixed or
+    bounded a constant, the other may be the only one that fits, and then the order gives way.
+    """
+    ordered = fit_candidate(candidate, plan, problem)
+    if candidate.unordered is not None:
+        with suppress(SrtoolError):
+            free = fit_candidate(replace(candidate, bounds=candidate.unordered), plan, problem)
+            if free.misfit + _CLEARLY_BETTER < ordered.misfit:
+                return free
+    return ordered
 
 
 def fit_candidate(
@@ -73,9 +88,8 @@ def fit_candidate(
         rivals = _mirrors(found, problem, bounds)
     else:
         found = _fitted(replace(spec, start=seeds[0]), candidate, problem)
-        # As good as the best, by the likelihood ratio at 95%.
         others = [] if found.objective.is_penalised else others
-        limit = found.loss + 3.84 * np.nan_to_num(found.dispersion)
+        limit = found.loss + _CLEARLY_BETTER * np.nan_to_num(found.dispersion)
         near = ((np.append(f.values, found.constants[f.size :]), is_tied) for f, is_tied in others)
         rivals = [v for v, is_tied in near if is_tied or found.rows.losses(v[None])[0] <= limit]
     _check_possible(found)

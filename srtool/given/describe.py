@@ -5,8 +5,11 @@ from dataclasses import replace
 import numpy as np
 from scipy.special import chdtrc
 
+from srtool.columns import LARGEST
+from srtool.errors import SrtoolError
 from srtool.formula.expression import Input, Node, Ref
 from srtool.formula.formula import Formula
+from srtool.given.fit import linear_constants
 from srtool.given.result import CandidateFit
 from srtool.given.steps import step_limits, thresholds
 from srtool.given.variation import p_value
@@ -29,6 +32,7 @@ def describe(
     quantities: list[tuple[str, Node]] = [*named, *fit.candidate.derived.items()]
     # A form that a search made up has no name, and its errors are only a guide.
     table = estimates(fit, quantities, profiled=dict(quantities) if fit.candidate.name else ())
+    _check_range(fit, table)
     for index in thresholds(fit.form):
         table[index] = _with_step_limits(fit, index, table[index])
     curves = [
@@ -57,6 +61,17 @@ def describe(
         chi_squared=chi_squared,
         rivals=_rivals(fit, common),
     )
+
+
+def _check_range(fit: CandidateFit, table: list[list[Estimate]]) -> None:
+    """In `A*exp(k*year)`, A leaves the range of the arithmetic, and the descent stops short."""
+    for index in linear_constants(fit.form, fit.form.expression) if fit.candidate.name else ():
+        for e in table[index]:
+            if e.status == "undetermined" and e.value and not 1 / LARGEST < abs(e.value) < LARGEST:
+                raise SrtoolError(
+                    f"{e.name} reaches {e.value:.0e}, which is too extreme to fit; count the input"
+                    ' from near its first value, as in "exp(k*(year - 2000))"'
+                )
 
 
 def _with_step_limits(fit: CandidateFit, index: int, found: list[Estimate]) -> list[Estimate]:

@@ -19,7 +19,8 @@ class NamedModel:
     """`text` is written in the `inputs`. The `bounds` are its conventions: they keep constants
     physical, and pick one of several optima that draw the same curve. `ceiling` names a constant
     that is 1 when the target is a proportion, and `plateaus` those that then lie between 0 and 1.
-    `of_logs` names the same curve for an input that is a logarithm already.
+    `of_logs` names the same curve for an input that is a logarithm already. Among several inputs,
+    one that is `also_of_time` may take a time for its `x`.
     """
 
     name: str
@@ -32,6 +33,7 @@ class NamedModel:
     ceiling: str | None = None
     plateaus: tuple[str, ...] = ()
     of_logs: str | None = None
+    also_of_time: bool = False
 
     @cached_property
     def _parsed(self) -> Formula:
@@ -57,9 +59,13 @@ _EC50 = "ec50 = 10^log_ec50"
 _HALF_LIFE = ("half_life = log(2)/k",)
 
 MODELS = (
-    NamedModel("linear", "straight line", "intercept + slope*x", aliases=("line",)),
-    NamedModel("quadratic", "parabola", "a + b*x + c*x^2"),
-    NamedModel("power", "power law", "a*x^b", aliases=("allometric", "freundlich")),
+    NamedModel(
+        "linear", "straight line", "intercept + slope*x", aliases=("line",), also_of_time=True
+    ),
+    NamedModel("quadratic", "parabola", "a + b*x + c*x^2", also_of_time=True),
+    NamedModel(
+        "power", "power law", "a*x^b", aliases=("allometric", "freundlich"), also_of_time=True
+    ),
     NamedModel(
         "michaelis-menten", "Michaelis–Menten", "Vm*x/(K + x)", ("K > 0",), aliases=("langmuir",)
     ),
@@ -101,6 +107,7 @@ MODELS = (
         "bottom + (top - bottom)/(1 + exp((xmid - x)/scal))",
         ("top > bottom",),
         aliases=("sigmoid",),
+        also_of_time=True,
         plateaus=_PLATEAUS,
     ),
     NamedModel(
@@ -108,6 +115,7 @@ MODELS = (
         "logistic growth",
         "Asym/(1 + exp((xmid - x)/scal))",
         derived=("rate = 1/scal",),
+        also_of_time=True,
         ceiling="Asym",
     ),
     NamedModel(
@@ -171,6 +179,7 @@ MODELS = (
         "baseline + A*exp(-(x - mu)^2/(2*sigma^2))",
         ("sigma > 0",),
         ("fwhm = sqrt(8*log(2))*sigma", "area = sqrt(2*pi)*A*sigma"),
+        also_of_time=True,
     ),
     NamedModel(
         "lorentzian",
@@ -178,6 +187,7 @@ MODELS = (
         "baseline + A/(1 + ((x - x0)/gamma)^2)",
         ("gamma > 0",),
         ("fwhm = 2*gamma", "area = pi*A*gamma"),
+        also_of_time=True,
     ),
     NamedModel(
         "sine",

@@ -7,6 +7,8 @@ from itertools import count
 from string import ascii_lowercase
 from typing import Literal
 
+import numpy as np
+
 from srtool.columns import Column
 from srtool.errors import SrtoolError
 from srtool.formula.expression import (
@@ -26,7 +28,13 @@ from srtool.formula.formula import Constant, Formula, value_of
 from srtool.formula.functions import INVERSE_LINKS
 from srtool.formula.parse import Definition, parse_equation
 from srtool.given.arguments import call_model
-from srtool.given.bounds import UnknownConstantError, names_in, over_constants, read_bound
+from srtool.given.bounds import (
+    UnknownConstantError,
+    check_known,
+    names_in,
+    over_constants,
+    read_bound,
+)
 from srtool.given.models import MODELS, NamedModel
 from srtool.given.starting_values import constants_of
 from srtool.inference import Bounds, Prior
@@ -54,6 +62,7 @@ class Candidate:
     """A form to fit. With a `left` side, it is fitted to that function of the target.
 
     `conventions` only choose among equally good optima. `shared` are positions of constants.
+    `unordered` are the `bounds` without a named model's order of its constants, as `ka > ke`.
     The constants that name `holes` stand for unknown functions of those inputs.
     """
 
@@ -65,6 +74,7 @@ class Candidate:
     started: Collection[str] = ()
     shared: Collection[int] = ()
     conventions: Bounds | None = None
+    unordered: Bounds | None = None
     left: Definition | None = None
     back: Definition | None = None
     title: str | None = None
@@ -136,11 +146,9 @@ def read_candidates(
     candidates = tuple(_informed(candidate, model, known, unused) for candidate, model in found)
     names = list(dict.fromkeys(str(c.name) for each in candidates for c in each.form.constants))
     for text in sorted(unused):
-        lacking = sorted(
-            names_in(text.partition("=")[2] if text in known.derive else text) - {*names}
-        )
-        if lacking or text not in (*known.bounds, *known.derive):
-            raise UnknownConstantError(lacking[0] if lacking else text, names)
+        if text not in (*known.bounds, *known.derive):
+            raise UnknownConstantError(text, names)
+        check_known(text.partition("=")[2] if text in known.derive else text, names)
         raise SrtoolError(f"no one formula has all the constants of {text!r}")
     return candidates
 
@@ -237,10 +245,15 @@ def _informed(
                 raise SrtoolError(
                     f"the bound {text!r} leaves no room beside the others and the fixed values"
                 )
+    unordered = None
     if model is not None:
         plateaus = model.plateaus if candidate.family.support[1] == 1 else ()
         chances = (f"0 < {name} < 1" for name in plateaus)
-        bounds = _with_conventions(bounds, (*model.bounds, *chances), form)
+        own, bounds = len(bounds.limits), _with_conventions(bounds, (*model.bounds, *chances), form)
+        is_kept = np.count_nonzero(bounds.matrix, axis=1) < 2
+        is_kept[:own] = True
+        if (fixed or own) and not is_kept.all():
+            unordered = Bounds(bounds.matrix[is_kept], bounds.limits[is_kept])
     usual = [text for each in MODELS for text in each.bounds if len(names_in(text)) > 1]
 
     derived: dict[str, Node] = {}
@@ -255,6 +268,7 @@ def _informed(
         candidate,
         form=form,
         bounds=bounds,
+        unordered=unordered,
         derived=derived,
         started=started.keys() - fixed.keys(),
         shared={positions[name] for name in concerning(known.share)},

@@ -14,7 +14,7 @@ from srtool.errors import SrtoolError
 from srtool.formula.expression import Softmax, without_guards
 from srtool.formula.formula import Formula
 from srtool.likelihoods import Likelihood
-from srtool.model.bands import row_band
+from srtool.model.bands import is_new_group, row_band
 from srtool.model.estimates import Estimates
 from srtool.model.intervals import check_level, prediction_interval
 from srtool.model.quantiles import distribution_of
@@ -23,17 +23,19 @@ from srtool.model.records import Entry
 OUTSIDE = "outside the training range"
 MISSING = "a cell is missing"
 CENSORED = "no solution: the target is known only by a limit"
+NEW_GROUP = "new group: read off the common curve"
 _ROWS_AT_ONCE = 20_000
 # Only so many curves are followed on the fine grid. Its points are kept where one of them turns or
 # ends, and at this stride between those.
 _FOLLOWED, _STRIDE = 32, 48
 _NO_GROUP = -1e300  # equal gaps must be equal rows, and this is no key of an offset
 
+_PLACES = "on a plateau of", "above", "in a jump of", "below"
 _NOTES = np.array(
     [
         "",
         OUTSIDE,
-        *(f"no solution: {place} the curve" for place in ("above", "in a jump of", "below")),
+        *(f"no solution: {place} the curve" for place in _PLACES),
     ],
     dtype=object,
 )
@@ -68,7 +70,16 @@ def solve(
             found = distribution_of(entry, family, lambda f: f.evaluate(x), sizes)
             return np.array([found.quantile((1 + side * level) / 2) for side in (-1, 1)])
         if estimates is not None:
-            return np.array(row_band(estimates, x, level, sizes))
+            limits = np.array(row_band(estimates, x, level, sizes))
+            if np.isnan(limits).any():  # a chance of 0 or 1 has no scatter
+                mean = formula.evaluate(x, expression)
+                limits = np.where(np.isin(mean, family.support), mean, limits)
+            # The band is continuous, but within half a count of none or of all it holds that.
+            if family.is_whole or family.support[1] == 1:
+                half = np.where(family.is_whole | (sizes > 1), 0.5 / sizes, 0)
+                for edge in filter(np.isfinite, family.support):
+                    limits[np.abs(limits - edge) < half] = edge
+            return limits
         mean = formula.evaluate(x)
         return (
             prediction_interval(entry.spread, level, mean, lambda f: f.evaluate(x), sizes) / sizes
@@ -82,7 +93,11 @@ def solve(
     for start in range(0, len(whole), _ROWS_AT_ONCE):
         part = whole[start : start + _ROWS_AT_ONCE]
         numbers[:, part], notes[part] = solver.solve(np.nan_to_num(x[part], nan=_NO_GROUP), y[part])
-    names = [column.name] if level is None else [column.name, "lower", "upper"]
+    if estimates is not None:
+        is_new = is_new_group(estimates, x) & np.isfinite(y)
+        notes[is_new] = [f"{note}; {NEW_GROUP}".removeprefix("; ") for note in notes[is_new]]
+    limits = [] if level is None else ["lower", "upper"]
+    names = [column.name + "_" * (column.name in (*limits, "note")), *limits]
     return pd.DataFrame({**dict(zip(names, numbers, strict=False)), "note": notes})
 
 
@@ -93,10 +108,10 @@ def solve_notices(notes: Mapping[str, int], rows: int) -> list[str]:
         "several": "Several solutions",
         OUTSIDE: "Outside the training range",
         MISSING: "A cell is missing",
+        NEW_GROUP: "A group that the fit did not have",
     }
     counts = {
-        text: sum(n for note, n in notes.items() if note.startswith(kind))
-        for kind, text in kinds.items()
+        text: sum(n for note, n in notes.items() if kind in note) for kind, text in kinds.items()
     }
     return [
         f"{text}: {count:,} of {rows:,} rows; see the note column."
@@ -139,9 +154,11 @@ class _Solver:
         grid = self._pruned(distinct[:: -(-len(distinct) // _FOLLOWED)])
         curves = self._continued(grid, self._along(self.curve, distinct, grid))
         gaps = curves[which] - y[:, None]
+        # A level stretch is an asymptote that rounding has reached, or else has no one solution.
+        is_level = ((gaps[:, 1:] == 0) & (gaps[:, :-1] == 0)).any(axis=1)
         is_above = gaps > 0
         crosses = (is_above[:, 1:] != is_above[:, :-1]) & np.isfinite(gaps[:, 1:] + gaps[:, :-1])
-        row, cell = np.nonzero(crosses)
+        row, cell = np.nonzero(crosses & ~is_level[:, None])
 
         def gap(places: np.ndarray, rows: np.ndarray) -> np.ndarray:
             return self.curve(self._placed(x[rows], places)) - y[rows]
@@ -165,10 +182,11 @@ class _Solver:
         cases = [
             (counts == 1) & (inside == 1),
             counts == 1,
+            is_level,
             ~is_above.any(axis=1),
             (gaps < 0).any(axis=1),
         ]
-        notes = _NOTES[np.select(cases, range(4), 4)]
+        notes = _NOTES[np.select(cases, range(5), 5)]
         for several in np.flatnonzero(counts > 1):
             own = roots[np.searchsorted(row, several) :][: counts[several]]
             listed = " or ".join(f"{root:.6g}" for root in own[:6]) + " or more" * (len(own) > 6)

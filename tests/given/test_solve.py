@@ -4,7 +4,7 @@ import pytest
 from scipy import stats
 
 from srtool.errors import SrtoolError
-from srtool.model.solve import OUTSIDE
+from srtool.model.solve import NEW_GROUP, OUTSIDE
 
 X = np.linspace(0, 10, 12)
 NOISE = np.random.default_rng(0).normal(size=len(X))
@@ -53,3 +53,29 @@ def test_each_row_is_read_off_its_own_groups_curve(fit_table):
     np.testing.assert_allclose(model.solve(rows, "x")["x"], [1.5, 6])
     with pytest.raises(SrtoolError, match="no numeric input"):
         model.solve(rows, "plate")
+
+
+def test_an_asymptote_is_never_reached(fit_table):
+    model = fit_table(pd.DataFrame({"x": X, "y": 5 * np.exp(-0.3 * X)}), model="exponential")
+    solved = model.solve(pd.DataFrame({"y": [0.0, 5 * np.exp(-6)]}), "x")
+    np.testing.assert_allclose(solved["x"], [np.nan, 20])
+    assert list(solved["note"]) == ["no solution: on a plateau of the curve", OUTSIDE]
+
+
+def test_no_deaths_and_no_survivors_give_one_limit_each(fit_table):
+    table = pd.DataFrame({"dose": [0, 1, 2, 4, 8, 16], "n": 20, "y": [0, 2, 6, 11, 17, 20]})
+    model = fit_table(table, model="log-probit", trials="n")
+    none, every = model.solve(pd.DataFrame({"y": [0, 20], "n": 20}), "dose", 0.95).itertuples()
+    assert np.isnan([none.dose, every.dose]).all()
+    assert (none.lower, every.upper) == (0, np.inf)
+    # At each limit the count is unlikely, though less so once the curve's own error is allowed for.
+    chances = model.predict(pd.DataFrame({"dose": [none.upper, every.lower], "n": 1}))
+    assert all(1e-3 < chance < 0.05 for chance in stats.binom.pmf([0, 20], 20, chances))
+
+
+def test_a_group_without_a_curve_of_its_own_is_noted(fit_table):
+    table = pd.DataFrame({"note": X, "plate": ["a", "b"] * 6, "y": X * np.tile([1, 3], 6)})
+    model = fit_table(table, formula="k*note", by="plate")
+    solved = model.solve(pd.DataFrame({"y": 6.0, "plate": ["a", "c"]}), "note")
+    np.testing.assert_allclose(solved["note_"], [6, 3])
+    assert list(solved["note"]) == ["", NEW_GROUP]
