@@ -43,7 +43,7 @@ from srtool.units import parse_unit
 MOST_GROUPS = 100_000
 _EVOLUTION = "population", "generations", "share_kept", "optimiser", "learning_rate"
 RUNS_OF_ROWS = (
-    "Neighbouring rows are alike in their inputs and errors, so the table is taken as a series."
+    "Neighbouring rows are alike in their inputs and errors, so they are not taken as independent."
 )
 
 

@@ -43,10 +43,11 @@ def plan_trials(options: Options, problem: Problem, found: Found) -> dict[str, T
     found = replace(found, outliers=tuple(outliers.tolist()))
     main = _cross_validation(options, problem, found, find_units(problem, problem.groups))
     others, purpose = {}, "" if problem.groups is None else "new groups: "
-    if (place := record_place(problem, found)) is not None:
+    index = _grouping_input(found.front[found.chosen].formula)
+    place = record_place(problem, found)
+    if place is not None and not (index is not None and _is_stacked(problem, found, index)):
         others[FORECAST] = _forecast(options, problem, found, place)
         purpose = purpose or "filling gaps: "
-    index = _grouping_input(found.front[found.chosen].formula)
     if index is not None and problem.groups is None and options.searches and options.by is None:
         units = find_units(problem, problem.x[:, index], f"groups by {problem.columns[index].name}")
         others[NEW_GROUPS] = _cross_validation(options, problem, found, units)
@@ -60,6 +61,17 @@ def _grouping_input(formula: Formula) -> int | None:
         return max(formula.offsets, key=lambda offset: float(np.std(offset.values))).index
     tables = (node for node in walk(formula.expression) if isinstance(node, ByLevel))
     return next((table.index for table in tables if len(table.values) > FEW_VALUES), None)
+
+
+def _is_stacked(problem: Problem, found: Found, index: int) -> bool:
+    """Whether the rows only list groups one after another, by names that imply no order.
+
+    The last rows are then no future, but new groups.
+    """
+    cells = problem.x[:, index]
+    is_named = problem.columns[index].kind == "category" or index in found.labels
+    is_in_runs = len(np.flatnonzero(np.diff(cells))) < len(np.unique(cells))
+    return record_order(problem, found) is None and is_named and is_in_runs
 
 
 def _cross_validation(options: Options, problem: Problem, found: Found, units: Units) -> Trial:
