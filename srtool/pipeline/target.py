@@ -80,6 +80,8 @@ def _read(rows: pd.DataFrame, name: str, options: Options, has_sigma: bool) -> T
     is_open = asked == "auto" and not (options.is_typed or options.spread)
     is_pair = is_open and not has_sigma and cells.nunique() == 2
     if is_labelled or is_pair or asked in ("binary", "classes"):
+        if has_sigma:
+            raise SrtoolError("a target with classes takes no error bars")
         return _classes(rows, name, options)
     y = cells.to_numpy(dtype=float)
     return Target(y, NORMAL if asked == "auto" else _suitable(asked, y, repr(name)), is_open)

@@ -113,3 +113,13 @@ def test_more_useless_inputs_than_rows_leave_the_classes_at_their_shares():
     x, codes = rng.normal(size=(1090, 120)), rng.integers(3, size=1090)
     chances = without_searches(problem_of(x[:90], codes[:90]), 3).evaluate(x[90:])
     assert -np.log(chances[np.arange(1000), codes[90:]]).mean() < np.log(3) + 0.04
+
+
+@pytest.mark.parametrize("classes", [2, 3])
+def test_a_column_of_groups_enters_no_score(classes):
+    rng = np.random.default_rng(0)
+    x = np.column_stack([rng.normal(size=200), np.arange(200) % 5])
+    problem = problem_of(x, drawn(np.outer(x.sum(axis=1) - 2, np.arange(classes)), rng))
+    subject = Column("subject", "category", levels=tuple("abcde"), is_group=True)
+    problem = replace(problem, columns=(problem.columns[0], subject))
+    assert list(fit_jointly(problem, classes, [], None).front[-1].inputs) == [0]

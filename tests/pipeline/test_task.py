@@ -118,3 +118,10 @@ def test_a_given_unit_is_taken_literally_and_binds_your_own_formula():
     assert (task.problem.columns[0].unit, task.problem.unit) == ("s", "coulomb")
     with pytest.raises(SrtoolError, match="units do not agree"):
         task_of("count", units=units, formula="a*(x + x**2)")
+
+
+@pytest.mark.parametrize(("y", "family"), [(["no", "yes"], "auto"), ([0, 1], "binary")])
+def test_classes_take_no_error_bars(y, family):
+    table = TABLE[["x"]].assign(y=y * 6, error=0.1)
+    with pytest.raises(SrtoolError, match="classes takes no error bars"):
+        prepare_task(table, Roles("y", sigma="error"), checked_options(family=family))

@@ -6,6 +6,13 @@ fit finishes a search for two classes.
 """
 
 from srtool.pipeline.classes.given import extended_scores, grouped_scores
-from srtool.pipeline.classes.run import brier_skill, find_classes, with_weak_inputs
+from srtool.pipeline.classes.run import brier_skill, find_classes, skill_of, with_weak_inputs
 
-__all__ = ["brier_skill", "extended_scores", "find_classes", "grouped_scores", "with_weak_inputs"]
+__all__ = [
+    "brier_skill",
+    "extended_scores",
+    "find_classes",
+    "grouped_scores",
+    "skill_of",
+    "with_weak_inputs",
+]

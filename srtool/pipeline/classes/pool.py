@@ -115,6 +115,8 @@ def gather(problem: Problem, searched: Sequence[Formula], shares: np.ndarray, mo
 def _plain_inputs(problem: Problem) -> Iterator[Node]:
     """Each held within its range, since nothing shows that a score goes on rising beyond it."""
     for index, (column, values) in enumerate(zip(problem.columns, problem.x.T, strict=True)):
+        if column.is_group:
+            continue
         if column.kind == "category":
             shares = np.bincount(values.astype(int), problem.weights) / len(values)
             yield from (Level(index, int(c), float(shares[c])) for c in np.flatnonzero(shares))

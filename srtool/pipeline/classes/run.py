@@ -127,8 +127,11 @@ def _chances(formula: Formula, x: np.ndarray) -> np.ndarray:
 
 
 def brier_skill(formula: Formula, problem: Problem) -> float:
-    """R², with the classes' indicators as the target."""
-    chances, weights = _chances(formula, problem.x), problem.weights
-    shares = np.eye(chances.shape[1])[problem.y.astype(int)]
-    total = weights @ (shares - np.average(shares, axis=0, weights=weights)) ** 2
-    return float(1 - (weights @ (shares - chances) ** 2).sum() / (total.sum() or 1.0))
+    return skill_of(_chances(formula, problem.x), problem)
+
+
+def skill_of(chances: np.ndarray, problem: Problem) -> float:
+    """R², with the classes' indicators as the target. `chances` are rows by classes."""
+    truth, weights = problem.y[:, None] == np.arange(chances.shape[1]), problem.weights
+    total = (weights @ (truth - np.average(truth, 0, weights)) ** 2).sum()
+    return float(1 - (weights @ (truth - chances) ** 2).sum() / total) if total else 0.0

@@ -7,8 +7,9 @@ import numpy as np
 
 from srtool.fitting.problem import Problem
 from srtool.formula.formula import Formula
-from srtool.likelihoods import Likelihood, Prediction, r_squared
+from srtool.likelihoods import Likelihood, Prediction
 from srtool.model.records import EXPLAINED
+from srtool.pipeline.classes import skill_of
 
 R2 = "R²"
 
@@ -64,13 +65,7 @@ class Scorer:
         return found
 
     def _r2(self, means: np.ndarray) -> float:
-        """For several classes it is over all their indicators, which makes it the Brier skill."""
-        y, weights = self.pooled.y, self.weights
-        if means.ndim == 1:
-            return r_squared(y, means, weights)
-        truth = y[:, None] == np.arange(means.shape[1])
-        total = (weights @ (truth - np.average(truth, 0, weights)) ** 2).sum()
-        return float(1 - (weights @ (truth - means) ** 2).sum() / total) if total else 0.0
+        return self.pooled.r_squared(means) if means.ndim == 1 else skill_of(means, self.pooled)
 
 
 def pooled_values(predictions: Sequence[Prediction]) -> np.ndarray:
