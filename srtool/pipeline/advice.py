@@ -11,7 +11,6 @@ from srtool.formula.expression import Input, inputs_of
 from srtool.formula.formula import Formula
 from srtool.likelihoods import r_squared
 from srtool.model.model import Model
-from srtool.pipeline.validation.folds import at_most
 
 NEARLY_EVERYTHING = 0.98
 MOST_ROWS, MOST_INPUTS = 2000, 12
@@ -26,7 +25,7 @@ def dominant_inputs(model: Model, problem: Problem) -> tuple[list[str], float] |
         return None
     if not model.family.estimates_target:
         return None
-    rows = problem.take(at_most(np.arange(len(problem.y)), MOST_ROWS, np.random.default_rng(0)))
+    rows = problem.sample(MOST_ROWS)
     prediction = model.formula.evaluate(rows.x)
     is_tame = np.abs(rows.y - prediction) <= np.ptp(prediction)
     if not model.formula.inputs or not is_tame.any():

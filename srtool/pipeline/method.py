@@ -49,12 +49,15 @@ class Method:
     classes: int = 0
     warm: tuple[Formula, ...] = ()
     defined: tuple[Definition, ...] = ()
+    has_denominator: bool = False
     law_attempts: int | None = None
 
     @classmethod
     def of(cls, task: Task, backend: Backend, control: Control) -> "Method":
         parts = task.options, task.constraints, task.given, backend, control
-        return cls(*parts, task.target.is_open, len(task.target.classes), task.warm, task.defined)
+        target, has_denominator = task.target, task.target.denominator is not None
+        kind = target.is_open, len(target.classes)
+        return cls(*parts, *kind, task.warm, task.defined, has_denominator)
 
     @property
     def plain(self) -> "Method":
@@ -167,16 +170,18 @@ class Method:
         def search_rows(rows: Problem) -> Found:
             return find_formulas(with_own_ranges(rows), settings, self.backend, control)
 
+        def if_allowed(amended: Found, before: Found) -> Found:
+            """The steps after the search know nothing of the constraints."""
+            formula = amended.front[amended.chosen].formula
+            return before if unmet(formula, self.constraints, problem.columns) else amended
+
         found = around_gaps(search_rows, problem, options.max_terms)
-        shared = with_offsets(found, problem)
+        shared = if_allowed(with_offsets(found, problem), found)
         if found.family.has_events:
-            found, joint = shared, with_weak_effects(shared, problem, options.max_terms)
-        elif found.family.has_classes and len(found.family.parameters) == 1 and shared is found:
-            joint = with_weak_inputs(found, problem, options.max_terms)
-        else:
-            return shared
-        formula = joint.front[joint.chosen].formula
-        return found if unmet(formula, self.constraints, problem.columns) else joint
+            return if_allowed(with_weak_effects(shared, problem, options.max_terms), shared)
+        if found.family.has_classes and len(found.family.parameters) == 1 and shared is found:
+            return if_allowed(with_weak_inputs(found, problem, options.max_terms), found)
+        return shared
 
     def _search_each(
         self, problems: Sequence[Problem], settings: Settings, control: Control

@@ -28,10 +28,10 @@ def widened(
     as a random walk's does.
     """
     terms: list[Node] = []
-    for index in sorted({*formula.inputs, *([] if order is None else [order])}):
+    for index in sorted({*formula.term_inputs, *([] if order is None else [order])}):
         column, values = problem.columns[index], problem.x[:, index]
-        is_followed = index in formula.inputs
-        if column.kind in ("category", "time_of_day") or column.is_group or not np.ptp(values):
+        is_followed = index in formula.term_inputs
+        if column.kind in ("category", "time_of_day") or not np.ptp(values):
             continue
         distance = _distance(index, float(values.min()), float(values.max()))
         if index != order:

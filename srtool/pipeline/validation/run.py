@@ -74,7 +74,8 @@ def validate(
             own[MAIN] = replace(own[MAIN], clinical=clinical)
         if problem.groups is not None:
             own[NEW_GROUPS] = own[MAIN]
-        spread = None if entry.centiles else _spread(position, main, results.get(FORECAST))
+        forecast = results.get(FORECAST)
+        spread = None if entry.centiles else _spread(method, position, main, forecast)
         front.append(replace(entry, **own, validation_r2=own[MAIN].r2, spread=spread))
     return replace(found, front=tuple(front), chosen=chosen)
 
@@ -123,7 +124,7 @@ def _scores(trial: Trial, result: Result, baselines: Baselines, optimism: float)
     return [replace(a, without_wild=b) for a, b in zip(every, others, strict=True)]
 
 
-def _spread(position: int, main: Result, forecast: Result | None) -> Spread | None:
+def _spread(method: Method, position: int, main: Result, forecast: Result | None) -> Spread | None:
     if isinstance(main, str):
         return None
     problem, found, scorer = main.trial.problem, main.trial.found, main.scorer
@@ -135,7 +136,8 @@ def _spread(position: int, main: Result, forecast: Result | None) -> Spread | No
     place, order = record_place(problem, found), record_order(problem, found)
     sequence = main.units if place is None or problem.groups is not None else place[scorer.rows]
     in_sequence = np.argsort(sequence, kind="stable")
-    spread = fit_spread(formula, scorer.pooled.take(in_sequence), predicted[in_sequence])
+    held = scorer.pooled.take(in_sequence)
+    spread = fit_spread(formula, held, predicted[in_sequence], method.has_denominator)
     growth = 0.0
     if order is not None and isinstance(forecast, HeldOut):
         ahead = pooled_values(forecast.predictions[position])

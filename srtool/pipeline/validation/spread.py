@@ -43,10 +43,15 @@ PILE = 0.05
 RISK_RANKS, MOST_SHIFTS = 999, 32
 
 
-def fit_spread(formula: Formula, held: Problem, predicted: np.ndarray) -> Spread:
-    """`held` are the held-out rows, with neighbours in time or members of a group adjacent."""
+def fit_spread(
+    formula: Formula, held: Problem, predicted: np.ndarray, has_denominator: bool = False
+) -> Spread:
+    """`held` are the held-out rows, with neighbours in time or members of a group adjacent.
+
+    New rows have no error bars. They tell their precision only if the model `has_denominator`.
+    """
     family = held.family.with_link("identity")
-    per_denominator = held.sigma is not None and family.is_tallied(held.outcome)
+    per_denominator = has_denominator and family.is_tallied(held.outcome)
     errors = evened_errors(held, predicted, per_denominator)
     scale = _fit_scale(formula, held, np.abs(errors))
     signed = family.even_scale != "identity" and len(errors) >= ROWS_FOR_TWO_TAILS

@@ -12,9 +12,10 @@ import numpy as np
 from srtool.errors import SrtoolError
 from srtool.fitting.problem import Problem
 from srtool.fitting.refit import refit_to
-from srtool.formula.expression import Node, Number, Offset, rewrite
+from srtool.formula.expression import Number, without_offsets
 from srtool.formula.formula import Formula
 from srtool.likelihoods import Prediction
+from srtool.pipeline.given import FoundGiven
 from srtool.pipeline.method import Method
 from srtool.pipeline.validation.folds import Fold, Units, at_most
 from srtool.pipeline.validation.measures import Fitted
@@ -59,6 +60,8 @@ class Trial:
         except SrtoolError as error:
             return f"with rows held out, {error}"
         others = [(entry.formula, entry.family or again.family) for entry in again.front]
+        if isinstance(self.found, FoundGiven):
+            return [others[again.chosen]]
         train = self.problem.take(self.sample(fold))
         if others[0][0].evaluate(train.x[:1]).ndim == 1:
             # A front may begin with a law, which would be no stand-in for a constant.
@@ -88,11 +91,10 @@ class Trial:
 def _deviances(models: Sequence[Fitted], rows: Problem) -> np.ndarray:
     """Of each, and of each without its offsets, which can make up for whatever it lacks."""
     losses = [
-        [family.losses(rows.outcome, f.evaluate(rows.x, node)) for node in (f.expression, _bare(f))]
+        [
+            family.losses(rows.outcome, f.evaluate(rows.x, node))
+            for node in (f.expression, without_offsets(f.expression))
+        ]
         for f, family in models
     ]
     return np.array(losses) @ rows.weights
-
-
-def _bare(formula: Formula) -> Node:
-    return rewrite(formula.expression, lambda n: Number(0.0) if isinstance(n, Offset) else n)

@@ -142,3 +142,31 @@ def test_intervals_widen_beyond_an_input_s_range_and_are_nested():
     widths = np.array([np.ptp(regressor.predict_interval(x, p), axis=0) for p in (0.5, 0.9, 0.95)])
     assert (np.diff(widths, axis=0) > 0).all()
     np.testing.assert_allclose(widths[1] / widths[1, 0], np.sqrt([1, 1, 2, 2, 10]), rtol=0.03)
+
+
+def test_shares_of_many_trials_get_limits_that_are_shares():
+    rng = np.random.default_rng(0)
+    x = pd.DataFrame({"x": rng.uniform(0, 4, 3000), "n": rng.integers(20, 60, 3000)})
+    y = rng.binomial(x["n"], 1 / (1 + np.exp(2 - x["x"]))) / x["n"]
+    regressor = SymbolicRegressor(formula="a + b*x", trials="n", validate=True)
+    lower, upper = regressor.fit(x[:500], y[:500]).predict_interval(x, 0.9)
+    assert np.mean((lower <= y) & (y <= upper)) == pytest.approx(0.9, abs=0.03)
+
+
+def test_the_size_of_a_count_s_error_bars_changes_no_limit():
+    rng = np.random.default_rng(0)
+    x = rng.uniform(0, 5, (150, 1))
+    y = rng.poisson(np.exp(1 + 0.4 * x[:, 0]))
+    regressor = SymbolicRegressor(formula="exp(a + b*x0)", family="count", validate=True)
+    limits = [regressor.fit(x, y, sigma=np.full(150, s)).predict_interval(x) for s in (0.5, 3)]
+    np.testing.assert_allclose(*limits)
+
+
+def test_a_new_group_s_number_changes_no_limit():
+    rng = np.random.default_rng(1)
+    x = pd.DataFrame({"plot": rng.permutation(150) % 30, "x": rng.uniform(0, 5, 150)})
+    y = x["x"] + rng.normal(0, 2, 30)[x["plot"]] + rng.normal(0, 0.3, 150)
+    regressor = SymbolicRegressor(effort="quick", max_terms=1, validate=True).fit(x, y)
+    lower, upper = regressor.predict_interval(pd.DataFrame({"plot": [3, 30, 500], "x": 2.0}))
+    known, near, far = upper - lower
+    assert known < near / 2 and far == pytest.approx(near)

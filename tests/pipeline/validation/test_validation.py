@@ -9,7 +9,7 @@ from srtool.fitting.cpu import CpuBackend
 from srtool.pipeline.engine import Engine
 from srtool.pipeline.fit import Watcher, fit_model
 from srtool.pipeline.options import checked_options
-from srtool.pipeline.task import Roles, prepare_task
+from srtool.pipeline.task import RUNS_OF_ROWS, Roles, prepare_task
 
 pytestmark = pytest.mark.filterwarnings("ignore::srtool.SrtoolWarning")
 
@@ -19,13 +19,23 @@ def validated(x, y, groups=None, **options):
     return regressor.fit(x, y, groups=groups).model_
 
 
-def test_the_score_of_a_line_is_leave_one_out_least_squares():
-    x, y = np.arange(8.0), np.array([0.3, 0.9, 2.4, 2.8, 4.5, 4.6, 6.1, 7.3])
+@pytest.mark.parametrize("slope", [1, 0])
+def test_the_score_of_a_line_is_leave_one_out_least_squares(slope):
+    x = np.arange(8.0)
+    y = slope * x + np.array([0.3, -0.1, 0.4, -0.2, 0.5, -0.4, 0.1, 0.3])
     held_out = [np.polyval(np.polyfit(np.delete(x, i), np.delete(y, i), 1), x[i]) for i in range(8)]
     expected = 1 - np.mean((y - held_out) ** 2) / y.var()
     scores = validated(x[:, None], y, formula="a + b*x0").validation
     assert scores.r2 == pytest.approx(expected)
     assert scores.baselines["linear regression"] == pytest.approx(expected)
+
+
+def test_a_rival_that_is_worse_than_a_constant_scores_so():
+    rng = np.random.default_rng(0)
+    x = rng.uniform(0, 5, (100, 1))
+    model = validated(x, 10 - x[:, 0] + rng.normal(size=100), formula=["a + b*x0", "a*x0"])
+    rival = model.estimates.comparison[1]
+    assert rival.validation_r2 == pytest.approx(rival.train_r2, rel=0.05) and rival.train_r2 < -3
 
 
 def test_noise_earns_no_score_even_when_every_row_is_there_twice():
@@ -77,6 +87,17 @@ def test_a_series_gets_a_forecast_and_baselines_that_know_the_calendar():
     assert model.forecast.rows == 96
     for scores in (model.validation, model.forecast):
         assert min(scores.r2, *scores.baselines.values()) > 0.95
+
+
+@pytest.mark.parametrize("is_stacked", [True, False])
+def test_subjects_that_follow_one_another_get_no_forecast(is_stacked):
+    rng = np.random.default_rng(1)
+    x, drift = rng.normal(size=(2, 240)).cumsum(axis=1) / 4
+    subject = np.arange(240) // 12 % (20 if is_stacked else 15)
+    table = pd.DataFrame({"subject": [f"s{k}" for k in subject], "x": x})
+    model = validated(table, x + drift + rng.normal(size=20)[subject], max_terms=1)
+    assert RUNS_OF_ROWS in model.notices and model.new_groups.r2 < model.validation.r2
+    assert (model.forecast is None) == is_stacked
 
 
 def test_the_number_of_jobs_changes_nothing_and_each_size_is_scored():
