@@ -2,10 +2,11 @@
 
 import math
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from srtool.columns import Column
 from srtool.errors import SrtoolError
+from srtool.formula.formula import Formula
 from srtool.pipeline.options import Options
 from srtool.search.settings import Constraints
 
@@ -21,28 +22,29 @@ def split_period(text: str) -> tuple[str | None, str]:
 def build_constraints(options: Options, columns: Sequence[Column]) -> Constraints:
     """The options' names must be spelled as the columns' are."""
     positions = {column.name: index for index, column in enumerate(columns)}
-    if both := [name for name in options.increasing if name in options.decreasing]:
-        raise SrtoolError(f"the target cannot both increase and decrease with {both[0]!r}")
-    for name in options.increasing + options.decreasing:
-        if columns[positions[name]].kind == "category":
-            raise SrtoolError(f"column {name!r} holds categories, which have no order")
     periods = tuple(dict.fromkeys(_period(text, columns) for text in options.periods))
     if periods and "sin" not in options.functions:
         raise SrtoolError("a period needs sin among the functions")
-    admits = None
-    if options.increasing or options.decreasing:
-        from srtool.formula.bounds.monotone import monotone_check
-
-        admits = monotone_check(
-            columns,
-            [positions[name] for name in options.increasing],
-            [positions[name] for name in options.decreasing],
-        )
+    rising = [positions[name] for name in options.increasing]
+    falling = [positions[name] for name in options.decreasing]
+    admits = _is_monotone(columns, rising, falling) if rising or falling else None
     # A formula shows the column of groups only if some constant differs between them.
     exposure = None if options.effect == options.by else options.effect
     kept = dict.fromkeys([*options.require, *filter(None, [exposure])])
     required = tuple(positions[name] for name in kept)
     return Constraints(options.functions, required, periods, admits, options.strict_units)
+
+
+def _is_monotone(
+    columns: Sequence[Column], rising: list[int], falling: list[int]
+) -> Callable[[Formula], bool]:
+    """A timestamp's weekday and day of the month are columns of their own, but go round with it."""
+    from srtool.formula.bounds.monotone import monotone_check
+
+    is_proved = monotone_check(columns, rising, falling)
+    times = {columns[index].name for index in rising + falling if columns[index].kind == "time"}
+    calendar = {i for i, column in enumerate(columns) if column.derived and column.reads in times}
+    return lambda formula: calendar.isdisjoint(formula.inputs) and is_proved(formula)
 
 
 def _period(text: str, columns: Sequence[Column]) -> tuple[int, float]:

@@ -21,6 +21,7 @@ from srtool.model.classes import Label
 from srtool.model.records import Entry, Step
 from srtool.pipeline.classes import brier_skill, extended_scores, grouped_scores
 from srtool.pipeline.declaration import BadOptionError
+from srtool.pipeline.gaps import around_gaps
 from srtool.pipeline.options import Options
 from srtool.search import unmet, with_guards
 from srtool.search.settings import Control, Found, Settings
@@ -132,7 +133,8 @@ def find_given(
     if extend and search_classes:
         return extended_scores(fits[0].formula, problem, search_classes)
     if extend and np.ptp(problem.y) > 0:
-        return search(problem, replace(settings, base=fits[0].formula))
+        extending = partial(search, own=replace(settings, base=fits[0].formula))
+        return around_gaps(extending, problem, settings.max_terms)
     formula, r2 = (
         with_guards(fits[0].formula, problem, trusted=not plan.has_holes),
         train_r2(fits[0], problem),

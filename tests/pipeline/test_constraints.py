@@ -86,3 +86,34 @@ def test_extending_a_formula_adds_what_it_misses(wavy):
     (slope,) = (c for c in model.formula.constants if c.name == "slope")
     assert slope.value == pytest.approx(1, abs=0.02) and 0 < slope.standard_error < 0.02
     assert model.periods == pytest.approx([np.pi], abs=0.02)
+
+
+def test_offsets_do_not_undo_a_rise():
+    rng = np.random.default_rng(0)
+    dose = rng.integers(1, 21, 200)
+    y = 0.3 * dose + rng.normal(size=21)[dose] + rng.normal(0, 0.3, 200)
+    regressor = fit(pd.DataFrame({"dose": dose}), y, increasing="dose", max_terms=1)
+    steps = np.diff(regressor.predict(pd.DataFrame({"dose": np.arange(1, 21)})))
+    assert steps.min() >= 0 and steps.mean() == pytest.approx(0.3, abs=0.1)
+
+
+@pytest.mark.parametrize(("direction", "sign"), [("increasing", 1), ("decreasing", -1)])
+def test_weekdays_do_not_undo_a_trend(direction, sign):
+    days = pd.date_range("2020-01-01", periods=200, freq="D")
+    y = (
+        0.02 * np.arange(200)
+        + 2 * (days.day_of_week >= 5)
+        + np.random.default_rng(0).normal(size=200)
+    )
+    x = pd.DataFrame({"t": days})
+    steps = sign * np.diff(fit(x, sign * y, **{direction: "t"}).predict(x))
+    assert steps.min() >= 0 and steps.mean() == pytest.approx(0.02, abs=0.005)
+
+
+@pytest.mark.parametrize("formula", ["a*z", "a*z + b*missing(x)"])
+def test_gaps_do_not_bend_what_extends_a_formula(formula):
+    rng = np.random.default_rng(2)
+    x = pd.DataFrame({"x": rng.uniform(0, 5, 200), "z": rng.uniform(1, 3, 200)})
+    y = 2 * x["x"] + x["z"] + rng.normal(0, 0.01, 200)
+    regressor = fit(x.assign(x=x["x"].mask(x.index < 30)), y, formula=formula, extend=True)
+    np.testing.assert_allclose(regressor.predict(x[30:]), (2 * x["x"] + x["z"])[30:], atol=0.01)
