@@ -37,6 +37,7 @@ class Scripted:
     reruns: list = field(default_factory=list)
     options = checked_options()
     chooses_family: bool = False
+    has_denominator = False
     control = Control()
 
     def rerun(self, problem):
