@@ -259,6 +259,33 @@ def test_a_censored_input_counts_as_its_limit(run, tmp_path):
     assert run(model, rows, tmp_path).tolist() == model.predict(rows).tolist() == [1, 18, 6, 14]
 
 
+@pytest.mark.parametrize("run", [run_python, run_javascript, run_excel])
+def test_cells_that_are_all_text_are_read_as_predict_reads_their_file(run, tmp_path):
+    site = Column("site", "category", levels=("a", "(missing)"), fill=1.0)
+    time = Column("t", "time", origin="2020-01-01T00:00:00", typical=48.0)
+    model = model_of('x + 100*[site == "(missing)"] + 1000*t', Column("x", typical=7.0), site, time)
+    model = replace(model, reading={"missing": ["refused"]})
+    rows = pd.DataFrame({"x": ["3.5", "", "NA", "n.d.", "2"], "site": [*"aaaa", "refused"]})
+    rows["t"] = ["2020-01-02"] * 3 + ["", "NA"]
+    assert run(model, rows, tmp_path).tolist() == [24003.5, 24007, 24007, 48007, 48102]
+
+
+@pytest.mark.parametrize("run", [run_python, run_javascript])
+def test_code_takes_no_unreadable_cell_for_a_gap(run, tmp_path):
+    time = Column("t", "time", origin="2020-01-01T00:00:00", typical=48.0)
+    model = model_of("x + t", Column("x", typical=7.0), time)
+    assert run(model, pd.DataFrame({"x": ["TRUE"], "t": ["2020-01-02"]}), tmp_path) == 25
+    for x, t in (("1,5", "2020-01-02"), ("1", "02/01/2020")):
+        with pytest.raises((ValueError, subprocess.CalledProcessError)):
+            run(model, pd.DataFrame({"x": [x], "t": [t]}), tmp_path)
+
+
+def test_a_stamp_that_a_sheet_cannot_read_is_no_gap():
+    model = model_of("t", Column("t", "time", origin="2020-01-01T00:00:00", typical=48.0))
+    rows = pd.DataFrame({"t": ["2020-01-02T00:00+01:00", "NA", None]})
+    np.testing.assert_array_equal(run_excel(model, rows, None), [np.nan, 48, 48])
+
+
 def test_a_sheet_may_hold_the_time_of_day_beside_the_date():
     model = model_of("date", Column("date", "time", origin="2020-01-01T00:00:00"))
     model = replace(model, reading={"clocks": {"date": "time"}})

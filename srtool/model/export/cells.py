@@ -19,12 +19,20 @@ def erf(values: Any) -> numpy.ndarray:
     return numpy.vectorize(math.erf, otypes=[float])(values)
 
 
+def has_digits(cell: Any) -> bool:
+    """A cell without any is a gap. One that has some but cannot be read is an error."""
+    return any(map(str.isdigit, str(cell)))
+
+
+def number(cell: Any) -> float:
+    text = str(cell).strip().lstrip("<>=\u2264\u2265 ").lower()  # <0.05 counts as its limit
+    return float(text) if has_digits(text) else {"false": 0.0, "true": 1.0}.get(text, numpy.nan)
+
+
 def numbers(cells: Any, gaps: Sequence[float] = ()) -> numpy.ndarray:
     cells = numpy.atleast_1d(cells)
-    if cells.dtype == object:
-        cells = numpy.array([numpy.nan if is_missing(cell) else cell for cell in cells])
-    if cells.dtype.kind == "U":  # <0.05 counts as its limit
-        cells = numpy.char.lstrip(cells, "<>=\u2264\u2265 ")
+    if cells.dtype.kind in "OU":
+        cells = numpy.array([number(cell) for cell in cells])
     cells = cells.astype(float)
     return numpy.where(numpy.isfinite(cells) & ~numpy.isin(cells, gaps), cells, numpy.nan)
 
@@ -61,8 +69,8 @@ def hours(cells: Any, origin: str) -> numpy.ndarray:
         return (cells - numpy.datetime64(clock_start)) / numpy.timedelta64(1, "h")
     found = numpy.full(len(cells), numpy.nan)
     for row, cell in enumerate(cells):
-        if not is_missing(cell):
-            stamp = datetime.fromisoformat(str(cell))
+        if has_digits(cell):
+            stamp = datetime.fromisoformat(str(cell).strip())
             zoned = stamp.tzinfo and start.tzinfo
             since = stamp - start if zoned else stamp.replace(tzinfo=None) - clock_start
             found[row] = since.total_seconds() / 3600

@@ -83,7 +83,7 @@ def cell_formula(model: Model) -> str:
     printer = _ExcelPrinter(subject, cells)
     # An empty cell would count as 0, or be passed over by MAX and MIN.
     needed = (cell for cell in cells.values() if cell.column.name in subject.required)
-    filled = ",".join(cell.is_filled for cell in needed if cell.column.fill is None)
+    filled = ",".join(filter(None, (cell.demand for cell in needed)))
 
     working = {}
     for index, cell in cells.items():

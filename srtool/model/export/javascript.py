@@ -23,8 +23,10 @@ from srtool.model.model import Model
 HELPERS = {
     "number": """\
 function number(cell, gaps = []) {
-  const bare = typeof cell === "string" ? cell.replace(/^[<>=\\u2264\\u2265 ]+/, "") : cell;
-  const value = bare === null || String(bare).trim() === "" ? NaN : Number(bare);
+  const text = String(cell).trim().replace(/^[<>=\\u2264\\u2265 ]+/, "").toLowerCase();
+  if (!/\\d/.test(text)) return text === "true" ? 1 : text === "false" ? 0 : NaN;
+  const value = Number(text);
+  if (Number.isNaN(value)) throw new Error(`not a plain number: ${cell}`);
   return Number.isFinite(value) && !gaps.includes(value) ? value : NaN;
 }""",
     "code": rf"""function code(cell, levels, others) {{
@@ -40,16 +42,18 @@ function number(cell, gaps = []) {
   return alike.length === 1 ? levels.indexOf(alike[0]) : -1;
 }}""",
     "hours": r"""function hours(cell, origin) {
+  if (!/\d/.test(String(cell))) return NaN;
   // A stamp without an offset is read on the same clock as the other side.
   const read = (text) => {
     const [, day, time = "00:00", offset] =
-      /^(\d{4}-\d\d-\d\d)(?:[T ]([\d:.]+) ?(Z|[-+]\d\d:?\d\d)?)?$/.exec(text) ?? [];
+      /^([-+]?\d{4,}-\d\d-\d\d)(?:[T ]([\d:.]+) ?(Z|[-+]\d\d:?\d\d)?)?$/.exec(text) ?? [];
     return [Date.parse(`${day}T${time}Z`), offset && Date.parse(`${day}T${time}${offset}`)];
   };
   const [clock, instant] =
     cell instanceof Date
       ? [cell - cell.getTimezoneOffset() * 60000, cell.getTime()]
       : read(String(cell).trim());
+  if (Number.isNaN(clock)) throw new Error(`not an ISO timestamp: ${cell}`);
   const [clockStart, start] = read(origin);
   const zoned = instant !== undefined && start !== undefined;
   return (zoned ? instant - start : clock - clockStart) / 3600000;
@@ -121,7 +125,7 @@ def javascript_encoder(columns: Sequence[Column], needed: Iterable[int]) -> str:
     needed = list(needed)
     printer = _JavaScriptPrinter(Formula(Number(0.0)), _elements(columns))
     derived = {index: columns[index] for index in needed if columns[index].derived}
-    statements = _encodings(printer, read_columns(columns, needed), derived)
+    statements = _encodings(printer, read_columns(columns, needed), derived, {})
     body = [f"const x = Array({len(columns)}).fill(NaN)", *statements, "return x"]
     return _in_script("\n".join(["(row) => {", *(f"  {s};" for s in body), *_helpers(body), "}"]))
 
@@ -132,7 +136,7 @@ def javascript_module(model: Model) -> str:
     printer = _JavaScriptPrinter(subject.formula, variables)
     body = [
         f"let {', '.join([*variables.values(), *results])}",
-        *_encodings(printer, subject.read, subject.derived),
+        *_encodings(printer, subject.read, subject.derived, model.reading),
         *assignments(subject, printer),
         f"return {printer.result(results, subject.formula.term_inputs)}",
     ]
@@ -155,14 +159,17 @@ def _elements(columns: Sequence[Column]) -> dict[int, str]:
 
 
 def _encodings(
-    printer: CodePrinter, read: Mapping[int, Column], derived: Mapping[int, Column]
+    printer: CodePrinter,
+    read: Mapping[int, Column],
+    derived: Mapping[int, Column],
+    reading: Mapping[str, Any],
 ) -> list[str]:
-    steps = [(index, _encoding(column)) for index, column in read.items()]
+    steps = [(index, _encoding(column, reading)) for index, column in read.items()]
     steps += derivations(printer, read, derived)
     return [f"{printer.variables[index]} = {value}" for index, value in steps]
 
 
-def _encoding(column: Column) -> str:
+def _encoding(column: Column, reading: Mapping[str, Any]) -> str:
     def call(helper: str, *arguments: Any) -> str:
         cell = f"row[{json.dumps(column.name)}]"
         return f"{helper}({', '.join([cell, *map(json.dumps, arguments)])})"
@@ -170,7 +177,7 @@ def _encoding(column: Column) -> str:
     if column.kind == "number":
         return call("number", column.codes) if column.codes else call("number")
     if column.kind == "category":
-        return call("code", column.levels, other_spellings(column))
+        return call("code", column.levels, other_spellings(column, reading))
     return call("hours", column.origin)
 
 

@@ -57,7 +57,7 @@ def python_module(model: Model) -> str:
     printer = PythonPrinter(subject.formula, variables)
     body = [f"# {target_note(model)}"]
     for index, column in subject.read.items():
-        encoding = _encoding(column, column.name in subject.required)
+        encoding = _encoding(column, column.name in subject.required, model)
         body += [f"# {column_note(column, codes=False)}", f"{variables[index]} = {encoding}"]
     inputs = ", ".join(variables[index] for index in subject.read)
     if len(subject.read) > 1:
@@ -83,12 +83,13 @@ def python_module(model: Model) -> str:
     return "\n\n".join([predict, *_helpers(predict).values()])
 
 
-def _encoding(column: Column, is_required: bool) -> str:
+def _encoding(column: Column, is_required: bool, model: Model) -> str:
     source = f"columns[{column.name!r}]" if is_required else f"columns.get({column.name!r})"
     if column.kind == "number":
         return f"numbers({source}, {list(column.codes)})" if column.codes else f"numbers({source})"
     if column.kind == "category":
-        return f"codes({source}, {list(column.levels)!r}, {other_spellings(column)!r})"
+        others = other_spellings(column, model.reading)
+        return f"codes({source}, {list(column.levels)!r}, {others!r})"
     return f"hours({source}, {column.origin!r})"
 
 

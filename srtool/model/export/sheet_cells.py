@@ -45,25 +45,33 @@ class Cell:
         if self.column.kind == "category":
             return f"NOT({self._is_blank})"
         is_number = f"ISNUMBER({self._number})"
-        if self._may_be_logical:
-            is_number = f"OR({is_number},ISLOGICAL({self.place}))"
         if not self.column.codes:
             return is_number
         others = ",".join(f"{self._number}<>{literal(code)}" for code in self.column.codes)
         return f"IF({is_number},AND({others}),FALSE)"
 
     @property
+    def demand(self) -> str | None:
+        """What must hold for a result. A stamp that the sheet left as text is no gap to fill."""
+        if self.column.fill is None:
+            return self.is_filled
+        if self.column.origin is None:
+            return None
+        is_mark = _among(f"TRIM({self.place})", sorted(MISSING_MARKS))
+        return f"OR({self.is_filled},NOT(ISTEXT({self.place})),{is_mark})"
+
+    @property
     def value(self) -> str:
         """The encoded number, as one operand. A category has `has_level` instead."""
         column = self.column
         value = self._number if column.origin is None else self._hours
-        if self._may_be_logical:
-            value = f"({value}+0)"
         if self._is_clock or self._unit == "%":
             # Rounded, so that 57% is 57 exactly, and on the right side of a threshold.
             value = f"ROUND({value}*{24 if self._is_clock else 100},12)"
         if column.fill is None:
             return value
+        if column.origin is None and not column.codes:
+            return f"IFERROR({value},{literal(column.fill)})"
         return f"IF({self.is_filled},{value},{literal(column.fill)})"
 
     def derived(self, column: Column) -> str:
@@ -93,7 +101,7 @@ class Cell:
 
     @cached_property
     def _others(self) -> dict[str, int | None]:
-        return other_spellings(self.column)
+        return other_spellings(self.column, self.reading)
 
     def _spellings(self, code: int) -> list[str]:
         others = (text for text, other in self._others.items() if other == code)
@@ -115,12 +123,8 @@ class Cell:
         return self.reading.get("cell_units", {}).get(self.column.name)
 
     @property
-    def _may_be_logical(self) -> bool:
-        return self.column.kind == "number" and (self.column.low, self.column.high) == (0, 1)
-
-    @property
     def _number(self) -> str:
-        # `12 kg`, `<0.05` and `+0151,1` are text to a sheet.
+        """An error for a gap. `12 kg`, `<0.05`, `+0151,1` and often `3.5` are text to a sheet."""
         marks = [self._unit] if self._unit and self._unit != "%" else []
         marks += "<>=≤≥" * (self.column.name in self.reading.get("censored", ()))
         bare = self.place
@@ -128,10 +132,9 @@ class Cell:
             bare = f'LEFT({bare},FIND(",",{bare}&",")-1)'
         for mark in marks:
             bare = f'SUBSTITUTE({bare},{_text(mark)},"")'
-        if bare == self.place:
-            return bare
-        bare = f"VALUE(TRIM({bare}))"
-        return f"IF(ISTEXT({self.place}),{bare},IF(ISBLANK({self.place}),NA(),{self.place}))"
+        if bare != self.place:
+            bare = f"IF(ISTEXT({self.place}),VALUE(TRIM({bare})),{self.place})"
+        return f'IF({self.place}="",NA(),{bare}+0)'
 
     @property
     def _stamp(self) -> str:

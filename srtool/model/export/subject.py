@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 import pandas as pd
 
@@ -57,11 +58,12 @@ def source_of(column: Column, read: Mapping[int, Column]) -> int:
     return next(index for index, own in read.items() if own.name == column.source)
 
 
-def other_spellings(column: Column) -> dict[str, int | None]:
+def other_spellings(column: Column, reading: Mapping[str, Any]) -> dict[str, int | None]:
     """The texts that stand for a level without being its name, and with None those for a gap."""
     texts = [text for text in ("False", "True", "0", "1") if text not in column.levels]
     codes = replace(column, fill=None, codes=()).encode(pd.Series(texts, dtype=object))
     found: dict[str, int | None] = {
         text: int(code) for text, code in zip(texts, codes, strict=True) if code != UNSEEN
     }
-    return found | dict.fromkeys(map(level_name, column.codes))
+    marks = (mark for mark in reading.get("missing", ()) if mark != "none")
+    return found | dict.fromkeys(map(level_name, (*column.codes, *marks)))
