@@ -105,6 +105,10 @@ class Column:
     def always_filled(self) -> "Column":
         return self if self.fill is not None else replace(self, fill=self.typical)
 
+    def on_wall_clock(self, hours: Any) -> Any:
+        """Encoded hours, with summer time put back."""
+        return hours + np.searchsorted(self.changeovers, hours, side="right") % 2
+
     def gaps(self, cells: pd.Series) -> np.ndarray:
         return np.isnan(self._encode(cells))
 

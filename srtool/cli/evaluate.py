@@ -31,7 +31,6 @@ def evaluate(
     reading: "ReadOptions",
 ) -> None:
     """Score a saved model on a table that it has not seen."""
-    from srtool.columns import own_names
     from srtool.formula.printing.text import printable
     from srtool.model.clinical_lines import clinical_table
     from srtool.model.estimate_lines import Table, table_lines
@@ -47,9 +46,8 @@ def evaluate(
     if type(loaded) is not Model:
         raise SrtoolError("a forecast or a system of equations cannot be scored row by row")
     table = load_table(file, reading, loaded.reading, [*loaded.target_columns, *loaded.columns])
-    known = [*loaded.outcome_columns, *own_names(loaded.columns)]
-    known += filter(None, map(loaded.settings.get, ("entry", "weight", "sigma")))
-    scores, notices = evaluation.evaluate(loaded, respelled(table.frame, known), threshold, at)
+    frame = respelled(table.frame, loaded.table_names)
+    scores, notices = evaluation.evaluate(loaded, frame, threshold, at)
     notices = [*table.notices, *notices]
     if as_json:
         result = {"target": loaded.target, "rows": scores.rows, "r2": scores.r2}

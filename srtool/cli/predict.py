@@ -157,8 +157,7 @@ def _needed(model: "Model", level: float | None, quantiles: bool = False) -> dic
     """For each column that the file must have, what needs it."""
     from srtool.columns import own_names
 
-    spread, centiles = model.entry.spread, model.entry.centiles
-    formulas = [centiles.sd, centiles.skew] if centiles and (quantiles or level) else []
+    spread, formulas = model.entry.spread, list(model.entry.formulas if quantiles or level else ())
     if spread and (quantiles or (level is not None and not model.estimates)):
         formulas.append(spread.scale)
     widening = own_names(model.columns, [index for f in formulas for index in f.term_inputs])
@@ -182,7 +181,7 @@ def _write_rows(job: _Prediction | _Solution, file: str, options: "ReadOptions")
     wanted = [*job.needed, *optional, *job.outcome, *own_names(model.columns, offsets)]
     stream = TableStream(file, options, model.reading, trained, wanted)
     for count, batch in enumerate(stream):
-        rows = respelled(batch.frame, [*model.outcome_columns, *own_names(model.columns)])
+        rows = respelled(batch.frame, model.table_names)
         if groups and (group := model.columns[groups.column].name) not in rows.columns:
             rows[group] = "(not given)"  # a new group, which gets the common curve
         _check_columns(rows, list(batch.cells), job.needed)

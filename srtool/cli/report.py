@@ -38,9 +38,7 @@ def report(
         columns, known = list(loaded.columns), own_names(loaded.columns)
     else:
         columns = [*loaded.target_columns, *loaded.columns]
-        known = [loaded.target, *own_names(loaded.spelled_out().columns)]
-        known += getattr(loaded, "table_names", [])
-        known += filter(None, map(loaded.settings.get, ("event", "entry")))
+        known = [*loaded.table_names, *own_names(columns)]
     table = load_table(file, reading, loaded.reading, columns)
     for notice in table.notices:
         typer.echo(printable(notice))

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from srtool.columns import Column
+from srtool.columns import UNSEEN, Column
 from srtool.formula.expression import Node
 from srtool.formula.printing.digits import number_text, round_to
 from srtool.formula.shorthands import HOURS_IN
@@ -37,13 +37,15 @@ def contrasts(
     Otherwise each level against a reference, or a low and a high value against the median.
     """
     column, known = model.columns[index], observed[np.isfinite(observed)]
-    values, counts = np.unique(known, return_counts=True)
     if column.kind == "category":
+        if not len(known := known[known != UNSEEN]):
+            return []
+        values, counts = np.unique(known, return_counts=True)
         # Papers on times to an event and on ordered outcomes measure from the first level.
         is_first = column.is_ordered or model.family.needs_intercept
-        base = values[np.argmax(values >= 0 if is_first else counts)]
+        base = values[0 if is_first else counts.argmax()]
         return [Contrast(base, value) for value in values if value != base]
-    if len(values) <= 2 and column.origin is None:
+    if len(values := np.unique(known)) <= 2 and column.origin is None:
         return [Contrast(values[0], value) for value in values[1:]]
     probes = np.unique(np.quantile(values, np.linspace(0, 1, 9)))
     x = np.tile(others, (len(probes), 1))
@@ -109,7 +111,7 @@ def cells(column: Column, values: Any) -> Any:
     if column.origin is None:
         return values
     start = pd.Timestamp(column.origin).tz_localize(None).to_datetime64()
-    return start + np.rint(np.multiply(values, 3.6e9)).astype("timedelta64[us]")
+    return start + np.rint(column.on_wall_clock(values) * 3.6e9).astype("timedelta64[us]")
 
 
 def value_text(column: Column, value: float) -> str:

@@ -37,8 +37,11 @@ class Explanation:
     def __init__(self, model: Model, frame: pd.DataFrame) -> None:
         self.model = model
         frame = frame.rename(columns=str)
-        # As in `predict`, rows without a column that only gives offsets are of a blank group.
-        absent = set(model.used_inputs) - {*model.required_inputs, *frame.columns}
+        # As in `predict`, rows without a column of groups are of a blank group.
+        absent = set(model.used_inputs) - set(model.required_inputs)
+        if groups := model.estimates and model.estimates.groups:
+            absent.add(model.columns[groups.column].name)
+        absent -= set(frame.columns)
         self.frame = frame.assign(**dict.fromkeys(sorted(absent)))
         self.sample = observe(model, self.frame)
 

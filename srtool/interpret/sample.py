@@ -89,7 +89,7 @@ class Sample:
     def r2(self) -> float | None:
         if self.y is None or self.has_softmax or not np.ptp(self.y):
             return None
-        if self.censored is not None:
+        if self.censored is not None or not self.model.family.estimates_target:
             return self.explained
         return r_squared(self.y, self.prediction, self.weights)
 
@@ -202,12 +202,13 @@ def deviation(values: np.ndarray, weights: np.ndarray) -> float:
 
 
 def observe(model: Model, frame: pd.DataFrame) -> Sample:
-    """The rows that have every cell that the formula needs, and the target if any row has it.
+    """The rows that have a prediction, as `predict` gives it, and the target if any row has it.
 
     On the table of the fit, they are just the rows that were fitted.
     """
     present = {i for i, column in enumerate(model.columns) if column.reads in frame.columns}
-    x = encode(frame, model.columns, sorted(present.union(model.formula.inputs)))
+    columns = model.filled_columns(*model.entry.formulas)
+    x = encode(frame, columns, sorted(present.union(model.formula.inputs)))
     y = censored = entry = None
     if all(_has(frame, name) for name in model.outcome_columns):
         y, _, censored, entry = model.outcome(frame)
@@ -239,8 +240,14 @@ def observe(model: Model, frame: pd.DataFrame) -> Sample:
         raise SrtoolError(f"no row of the data has a value in {', '.join(map(repr, names))}")
     if y is None:
         return sample.take(usable)
-    fitted = fitted_rows(model, frame, usable) if model.fingerprint else _by_score(sample, usable)
+    # A fit has no gap in a column that it learnt no fill for.
+    unfilled = [
+        model.columns[i] for i in model.formula.term_inputs if model.columns[i].fill is None
+    ]
+    whole = usable & ~np.isnan(encode(frame, unfilled)).any(axis=1)
+    fitted = fitted_rows(model, frame, whole) if model.fingerprint else _by_score(sample, whole)
     if fitted is None:
+        model.checked_outcome(frame)
         return sample.take(usable)
     return replace(sample.take(fitted & usable), is_training=True)
 

@@ -32,6 +32,7 @@ class Cautions:
         self.lacks_denominator = model.denominator not in (None, *rows.columns)
         # A gap where training had some is nothing new.
         fresh = {c.reads for c in model.columns if c.fill is None and not c.derived}
+        for_offsets = set(model.used_inputs) - set(model.required_inputs)
         outside = np.zeros(len(rows), dtype=bool)
         for (problem, name), marked in model.row_flags(rows).items():
             if problem == "out of range":
@@ -39,7 +40,7 @@ class Cautions:
             elif problem == "new level":
                 levels = sorted(set(map(level_name, rows[name][marked])))
                 self.unseen[name].update(levels[: max(0, MOST_LEVELS - len(self.unseen[name]))])
-            elif problem == "new group" or name not in model.required_inputs:
+            elif problem == "new group" or name in for_offsets:
                 self.new_groups[name] += int(marked.sum())
             elif name in fresh:
                 self.gaps[name] += int((marked & ~lost).sum())

@@ -16,18 +16,19 @@ _INTERVAL = f"{LEVEL:.0%} interval"
 
 def survival_lines(model: Model) -> list[str]:
     """How to get from the risk to the chance of no event."""
-    family = model.family
+    family, risk = model.family, model.value_name
     if isinstance(family, LogNormal):
         slope = rounded_text(np.exp(family.shape[0]), 4)
         function = "logistic" if isinstance(family, LogLogistic) else "normcdf"
-        return [f"survival(t) = {function}(-{slope}*(risk + log(t))), and the median is exp(-risk)"]
+        median = f"the median is exp(-{risk})"
+        return [f"survival(t) = {function}(-{slope}*({risk} + log(t))), and {median}"]
     if not isinstance(family, Hazards) or model.events is None:
         return []
     end = 1.5 * np.exp(family.knots[-1]) if family.knots[1:] else np.inf
     times = round_times(model.events.first, min(end, model.events.last), 8)
     pairs = zip(times, -family.log_survival(times, (0.0, *family.shape)), strict=True)
     values = ", ".join(f"H({number_text(t)}) = {rounded_text(hazard, 3)}" for t, hazard in pairs)
-    return ["survival(t) = exp(-H(t)*exp(risk))", f"  {values}"]
+    return [f"survival(t) = exp(-H(t)*exp({risk}))", f"  {values}"]
 
 
 def ratio_table(model: Model) -> list[Table]:

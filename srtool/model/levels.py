@@ -13,6 +13,7 @@ from srtool.likelihoods.ordinal import FAR, Ordinal
 from srtool.model.classes import Label
 
 SCORE = "score"
+CUT_DIGITS = 4
 
 
 def level_chances(formula: Formula, family: Ordinal) -> Formula:
@@ -29,7 +30,7 @@ def level_chances(formula: Formula, family: Ordinal) -> Formula:
     return Formula(Softmax((below[0], *inner, above[-1])), formula.constants)
 
 
-def cut_lines(target: str, levels: Sequence[Label], family: Ordinal) -> list[str]:
+def cut_lines(target: str, score: str, levels: Sequence[Label], family: Ordinal) -> list[str]:
     names = [
         quoted(level_name(level)) if isinstance(level, str) else level_name(level)
         for level in levels
@@ -37,6 +38,6 @@ def cut_lines(target: str, levels: Sequence[Label], family: Ordinal) -> list[str
     lefts = [f"P({name_text(target)} >= {name})" for name in names[1:]]
     width = max(map(len, lefts))
     return [
-        f"{left:<{width}} = logistic({SCORE}{f' - {cut:.4g}' * bool(cut)})"
+        f"{left:<{width}} = logistic({score}{f' - {cut:.{CUT_DIGITS}g}' * bool(cut)})"
         for left, cut in zip(lefts, family.cuts.tolist(), strict=True)
     ]

@@ -37,7 +37,7 @@ from srtool.model.flags import row_flags
 from srtool.model.intervals import check_level, prediction_interval, supports
 from srtool.model.levels import SCORE, level_chances
 from srtool.model.plain_data import Family, MalformedError, to_plain
-from srtool.model.quantiles import Distribution, distribution_of
+from srtool.model.quantiles import Distribution, distribution_of, with_new_groups
 from srtool.model.records import Entry, Scores, Stability, Visit
 from srtool.model.solve import CENSORED, solve, unknown_input
 from srtool.table.names import listed
@@ -149,8 +149,13 @@ class Model:
 
     @property
     def value_name(self) -> str:
-        """What the formula gives: a risk, a score, or else the target."""
-        return RISK if self.events else SCORE if self.levels else self.target
+        """What the formula gives: the target, or a risk or score by a name that no column has."""
+        if not (self.events or self.levels):
+            return self.target
+        name, taken = RISK if self.events else SCORE, {self.target, *own_names(self.columns)}
+        while name in taken:
+            name = f"latent_{name}"
+        return name
 
     @property
     def n_constants(self) -> int:
@@ -321,6 +326,12 @@ class Model:
         names = self.target, self.denominator, self.events and self.events.column
         return [name for name in names if name]
 
+    @property
+    def table_names(self) -> list[str]:
+        """Every column that is read from a table, if it is there."""
+        roles = map(self.settings.get, ("entry", "weight", "sigma", "group"))
+        return [*self.outcome_columns, *own_names(self.columns), *filter(None, roles)]
+
     def outcome(self, rows: pd.DataFrame) -> Outcome:
         """What is `observed`, and how it is censored. It is NaN where a part is missing."""
         frame = self._frame(rows)
@@ -429,12 +440,12 @@ class Model:
         frame, needed = frame.assign(**{name: self.columns[index].low}), self.formula.term_inputs
         if level is not None and self.estimates is None and self.entry.spread is not None:
             needed += self.entry.spread.scale.term_inputs
-        if level is not None and (centiles := self.entry.centiles) is not None:
-            needed += centiles.sd.term_inputs + centiles.skew.term_inputs
+        if level is not None:
+            needed += [index for formula in self.entry.formulas for index in formula.term_inputs]
         # An unknown is not read off a guess at another input, so no typical value stands in.
         x = encode(frame, self.columns, {*needed, *self._groups_in(frame, self.formula)})
         sizes = self.denominators(frame)
-        y = Column(self.target, unit=self.target_unit).encode(frame[self.target]) / sizes
+        y = self._target_column(self.target).encode(frame[self.target]) / sizes
         is_censored = censoring(frame[self.target]) != 0
         y[np.isnan(x[:, needed]).any(axis=1) | is_censored] = np.nan
         x, unknown = np.column_stack([x, sizes]), (index, self.columns[index])
@@ -469,8 +480,12 @@ class Model:
 
     def row_flags(self, rows: Rows) -> dict[tuple[str, str], np.ndarray]:
         """Which rows are `missing`, a `new level`, a `new group` or `out of range`, by column."""
-        frame = self._frame(rows)
-        return row_flags(self.formula, self.columns, frame, self._encoded(frame, self.formula))
+        frame, flags = self._frame(rows), dict[tuple[str, str], np.ndarray]()
+        for formula in self.entry.formulas:
+            needed = own_names(self.columns, formula.term_inputs)
+            if formula is self.formula or set(needed) <= set(frame.columns):
+                flags |= row_flags(formula, self.columns, frame, self._encoded(frame, formula))
+        return flags
 
     def unseen_levels(self, rows: Rows) -> dict[str, list[str]]:
         """The levels that training lacked, by column. They get the levels' average."""
@@ -533,7 +548,8 @@ class Model:
         return {o.index for o in formula.offsets if self.columns[o.index].reads in frame.columns}
 
     def _target_column(self, name: str) -> Column:
-        return next((c for c in self.target_columns if c.name == name), Column(name))
+        plain = Column(name, unit=self.target_unit if name == self.target else None)
+        return next((c for c in self.target_columns if c.name == name), plain)
 
     @property
     def _numeric_pair(self) -> tuple[float, float] | None:
@@ -557,8 +573,10 @@ class Model:
     def _distribution(self, rows: Rows) -> Distribution:
         if self.family.link not in LINKS:
             raise SrtoolError("classes that have no order have no quantiles")
-        evaluate = partial(self._evaluate, rows=rows)
-        return distribution_of(self.entry, self.family, evaluate, self.denominators(rows))
+        evaluate, sizes = partial(self._evaluate, rows=rows), self.denominators(rows)
+        known = distribution_of(self.entry, self.family, evaluate, sizes)
+        x = self._encoded(rows, self.formula)
+        return with_new_groups(known, self.formula, self.estimates, x, sizes)
 
     def _evaluate(self, formula: Formula, rows: Rows) -> np.ndarray:
         x = self._encoded(rows, formula)

@@ -5,7 +5,7 @@ from the family. Quantiles of one distribution cannot cross.
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from math import log
 from typing import Any, Protocol
 
@@ -16,7 +16,10 @@ from srtool.errors import SrtoolError
 from srtool.formula.expression import Input, without_offsets
 from srtool.formula.formula import Formula
 from srtool.likelihoods import Likelihood, Predictors
+from srtool.likelihoods.limits import CensoredNormal
 from srtool.likelihoods.sinh_arcsinh import SinhArcsinh
+from srtool.model.bands import is_new_group, row_band
+from srtool.model.estimates import Estimates
 from srtool.model.intervals import evened, unevened
 from srtool.model.records import Entry, Spread
 
@@ -25,6 +28,8 @@ Array = np.ndarray
 _TINY = 1e-300
 # Beyond the held-out errors, a tail goes on as a normal one would, out to this z-score.
 _FAR = 1e6
+# The intervals between whose limits a new group's quantiles are interpolated.
+_LEVELS = np.array([0.5, 0.8, 0.9, 0.95, 0.99])
 
 
 class Distribution(Protocol):
@@ -54,6 +59,59 @@ def distribution_of(
     dispersion = max(entry.dispersion, _TINY) if entry.dispersion is not None else 1.0
     step = (family.is_whole or family.has_classes) / sizes
     return _OfFamily(family, family.predictors(mean), dispersion / sizes, step)
+
+
+def with_new_groups(
+    known: Distribution, formula: Formula, estimates: Estimates | None, x: Array, sizes: Array
+) -> Distribution:
+    """Add the spread between groups, for the encoded rows `x` that are of none that was fitted.
+
+    The scale of held-out errors allows for an unknown offset already.
+    """
+    if isinstance(known, _OfFamily) and isinstance(family := known.family, CensoredNormal):
+        linked, log_precision = known.eta
+        between = sum(
+            np.mean(np.square(own.values)) * ~np.isin(x[:, own.index], own.keys)
+            for own in formula.offsets
+        ) / (linked**2 if family.is_logarithmic and family.link != "log" else 1)
+        return replace(known, eta=(linked, -np.log(np.exp(-2 * log_precision) + between) / 2))
+    if estimates is None or isinstance(known, _Bent) or not estimates.family.estimates_target:
+        return known
+    if estimates.family.has_classes or not (is_new := is_new_group(estimates, x)).any():
+        return known
+    limits = [row_band(estimates, x[is_new], level, sizes[is_new]) for level in _LEVELS]
+    values = np.vstack([formula.evaluate(x[is_new]), *limits])
+    return _NewGroups(known, is_new, np.sort(values, axis=0), estimates.family.support)
+
+
+class _NewGroups:
+    """For the rows that `is_new`, the curve and the limits of their intervals stand at their normal
+    scores, with straight lines between and beyond.
+    """
+
+    def __init__(
+        self, known: Distribution, is_new: Array, values: Array, support: tuple[float, float]
+    ) -> None:
+        self.known, self.is_new, self.values, self.support = known, is_new, values, support
+        self.scores = np.sort(ndtri((1 + np.r_[0, _LEVELS, -_LEVELS]) / 2))
+
+    def quantile(self, level: float) -> Array:
+        found, score = self.known.quantile(level), ndtri(level)
+        start, value, slope = self._line(score > self.scores[1:-1, None])
+        found[self.is_new] = np.clip(value + slope * (score - start), *self.support)
+        return found
+
+    def normal_score(self, y: Array) -> Array:
+        found, own = self.known.normal_score(y), y[self.is_new]
+        start, value, slope = self._line(own > self.values[1:-1])
+        found[self.is_new] = start + (own - value) / slope
+        return found
+
+    def _line(self, is_past: Array) -> tuple[Array, Array, Array]:
+        """Each row's line, after the inner knots that it `is_past`: its start, value and slope."""
+        n, rows = is_past.sum(axis=0), np.arange(self.values.shape[1])
+        slopes = np.diff(self.values, axis=0) / np.diff(self.scores)[:, None]
+        return self.scores[n], self.values[n, rows], slopes[n, rows]
 
 
 @dataclass(frozen=True)

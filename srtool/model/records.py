@@ -234,6 +234,12 @@ class Entry:
     centiles: Centiles | None = None
     dispersion: float | None = None
 
+    @property
+    def formulas(self) -> tuple[Formula, ...]:
+        """The formula, and any for its centiles."""
+        centiles = self.centiles
+        return (self.formula, centiles.sd, centiles.skew) if centiles else (self.formula,)
+
     def lineage_to(self, formula: Formula, r2: float, move: str, change: str) -> tuple[Step, ...]:
         """The lineage of a formula that one more step made from this one."""
         parents = (len(self.lineage) - 1,) if self.lineage else ()

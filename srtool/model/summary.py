@@ -40,7 +40,7 @@ def equation_lines(model: Model, brief: bool = False) -> list[str]:
 def chance_lines(model: Model) -> list[str]:
     """How to get from a score or a risk to a chance."""
     if isinstance(model.family, Ordinal):
-        return cut_lines(model.target, model.levels, model.family)
+        return cut_lines(model.target, model.value_name, model.levels, model.family)
     return survival_lines(model)
 
 

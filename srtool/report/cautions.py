@@ -7,6 +7,7 @@ import numpy as np
 
 from srtool.formula.printing.text import printable
 from srtool.interpret.explanation import Explanation
+from srtool.model.cautions import Cautions
 from srtool.model.events import CHANGES_WITH_TIME
 from srtool.model.summary import baseline_warnings
 from srtool.report.names import Names
@@ -54,13 +55,9 @@ def _other_table(explanation: Explanation, names: Names) -> Iterator[str]:
         )
     if covered := undercovers(explanation):
         yield f"Only {percent(round(covered, 6))} of these rows are inside their 90% intervals."
-    if sample.is_training:
-        return
-    rows = explanation.frame.iloc[sample.rows]
-    if outside := int(model.outside_range(rows).sum()):
-        yield f"Outside the training range: {outside:,} of {counted(len(rows), 'row')}."
-    for name, levels in model.unseen_levels(rows).items():
-        yield f"Levels of {names.label(name)} that the fit never saw: {joined(levels)}."
+    if not sample.is_training:
+        (found := Cautions(model)).add(explanation.frame.iloc[sample.rows])
+        yield from map(printable, found.notices())
 
 
 def _few_rows(explanation: Explanation, names: Names) -> Iterator[str]:

@@ -84,15 +84,15 @@ def script(explanation: Explanation, found: list[Control]) -> str:
     }
     folder = files("srtool.report") / "templates"
     # A table of thousands of offsets is written once, however many functions use it.
-    scales = [entry.spread.scale for entry in model.front if entry.spread]
-    every = [*(entry.formula for entry in model.front), *scales]
+    every = _formulas(model)
     offsets = dict.fromkeys(offset for formula in every for offset in formula.offsets)
     known: dict[Node, str] = {offset: f"offsets[{n}](x)" for n, offset in enumerate(offsets)}
     tables = ",\n".join(javascript_function(Formula(o), _columns(model)) for o in offsets)
     formulas = ",\n".join(_entry(entry, found, known) for entry in entries(model))
+    filled = model.spelled_out().filled_columns(*every)
     return (
         f"const settings = {_json(settings)};\n"
-        f"const encode = {javascript_encoder(_columns(model), _needed(model))};\n"
+        f"const encode = {javascript_encoder(filled, _needed(model))};\n"
         f"const offsets = [{tables}];\n"
         f"const formulas = [\n{formulas}];\n"
         + "".join((folder / f"{name}.js").read_text(encoding="utf-8") for name in SCRIPTS)
@@ -103,10 +103,15 @@ def _columns(model: Model) -> tuple[Column, ...]:
     return model.spelled_out().columns
 
 
-def _needed(model: Model) -> list[int]:
+def _formulas(model: Model) -> list[Formula]:
+    """All that a prediction or an interval of any size comes from."""
     formulas = [_value(entry) for entry in entries(model)]
-    formulas += (entry.spread.scale for entry in model.front if entry.spread)
-    return sorted({index for formula in formulas for index in formula.inputs})
+    formulas += (formula for entry in model.front for formula in entry.formulas)
+    return formulas + [entry.spread.scale for entry in model.front if entry.spread]
+
+
+def _needed(model: Model) -> list[int]:
+    return sorted({index for formula in _formulas(model) for index in formula.inputs})
 
 
 def _value(model: Model) -> Formula:
@@ -137,9 +142,10 @@ def _entry(model: Model, found: list[Control], known: dict[Node, str]) -> str:
     def code(own: Formula, node: Node | None = None) -> str:
         return javascript_function(own, columns, node, known)
 
+    widening = (*limits, *model.entry.formulas[1:])
     facts: dict[str, Any] = {
         "inputs": own_names(columns, value.inputs),
-        "intervalInputs": own_names(columns, {index for end in limits for index in end.inputs}),
+        "intervalInputs": own_names(columns, {index for own in widening for index in own.inputs}),
         "periods": [(columns[cycle.input].name, cycle.period) for cycle in cycles(formula)],
         "counts": bool(spread and (spread.per_denominator or spread.family.is_whole)),
     }

@@ -98,7 +98,7 @@ def sentence(own: list[Effect], names: Names) -> str:
         words = [value, unit if not effect.is_ratio else None, way]
         words += [f"({'; '.join(notes)})"] * bool(notes) + ["on average"] * effect.averaged
         words += [f"{at} {joined(effect.levels, 3, 'or')}"] * bool(
-            effect.levels and not column.derived
+            effect.levels and column.derived != "missing"
         )
         words += [f"where {effect.condition}"] * bool(effect.where)
         clauses.append(" ".join(filter(None, words)))

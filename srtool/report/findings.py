@@ -102,7 +102,10 @@ def _inputs(explanation: Explanation, names: Names, effects: list[Effect]) -> It
             f"Each {label} has an offset of its own, typically ±{rough(size, names.sum_unit)}. "
             "A new one gets none."
         )
-    if unused := [name for name in own_names(model.columns) if name not in model.used_inputs]:
+    used = own_names(model.columns, [i for formula in model.entry.formulas for i in formula.inputs])
+    if widening := [name for name in used if name not in model.used_inputs]:
+        yield f"Only its centiles depend on {joined(map(names.label, widening))}."
+    if unused := [name for name in own_names(model.columns) if name not in used]:
         yield f"It does not use {joined(map(names.label, unused))}."
     if said and (note := provenance(explanation)):
         yield note

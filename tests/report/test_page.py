@@ -110,8 +110,8 @@ def test_another_table_is_scored_on_its_own_rows(awkward, tmp_path):
 
 def test_the_rows_of_the_fit_are_recognised_whatever_their_score():
     frame = pd.DataFrame({"x": np.arange(30.0)}).assign(y=lambda f: 2 * f.x)
-    frame.loc[3, "y"] = np.nan
-    model = SymbolicRegressor(formula="a*x").fit(frame.dropna()[["x"]], frame.y.dropna()).model_
+    frame.loc[3, "y"] = frame.loc[7, "x"] = np.nan
+    model = SymbolicRegressor(formula="a*x").fit(frame.dropna()[["x"]], frame.dropna().y).model_
     assert Explanation(model, frame).sample.is_training
     assert Explanation(model, frame[::-1]).sample.is_training
     # As many rows, with the same range and the same perfect score.

@@ -44,7 +44,7 @@ def time_meaning(column: Column, unit: str = "hours") -> str:
 
 def date_text(hours: float, column: Column, with_time: bool = True) -> str | None:
     """An encoded time on the column's own clock, to the second, if a calendar has it."""
-    hours += sum(hours >= change for change in column.changeovers) % 2
+    hours = float(column.on_wall_clock(hours))
     origin = datetime.fromisoformat(column.origin or "").replace(tzinfo=None)
     try:
         stamp = origin + timedelta(seconds=round(3600 * hours))

@@ -11,7 +11,7 @@ from srtool.formula.printing.latex_lines import NarrowPrinter, width, wrapped
 from srtool.formula.printing.latex_names import for_pdflatex, name_latex, text_latex
 from srtool.formula.printing.notes import functions, meanings
 from srtool.likelihoods.ordinal import Ordinal
-from srtool.model.levels import SCORE
+from srtool.model.levels import CUT_DIGITS
 from srtool.model.model import Model
 
 # In points: the text of LaTeX's article class on A4 paper, which few journals' pages undercut.
@@ -50,7 +50,7 @@ def _rows(model: Model, printer: NarrowPrinter, rounded: bool) -> list[tuple[str
         if rounded and constant.name and 0 < (error := constant.standard_error or 0) < float("inf")
     }
     return [
-        *_equations(model, printer),
+        *_equations(model, printer, rounded),
         *((name, f"= {value}{errors.get(name, '')}") for name, value in named_values(printer)),
         *((call, f"= {definition}") for call, definition in functions(printer)),
         *(
@@ -63,7 +63,7 @@ def _rows(model: Model, printer: NarrowPrinter, rounded: bool) -> list[tuple[str
     ]
 
 
-def _equations(model: Model, printer: NarrowPrinter) -> Iterator[tuple[str, str]]:
+def _equations(model: Model, printer: NarrowPrinter, rounded: bool) -> Iterator[tuple[str, str]]:
     left = name_latex(model.target)
     labels = [text_latex(level_name(label)) for label in model.classes]
     if isinstance(whole := model.formula.expression, Softmax):
@@ -73,10 +73,12 @@ def _equations(model: Model, printer: NarrowPrinter) -> Iterator[tuple[str, str]
         return
     if isinstance(model.family, Ordinal):
         for level, cut in zip(model.levels[1:], model.family.cuts.tolist(), strict=True):
-            shift = f" - {printer.literal(cut)}" * bool(cut)
+            shift = f" - {printer.literal(round_to(cut, CUT_DIGITS) if rounded else cut)}" * bool(
+                cut
+            )
             chance = rf"P\left({left} \geq {text_latex(level_name(level))}\right)"
-            yield chance, f"= {printer.call('logistic', name_latex(SCORE) + shift)}"
-        left = name_latex(SCORE)
+            yield chance, f"= {printer.call('logistic', name_latex(model.value_name) + shift)}"
+        left = name_latex(model.value_name)
     elif labels:
         left = rf"P\left({left} = {labels[1]}\right)"
     elif model.denominator is not None:

@@ -9,13 +9,13 @@ from srtool.formula.expression import Call, Clamp, Input, Node, Number, Power, a
 from srtool.formula.formula import Formula
 from srtool.likelihoods import NORMAL
 from srtool.likelihoods.survival import Hazards, LogLogistic
-from srtool.model.events import RISK
 from srtool.model.model import Model
 from srtool.model.records import Entry
 
 
 def risk_model(model: Model) -> Model:
-    return replace(_plain(model, RISK, model.formula, model.columns), events=model.events)
+    plain = _plain(model, model.value_name, model.formula, model.columns)
+    return replace(plain, events=model.events)
 
 
 def survival_model(model: Model) -> Model:

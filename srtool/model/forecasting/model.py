@@ -112,7 +112,6 @@ class ForecastModel(Model):
 
     @property
     def table_names(self) -> list[str]:
-        """The columns that are read from a table."""
         return [*(column.name for column in self.target_columns), *filter(None, [self.by])]
 
     def next_steps(self, recent: Any = None, level: float | None = 0.9) -> pd.DataFrame:

@@ -30,10 +30,10 @@ class Layout(NamedTuple):
 
 def layout(explanation: Explanation) -> Layout | None:
     """None if the table lacks an input of the centiles, or none of them is a number."""
-    model, x, centiles = explanation.model, explanation.sample.x, explanation.model.entry.centiles
-    if centiles is None:
+    model, x = explanation.model, explanation.sample.x
+    if model.entry.centiles is None:
         return None
-    used = [i for f in (model.formula, centiles.sd, centiles.skew) for i in f.term_inputs]
+    used = [index for formula in model.entry.formulas for index in formula.term_inputs]
     read = own_names(model.columns, used)
     if not set(read) <= set(explanation.frame.columns):
         return None

@@ -7,7 +7,6 @@ import numpy as np
 from srtool.interpret.bins import bin_means, calibration_bins
 from srtool.interpret.explanation import Explanation
 from srtool.likelihoods.ordinal import Ordinal
-from srtool.model.levels import SCORE
 from srtool.report.names import Names
 from srtool.report.plots.canvas import COLOURS, Plot, extent
 
@@ -20,7 +19,7 @@ def level_chances(explanation: Explanation, at_least: bool = False) -> Plot:
     low, high = np.quantile(sample.prediction, [0.005, 0.995])
     scores = np.linspace(low - 0.2, high + 0.2, 80)
     chances = family.chances(scores)
-    plot = Plot(SCORE, "probability of a level or higher" if at_least else "probability")
+    plot = Plot(explanation.model.value_name, "probability" + " of a level or higher" * at_least)
     plot.y.limits = (0, 1)
     if at_least:
         chances = chances[:, ::-1].cumsum(axis=1)[:, ::-1]
