@@ -136,6 +136,21 @@ def test_filled_gaps_do_not_bend_an_exact_law(gaps):
     assert np.isfinite(model.predict(table)).all()
 
 
+@pytest.mark.parametrize("seed", [2, 9, 12])
+@pytest.mark.parametrize("stands_in", [False, True])
+def test_a_gap_gets_terms_only_in_an_input_that_stands_in(seed, stands_in):
+    rng = np.random.default_rng(seed)
+    x, z, noise = rng.uniform(0, 5, (3, 200))
+    table = pd.DataFrame({"x": x, "z": z, "w": stands_in * 3 * x + noise})
+    table["y"] = 2 * x + z + rng.normal(0, 0.05, 200)
+    table.loc[:29, "x"] = np.nan
+    model = fit(table)
+    assert ("w" in model.used_inputs) == stands_in
+    gaps = table[:30]
+    rise = model.predict(gaps.assign(z=gaps["z"] + 0.1)) - model.predict(gaps)
+    np.testing.assert_allclose(rise, 0.1, rtol=0.02)
+
+
 @pytest.mark.parametrize("measured", [25, 150])
 def test_a_close_fit_to_the_complete_rows_does_not_cost_the_others_their_predictions(measured):
     rng = np.random.default_rng(0)
