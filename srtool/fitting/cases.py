@@ -32,7 +32,10 @@ def as_cases(problem: Problem) -> tuple[Problem, np.ndarray]:
             return problem, rows
         rows = np.sort(first)
         return replace(problem.take(rows), counts=1.0 * totals[codes[rows]]), rows
-    is_survey = problem.counts is not None and len(first) < len(rows)
+    # A frequency table lists each combination once, or once for each level of a column that was
+    # left out. A survey's respondents come as they happen to, and its weights count no cases.
+    repeats = np.bincount(codes)
+    is_survey = problem.counts is not None and np.mean(repeats == repeats.max()) <= 0.5
     if is_survey or np.any(totals % 1) or len(rows) > _MOST_CASES:
         return problem, rows
     parts = np.ceil(totals / max(totals.sum() / _MOST_CASES, 1)).astype(int)

@@ -67,6 +67,18 @@ def test_equal_rows_of_discrete_inputs_are_not_copies_even_if_they_decide_the_ta
     assert find_units(problem_of(x, x.sum(axis=1) > 4)).count == 600
 
 
+def test_a_frequency_table_still_counts_cases_without_one_of_its_columns():
+    x, y = np.tile([[0, 0, 1, 1, 2, 2], [0, 1, 0, 1, 0, 1]], 2)
+    counts = np.arange(10.0, 22)
+    assert len(expanded(problem_of(x, y, counts=counts))[0].y) == counts.sum()
+
+
+def test_a_surveys_whole_weights_count_no_cases():
+    rng = np.random.default_rng(0)
+    x, y = rng.integers(0, [6, 2], (200, 2)).T
+    assert len(expanded(problem_of(x, y, counts=rng.integers(20, 90, 200) * 1.0))[0].y) == 200
+
+
 def test_a_huge_frequency_table_is_dealt_in_parts_that_keep_its_totals():
     table = problem_of([0, 0, 1, 1], [0, 1, 0, 1], counts=np.array([9e6, 4e5, 3e6, 7]))
     rows, origins = expanded(table)
