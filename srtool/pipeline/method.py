@@ -176,7 +176,7 @@ class Method:
             return before if unmet(formula, self.constraints, problem.columns) else amended
 
         found = around_gaps(search_rows, problem, options.max_terms)
-        shared = if_allowed(with_offsets(found, problem), found)
+        shared = with_offsets(found, problem, (*options.increasing, *options.decreasing))
         if found.family.has_events:
             return if_allowed(with_weak_effects(shared, problem, options.max_terms), shared)
         if found.family.has_classes and len(found.family.parameters) == 1 and shared is found:

@@ -5,7 +5,7 @@ Each is fitted to every group of a sample. The best are then simplified one cons
 sharing it or by giving it a plain value, for as long as its description gets shorter.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import suppress
 from dataclasses import replace
 
@@ -24,6 +24,7 @@ from srtool.given.plan import Candidate, Plan, with_names
 from srtool.given.result import CandidateFit
 from srtool.inference import Bounds
 from srtool.likelihoods import Likelihood
+from srtool.search.laws.shapes import avoids_excluded
 from srtool.search.run import find_formulas
 from srtool.search.settings import Control, Settings
 from srtool.search.sharing import explored, first_fit, length, length_if_shared, promise, simplified
@@ -52,7 +53,7 @@ def find_grouped(
     searched, family = _searched_forms(sample, plan.by, problem, settings, backend, control)
     sample = replace(sample, family=family)
     fits: list[CandidateFit] = []
-    for candidate in (*searched, *_named_forms(sample, plan.by)):
+    for candidate in (*searched, *_named_forms(sample, plan.by, settings.constraints.functions)):
         if not (fits and control.stop_reason):
             fits.append(first_fit(candidate, sample, plan.by))
     if family.shape and fits:
@@ -140,7 +141,7 @@ def _generalised(formula: Formula) -> Iterator[Formula]:
         yield Formula(bare.wrap(add(Ref(bare.size), bare.body)), (*constants, Constant(0.0)))
 
 
-def _named_forms(sample: Problem, by: int) -> Iterator[Candidate]:
+def _named_forms(sample: Problem, by: int, functions: Collection[str]) -> Iterator[Candidate]:
     """If only one input changes within a group."""
     codes, sizes = np.unique(sample.x[:, by], return_counts=True)
     group = sample.take(np.flatnonzero(sample.x[:, by] == codes[sizes.argmax()]))
@@ -153,7 +154,7 @@ def _named_forms(sample: Problem, by: int) -> Iterator[Candidate]:
         rows = group if len(group.y) >= _LEAST_ROWS_TO_SEARCH + 2 else sample
         with suppress(SrtoolError):
             form = fit_named(model, [Input(moving[0]), Number(1.0)], rows, quick=True)
-            if len(rows.y) > form.size + 1:
+            if len(rows.y) > form.size + 1 and avoids_excluded(form.expression, functions):
                 yield Candidate(model.name, form, model.conventions, family, title=model.title)
 
 

@@ -1,6 +1,6 @@
 """Find the groups whose rows share noise, and give the front's formulas their offsets."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import replace
 
 import numpy as np
@@ -103,14 +103,18 @@ def _without_curve(judge: Judge, grouping: Grouping) -> tuple[float, np.ndarray]
     return (scored[0].score, linked) if scored and scored[0].size <= most else None
 
 
-def with_offsets(found: Found, problem: Problem) -> Found:
-    """Every formula gets offsets for the inputs at which the chosen one leaves shared noise."""
+def with_offsets(found: Found, problem: Problem, monotone: Collection[str] = ()) -> Found:
+    """Every formula gets offsets for the inputs at which the chosen one leaves shared noise.
+
+    Offsets go up and down, so the columns that are `monotone` get none.
+    """
     problem = problem.without(found.outliers)
     problem, chosen = replace(problem, family=found.family), found.front[found.chosen].formula
     if "offsets" in TUNING.skipped or problem.unexplained(chosen) < NEGLIGIBLE:
         return found
     tables = {node.index for node in walk(chosen.expression) if isinstance(node, ByLevel)}
     inputs = [index for index in _may_group(problem, found.order) if index not in tables]
+    inputs = [index for index in inputs if problem.columns[index].reads not in monotone]
     sample = problem.sample(_ROWS_TO_CHOOSE_ON)
     offered = list(groupings(sample, inputs))
     price = price_of_offsets(len(offered), len(sample.y))

@@ -97,6 +97,22 @@ def test_offsets_do_not_undo_a_rise():
     assert steps.min() >= 0 and steps.mean() == pytest.approx(0.3, abs=0.1)
 
 
+def test_subjects_keep_their_offsets_beside_a_rise():
+    rng = np.random.default_rng(0)
+    dose, subject = rng.integers(1, 21, (2, 400))
+    y = 0.3 * dose + rng.normal(size=21)[dose] + 2 * rng.normal(size=21)[subject]
+    x = pd.DataFrame({"dose": dose, "subject": [f"s{number}" for number in subject]})
+    text = fit(x, y + rng.normal(0, 0.3, 400), increasing="dose", max_terms=1).model_.formula_text
+    assert "offset[subject]" in text and "offset[dose]" not in text
+
+
+def test_named_models_for_groups_keep_to_the_allowed_functions():
+    rng = np.random.default_rng(0)
+    x = pd.DataFrame({"t": np.tile(np.linspace(0, 4, 15), 3), "run": np.repeat([*"abc"], 15)})
+    y = np.repeat([2, 3, 5], 15) * np.exp(-x["t"]) + rng.normal(0, 0.01, 45)
+    assert "exp" not in fit(x, y, by="run", functions="tanh").model_.formula_text
+
+
 @pytest.mark.parametrize(("direction", "sign"), [("increasing", 1), ("decreasing", -1)])
 def test_weekdays_do_not_undo_a_trend(direction, sign):
     days = pd.date_range("2020-01-01", periods=200, freq="D")

@@ -13,6 +13,7 @@ from srtool.columns import Column
 from srtool.formula.expression import Call, Node, Number, Power, inputs_of, walk
 from srtool.formula.formula import Formula
 from srtool.formula.parse import parse_formula
+from srtool.search.settings import SEARCH_FUNCTIONS
 
 # The function that the user must allow, for each that has no name of its own there.
 _ALLOWED_BY = dict.fromkeys(("cos", "asin", "acos", "atan"), "sin")
@@ -191,6 +192,11 @@ def shows_a_peak(x: np.ndarray, values: np.ndarray) -> bool:
 def with_relatives(functions: Collection[str]) -> set[str]:
     """The allowed functions, and those that come with them."""
     return {*functions, *(name for name, by in _ALLOWED_BY.items() if by in functions), "abs"}
+
+
+def avoids_excluded(node: Node, functions: Collection[str]) -> bool:
+    """For a form that comes from elsewhere. With every function allowed, it may hold any."""
+    return set(functions) >= set(SEARCH_FUNCTIONS) or uses_only(node, with_relatives(functions))
 
 
 def uses_only(node: Node, functions: Collection[str]) -> bool:
