@@ -212,16 +212,8 @@ def observe(model: Model, frame: pd.DataFrame) -> Sample:
     y = censored = entry = None
     if all(_has(frame, name) for name in model.outcome_columns):
         y, _, censored, entry = model.outcome(frame)
-    counts, sigma = (_numbers(frame, model.settings.get(role)) for role in ("weight", "sigma"))
-    counts = np.ones(len(x)) if counts is None else counts
-    # As in the fit, weights such as shares of 1 cannot mean fewer rows than there are.
-    if (counts > 0).any():
-        counts = counts / min(counts[counts > 0].mean(), 1.0)
+    counts, sigma = counts_and_sigma(model, frame)
     with np.errstate(all="ignore"):
-        if model.denominator is not None:
-            sigma = 1 / np.sqrt(model.denominators(frame))
-        if (centiles := model.entry.centiles) and present >= set(centiles.sd.inputs):
-            sigma = centiles.sd.evaluate(x)
         weights = counts if sigma is None else counts * (np.nanmedian(sigma) / sigma) ** 2
     group = model.settings.get("group")
     groups = pd.factorize(frame[group])[0] if group in frame.columns else None
@@ -250,6 +242,22 @@ def observe(model: Model, frame: pd.DataFrame) -> Sample:
         model.checked_outcome(frame)
         return sample.take(usable)
     return replace(sample.take(fitted & usable), is_training=True)
+
+
+@np.errstate(all="ignore")
+def counts_and_sigma(model: Model, frame: pd.DataFrame) -> tuple[np.ndarray, np.ndarray | None]:
+    """How many rows each stands for, and the size of its error, as the fit would have them."""
+    counts, sigma = (_numbers(frame, model.settings.get(role)) for role in ("weight", "sigma"))
+    counts = np.ones(len(frame)) if counts is None else counts
+    # Weights such as shares of 1 cannot mean fewer rows than there are.
+    if (counts > 0).any():
+        counts = counts / min(counts[counts > 0].mean(), 1.0)
+    if model.denominator is not None:
+        sigma = model.denominators(frame) ** -0.5
+    sd = model.entry.centiles and model.entry.centiles.sd
+    if sd and all(model.columns[index].reads in frame.columns for index in sd.inputs):
+        sigma = sd.evaluate(encode(frame, model.filled_columns(sd), sd.inputs))
+    return counts, sigma
 
 
 def _has(frame: pd.DataFrame, name: str | None) -> bool:

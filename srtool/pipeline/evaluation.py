@@ -5,10 +5,10 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from srtool.columns import Column
 from srtool.errors import SrtoolError
 from srtool.fitting.problem import Problem
 from srtool.interpret.fingerprint import fitted_rows
+from srtool.interpret.sample import counts_and_sigma
 from srtool.likelihoods import Prediction
 from srtool.model.cautions import Cautions
 from srtool.model.model import Model
@@ -78,19 +78,11 @@ def _check_request(
 
 def _problem(model: Model, frame: pd.DataFrame) -> tuple[Problem, np.ndarray]:
     """All rows' outcomes, and which can be scored."""
-
-    def numbers(role: str) -> np.ndarray | None:
-        name = model.settings.get(role)
-        return Column(name).encode(frame[name]) if name and name in frame.columns else None
-
     y, _, censored, entry = model.checked_outcome(frame)
-    counts, sigma = numbers("weight"), numbers("sigma")
-    sigma = sigma if model.denominator is None else model.denominators(frame) ** -0.5
+    counts, sigma = counts_and_sigma(model, frame)
     usable = np.isfinite(y)
     for values in (counts, sigma):
         usable &= values is None or (values > 0) & (values < np.inf)
-    if counts is not None and usable.any():
-        counts = counts / min(counts[usable].mean(), 1.0)
     problem = Problem((), np.empty((len(y), 0)), y, counts, sigma, family=model.family)
     return replace(problem, censored=censored, entry=entry), usable
 

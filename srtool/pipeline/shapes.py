@@ -7,7 +7,8 @@ import numpy as np
 from srtool.fitting.problem import Problem
 from srtool.fitting.refit import refit_to
 from srtool.formula.expression import Ref, without_guards, without_offsets
-from srtool.likelihoods import LINKS
+from srtool.formula.formula import Formula
+from srtool.likelihoods import LINKS, Likelihood
 from srtool.likelihoods.shaped import Shaped
 from srtool.model.records import Entry
 from srtool.search import with_guards
@@ -29,6 +30,15 @@ def with_own_shapes(found: Found, problem: Problem) -> Found:
     front = tuple(entry for entry in entries if entry is chosen or entry.train_r2 > -_ROUNDING)
     family = chosen.family or found.family
     return replace(found, front=front, chosen=front.index(chosen), family=family)
+
+
+def shape_for(rows: np.ndarray, formula: Formula, family: Likelihood, train: Problem) -> Likelihood:
+    """If all these rows are of new groups, the shape must take in what offsets explained."""
+    is_new = [not np.isin(rows[:, each.index], each.keys).any() for each in formula.offsets]
+    if not (is_new and all(is_new) and family.shape and isinstance(family, Shaped)):
+        return family
+    linked = family.linked(formula.evaluate(train.x, without_offsets(formula.expression)))
+    return family.regress(train.outcome, train.weights, np.empty((0, len(linked))), [], linked)[0]
 
 
 def _resized(entry: Entry, problem: Problem) -> tuple[Entry, Problem]:

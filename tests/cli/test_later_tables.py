@@ -61,6 +61,25 @@ def report(command):
     return report
 
 
+def test_evaluate_weighs_rows_by_their_spread_as_the_fit_does(fit, command):
+    rng = np.random.default_rng(0)
+    x = rng.uniform(0, 4, 300)
+    rows = pd.DataFrame({"x": x, "y": 2 * x + rng.normal(0, 0.1 * np.exp(x))})
+    model = fit(rows, *LINE, "--spread")
+    scores = json.loads(command("evaluate", "out", "rows.csv", "--json")[1])
+    assert scores["r2"] == approx(model.entry.train_r2, abs=0.03)
+
+
+def test_new_groups_under_a_detection_limit_are_scored_with_their_own_spread(fit):
+    rng = np.random.default_rng(0)
+    x, site = rng.uniform(0, 4, 300), np.arange(300) % 20
+    y = x + rng.normal(size=20)[site] + rng.normal(0, 0.2, 300)
+    cells = np.where(y < 0.5, "<0.5", y.round(3).astype(str))
+    rows = pd.DataFrame({"x": x, "site": [f"s{number}" for number in site], "y": cells})
+    model = fit(rows, "--family", "normal", "--effort", "quick")
+    assert 0.3 < model.new_groups.r2 < 0.7 < model.validation.r2
+
+
 def test_the_report_scores_the_rows_that_evaluate_scores(fit, report, command):
     rows = table().assign(count=np.arange(90) % 7 + 1)
     fit(rows, "--formula", 'a + b*x + c*[site == "b"]', "--weight", "count")

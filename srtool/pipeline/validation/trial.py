@@ -17,6 +17,7 @@ from srtool.formula.formula import Formula
 from srtool.likelihoods import Prediction
 from srtool.pipeline.given import FoundGiven
 from srtool.pipeline.method import Method
+from srtool.pipeline.shapes import shape_for
 from srtool.pipeline.validation.folds import Fold, Units, at_most
 from srtool.pipeline.validation.measures import Fitted
 from srtool.search.settings import Found
@@ -68,7 +69,9 @@ class Trial:
             family, level = again.family.with_best_shape(train.outcome, train.weights)
             others.append((Formula(Number(float(family.unlinked(level)))), family))
         gaps = np.abs(_deviances(self.shown, train)[:, None] - _deviances(others, train))
-        return [others[k] for k in np.nan_to_num(gaps.sum(axis=2), nan=np.inf).argmin(axis=1)]
+        nearest = (others[k] for k in np.nan_to_num(gaps.sum(axis=2), nan=np.inf).argmin(axis=1))
+        held_out = self.problem.x[fold.test]
+        return [(f, shape_for(held_out, f, family, train)) for f, family in nearest]
 
     def baselines(self, by_fold: Sequence[dict[str, Prediction]]) -> Baselines:
         """Those that every fold has."""
