@@ -56,7 +56,8 @@ class Fitted(NamedTuple):
 def run(request: Request, fit: Callable[[Request, Table], Fitted]) -> None:
     say = request.say
     check_result_folder(request.out, request.report)
-    table = load_tables(request.files, request.reading)
+    labels = request.options.by, request.roles.group, *request.options.categorical
+    table = load_tables(request.files, replace(request.reading, labels=[*filter(None, labels)]))
     say(*table.notices)
     options = replace(request.options, by=request.options.by or table.group)
     fitted = fit(replace(request, options=options), table)

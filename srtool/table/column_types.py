@@ -17,7 +17,7 @@ from srtool.censored import mark_censored
 from srtool.columns import MISSING_MARKS
 from srtool.errors import SrtoolError
 from srtool.table.cells.dates import parse_clock
-from srtool.table.cells.levels import parse_ordered, parse_text
+from srtool.table.cells.levels import are_dilutions, parse_ordered, parse_text
 from srtool.table.cells.numbers import FLAG, Numbers, are_flagged, parse_numbers
 from srtool.table.cells.rows import Block, Look, look_of, matches
 from srtool.table.code_evidence import code_notices
@@ -30,7 +30,6 @@ from srtool.table.times.time_columns import TimeColumns
 
 # Numbers, or cells that wait for the rest of their column.
 Cells: TypeAlias = np.ndarray | pa.Array
-_DILUTION = r"^1:\d+$"  # 1:10 and 1:20 look like times of day
 
 
 class ColumnTypes:
@@ -53,6 +52,7 @@ class ColumnTypes:
         conventions.missing = list(dict.fromkeys([*conventions.missing, *(options.missing or ())]))
         conventions.match(names)
         self._decimal = options.decimal
+        self._labelled = {match_column(names, name) for name in options.labels}
         self._given_marks = [mark for mark in conventions.missing if mark != "none"]
         marks = parse_numbers(pa.array(self._given_marks, pa.string())).measured()
         self._given_codes = marks.tolist()
@@ -212,9 +212,8 @@ class ColumnTypes:
             return "time"
         if not pa.types.is_string(cells.type):
             return "number"
-        numbers = parse_numbers(sample)
-        is_numeric = numbers.is_numeric() and not (names_labels(name) and numbers.has_labels())
-        if not is_named and matches(sample, _DILUTION).all():
+        is_numeric = parse_numbers(sample).is_numeric() and not self._has_labels(name, cells)
+        if not is_named and are_dilutions(sample):
             return "text"
         if (is_named or not is_numeric) and self._time.follows_pattern(sample):
             return "time"
@@ -228,6 +227,12 @@ class ColumnTypes:
         if is_clock and (follows_date or not self._time.are_stamps(name, sample)):
             return "clock" if follows_date or is_named or "." not in texts[0][:3] else "text"
         return "time" if self._time.are_stamps(name, sample) else "text"
+
+    def _has_labels(self, name: str, cells: pa.Array) -> bool:
+        """Whether the few cells that are no numbers are labels like the rest, and so no gaps."""
+        if name in self._labelled:
+            return any(look_of(text) is Look.WORD for text in parse_numbers(cells).flags)
+        return names_labels(name) and parse_numbers(cells).has_labels()
 
     def _settle_decimals(self, parsed: dict[str, Numbers], cells: dict[str, pa.Array]) -> None:
         proven = set().union(*(numbers.marks for numbers in parsed.values()))

@@ -23,6 +23,7 @@ class ReadOptions:
     missing: Sequence[str] | None = None
     encoding: str | None = None
     sheet: str | int | None = None
+    labels: Sequence[str] = ()
 
     def __post_init__(self) -> None:
         spelled = {**DELIMITERS, "\\t": "\t", "whitespace": ALIGNED, "point": "."}
@@ -32,6 +33,8 @@ class ReadOptions:
         if self.names is not None:
             names = self.names.split(",") if isinstance(self.names, str) else self.names
             object.__setattr__(self, "names", tuple(str(name).strip() for name in names))
+        if isinstance(self.labels, str):
+            object.__setattr__(self, "labels", (self.labels,))
         if self.missing is not None:
             marks = [self.missing] if isinstance(self.missing, str | int | float) else self.missing
             object.__setattr__(self, "missing", tuple(str(mark).strip() for mark in marks))

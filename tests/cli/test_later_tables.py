@@ -111,6 +111,15 @@ def test_an_event_code_that_the_fit_lacked_is_not_taken_as_censored(fit, report,
     assert "'state' has 'died'" in report(rows[:50].replace("dead", "died"))
 
 
+@pytest.mark.parametrize(("option", "label"), [("--by", "7b"), ("--categorical", "spare")])
+def test_a_rare_label_among_numbers_is_a_level(fit, option, label):
+    rows = table().drop(columns="site").assign(tank=[label] * 6 + [1, 2, 3] * 28)
+    model = fit(
+        rows, "--formula", "a + b*x" if option == "--by" else "a[tank] + b*x", option, "Tank"
+    )
+    assert label in model.columns[-1].levels and model.rows_used == 90
+
+
 def test_a_new_groups_quantiles_are_the_limits_of_its_interval(fit, report):
     model = fit(table(), *LINE, "--by", "site")
     rows = pd.DataFrame({"x": [2.0, 4.0, 3.0], "site": ["new", None, "a"]})

@@ -34,6 +34,12 @@ def test_first_rows_without_a_reading_are_no_header(load, first, labels, header_
     np.testing.assert_array_equal(table.frame["y"], [np.nan] * first.count("\n") + READINGS)
 
 
+@pytest.mark.parametrize("names", ["TIME,DV,BLQ", "MN,ND,SD", "U,V,T"])
+def test_a_name_may_look_like_a_flag_or_a_unit(load, names):
+    table = load(f"study,north,site\n{names}\n" + lines([f"{n},1" for n in range(6)]))
+    assert (list(table.frame), len(table.frame)) == (names.split(","), 6)
+
+
 def test_a_row_without_readings_starts_no_other_table(load):
     subject = "predose,BLQ\n" + lines(range(1, 7))
     assert load(f"time,conc\n{subject}\n{subject}").frame["conc"].dropna().tolist() == READINGS * 2
@@ -67,12 +73,18 @@ def test_levels_that_are_named_as_statistics_stay(load, labels):
     assert load("x,y\n" + lines(labels, readings)).frame["y"].tolist() == readings
 
 
+def test_a_lone_level_may_average_the_rows_above_it(load):
+    labels, readings = ["a", "b", "Media", "N", *"cdefghijkl"], [1, 3, 2, *range(11)]
+    assert load("well,y\n" + lines(labels, readings)).frame["y"].tolist() == readings
+
+
 @pytest.mark.parametrize(
     ("cells", "numbers"),
     [
         (["0", "1 nM", "10 nM", "100 nM", "1 µM"], [0, 1, 10, 100, 1000]),
         (["0", "30 min", "1 h", "2 h", "4 h"], [0, 0.5, 1, 2, 4]),
         (["1.2x10^3", "1.4 × 10⁻²", "5*10^-1", "7"], [1200, 0.014, 0.5, 7]),
+        (["1:21", "1:24", "1:30", "1:45"], [1.35, 1.4, 1.5, 1.75]),
     ],
 )
 def test_doses_and_counts(load, cells, numbers):
@@ -91,6 +103,10 @@ def test_doses_and_counts(load, cells, numbers):
 )
 def test_labels_stay_as_written(load, name, cells):
     assert column(load, cells, name).tolist() == cells
+
+
+def test_one_label_in_a_long_column_is_seen(load):
+    assert column(load, [1, "7b", *range(5000)], "Subject")[1] == "7b"
 
 
 def test_an_error_code_among_measurements_is_a_gap(load):

@@ -8,7 +8,7 @@ import pandas as pd
 import pyarrow as pa
 
 from srtool.columns import MAX_LEVELS, MISSING_MARKS
-from srtool.table.cells.rows import distinct
+from srtool.table.cells.rows import distinct, matches
 
 
 def parse_text(cells: pa.Array, as_written: bool) -> tuple[pd.Series, list[str]]:
@@ -38,6 +38,14 @@ def parse_ordered(cells: pa.Array, levels: list[str]) -> pd.Series:
     texts, index = distinct(cells.cast(pa.string()))
     codes = np.append(pd.Index(levels).get_indexer(texts), -1)
     return pd.Series(pd.Categorical.from_codes(codes[index], levels, ordered=True))
+
+
+def are_dilutions(cells: pa.Array) -> bool:
+    """1:10, 1:20 and 1:40 grow by a fifth or more at each step, as times such as 1:23 do not."""
+    if not matches(cells, r"^1:[1-9]\d*$").all():
+        return False
+    factors = np.sort([float(text[2:]) for text in distinct(cells)[0]])
+    return bool(np.all(factors[1:] >= 1.2 * factors[:-1]))
 
 
 def _tidy(level: str) -> str:

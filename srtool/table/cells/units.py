@@ -7,7 +7,7 @@ from srtool.columns import MISSING_MARKS
 _UNIT = re.compile(
     r"[(\[].*[)\]]|[-–1]|[^ ]{0,6}[°º%/^²³µμ][^ ]{0,8}( [CF])?|(?i:deg\w* ?\w?|[ymdh]{2,4}\W.*)"
     r"|[kMGmcnuhd]?(m|g|s|Pa|bar|V|A|W|Wh|J|N|Hz|L|l|mol|B|Ohm)[23]?|[KCFh]|mb|in|ft|lbs?|psi|rpm"
-    r"|[munp]M|p(g|A|mol)|k?Da|k?eV|mS|mmHg|m?AU|a\.u\.|R[FL]U|[cd]pm|cps|I?U|hrs|(c?m|s|min|h)-1"
+    r"|[munp]M|p(g|A|mol)|k?Da|k?eV|mS|mmHg|m?AU|a\.u\.|R[FL]U|[cd]pm|cps|IU|hrs|(c?m|s|min|h)-1"
     r"|(?i:pp[mb]|mph|kts?|knots|sec\w*|min|minutes|hours|hr|days|yr|volts?|met(er|re)s|inHg|utc"
     r"|sequence|celsius|kelvin|percent|none|unitless|usd|eur)"
 )

@@ -252,8 +252,11 @@ def _lacks_readings(row: Row, layout: Layout) -> bool:
     if len(row.cells) != len(layout.shape) or are_units([cell for _, cell in words]):
         return False
     pairs = zip(row.cells, layout.shape, strict=True)
-    values = [cell for cell, look in pairs if look in VALUES]
-    if any(look_of(cell) is Look.EMPTY and any(map(str.isalpha, cell)) for cell in values):
+    looks = [
+        look_of(cell) for cell, look in pairs if look in VALUES and any(map(str.isalpha, cell))
+    ]
+    # Among more words, as in ID,TIME,DV,BLQ, a flag is a name too.
+    if looks.count(Look.EMPTY) >= max(looks.count(Look.WORD), 1):
         return True
     stems = {(n, _DIGITS.sub("0", level)) for n, level in layout.levels}
     return any((n, _DIGITS.sub("0", cell)) in stems for n, cell in words)

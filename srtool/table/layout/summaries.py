@@ -23,6 +23,7 @@ _WITH_MEAN = (
     rf"|%? ?(cv|rsd) ?(%|\(%\))?|{_EXTREMES}):?$"
 )
 _LONGEST_SUM = 2000  # rows
+_LAST_ROWS = 8
 _MOST_COLUMNS = 20
 
 
@@ -34,7 +35,7 @@ def is_summary(block: Block, position: int, shape: list[Look], levels: Collectio
     if shape[0] in VALUES:
         return True
     # "Average" may be a level like any other, and "Protein, total" an assay.
-    is_last = len(block.lines) - position <= 8 < len(block.lines)
+    is_last = len(block.lines) - position <= _LAST_ROWS < len(block.lines)
     is_plain = re.fullmatch(r"(?i)(grand |std\.? )?\S+", label)
     if is_plain and (is_last or "total" in label.lower()):
         return pc.equal(block.columns[0], label).true_count == 1 or _is_sum(block, position)
@@ -44,7 +45,8 @@ def is_summary(block: Block, position: int, shape: list[Look], levels: Collectio
 def means_and_spreads(block: Block, shape: list[Look], levels: Collection[str]) -> np.ndarray:
     """The rows of means, each with the other statistics that follow it.
 
-    "Mean" is a level like any other, unless every such row averages the rows above it.
+    "Mean" is a level like any other, unless every such row averages the rows above it. A lone one
+    may do so by chance, and must also be near the end.
     """
     found = np.zeros(len(block.lines), dtype=bool)
     for n, (cells, look) in enumerate(zip(block.columns[:_MOST_COLUMNS], shape, strict=False)):
@@ -57,9 +59,11 @@ def means_and_spreads(block: Block, shape: list[Look], levels: Collection[str]) 
         others = np.flatnonzero(np.append(~matches(cells, _WITH_MEAN) | is_known, True))
         means = means[~is_known[means]]
         ends = others[np.searchsorted(others, means, side="right")]
-        are_means = all(map(_is_mean, [block] * len(means), [0, *ends], means))
+        is_lone = len(ends) == 1 and len(block.lines) - ends[0] > _LAST_ROWS
+        are_means = not is_lone and all(map(_is_mean, [block] * len(means), [0, *ends], means))
         for mean, end in zip(means, ends, strict=True):
-            found[mean:end] = are_means or (not n and is_summary(block, mean, shape, levels))
+            if are_means or (not n and end > mean + 1 and is_summary(block, mean, shape, levels)):
+                found[mean:end] = True
     return found
 
 
