@@ -19,10 +19,10 @@ class Interval:
 
     @property
     def digits(self) -> int:
-        """Three, or as many as show two of the interval's width."""
-        if not 0 < (width := self.upper - self.lower) < inf:
-            return 3
+        """Three, or as many as show two of the interval's width, if that is more than rounding."""
         size = max(abs(self.lower), abs(self.upper))
+        if not 1e-10 * size < (width := self.upper - self.lower) < inf:
+            return 3
         return max(floor(log10(size)) - floor(log10(width)) + 2, 3)
 
     @property

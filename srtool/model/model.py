@@ -473,7 +473,8 @@ class Model:
         frame = self._frame(rows)
         notes = np.full(len(frame), "", dtype=object)
         for (problem, name), marked in self.row_flags(frame).items():
-            notes[marked] += f"; {problem}: {name}"
+            is_new_curve = problem == "new level" and name == self.settings.get("by")
+            notes[marked] += f"; {'new group' if is_new_curve else problem}: {name}"
         if self.events is not None:
             notes[self.predict(frame) > self.events.last] += "; median beyond follow-up"
         return np.array([note[2:] for note in notes], dtype=object)

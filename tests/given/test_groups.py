@@ -116,7 +116,7 @@ def test_a_new_group_gets_the_common_curve_and_a_wider_interval(fit_table, tmp_p
     common = values(model.estimates.common)
     assert model.predict(rows)[1] == pytest.approx(common["A"] * np.exp(-common["k"]))
     seen, new = np.diff(model.predict_interval(rows, 0.9), axis=0)[0]
-    assert new > 3 * seen
+    assert new > 3 * seen and model.notes(rows).tolist() == ["", "new group: run"]
     assert len(model.constant_table()) == 3 * 16 and not model.outside_range(rows).any()
     short = replace(model.estimates.groups, curves=model.estimates.groups.curves[1:])
     with pytest.raises(SrtoolError, match="do not match their column"):

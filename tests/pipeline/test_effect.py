@@ -159,6 +159,7 @@ def test_a_ratio_near_1_is_printed_with_the_digits_that_show_it():
     text = Interval(1.000123, 1.0000456, 1.000201).text
     assert text == "1.00012  (95% interval 1.00005 to 1.0002)"
     assert Interval(0.7004, 0.4812, 1.0196).text == "0.7  (95% interval 0.481 to 1.02)"
+    assert Interval(0.5 + 1e-16, 0.5 - 1e-15, 0.5 + 1e-15).cells == ("0.5", "0.5 to 0.5")
 
 
 def test_a_level_without_events_has_no_hazard_ratio():
