@@ -13,9 +13,9 @@ from srtool.columns import Column, describe_columns, level_name
 from srtool.errors import SrtoolError
 from srtool.inference import Bounds
 from srtool.model.simulation import time_text
-from srtool.model.time_names import directions, is_measured, names_time
 from srtool.table import censoring, find_column, select_columns
 from srtool.table.names import listed
+from srtool.table.time_names import directions, is_measured, names_time
 
 Array = np.ndarray
 
@@ -207,9 +207,8 @@ def read_runs(
             continue
         times = np.unique(own[:, -1])
         # An input steps where two rows have one time, so its earlier value holds until just then.
-        is_step = (np.diff(own[:, -1]) == 0) & (abs(np.diff(own[:, states:], axis=0)) > 0).any(
-            axis=1
-        )
+        moves = abs(np.diff(own[:, states:], axis=0)) > 0
+        is_step = moves.any(axis=1) & ~moves[:, -1]
         steps = np.flatnonzero(np.isin(times[1:], own[1:, -1][is_step]))
         times = np.union1d(times, times[steps + 1] - 1e-6 * np.diff(times)[steps])
         times = times[times <= own[row[-1], -1]]

@@ -163,9 +163,8 @@ def _with_dates(table: pd.DataFrame) -> pd.DataFrame:
     index = table.index
     if not isinstance(index, pd.MultiIndex):
         index = pd.Index(_dates(index.to_series()).array, name=index.name)
-    return table.assign(**{name: _dates(cells).array for name, cells in table.items()}).set_axis(
-        index
-    )
+    columns = {name: _dates(cells).array for name, cells in table.items()}
+    return table.assign(**columns).set_axis(index)
 
 
 def _dates(cells: pd.Series) -> pd.Series:

@@ -20,11 +20,11 @@ from srtool.model.forecasting.rows import (
     without_empty_series,
     without_spikes,
 )
-from srtool.model.time_names import names_time
 from srtool.pipeline.declaration import BadOptionError
 from srtool.pipeline.options import Options, Roles, checked_options
 from srtool.table import find_column, find_target, select_columns, without_codes
 from srtool.table.names import counted, listed
+from srtool.table.time_names import names_time
 
 MOST_STEPS = 2000
 FEWEST_VALUES = 10

@@ -10,9 +10,9 @@ from pandas.api.types import is_datetime64_any_dtype, is_numeric_dtype
 from srtool.columns import describe_columns
 from srtool.errors import SrtoolError
 from srtool.model.forecasting.clock import DAY, YEAR, Clock
-from srtool.model.time_names import CALENDAR_WORD, directions, is_measured, names_time
 from srtool.table import summer_time_zone
 from srtool.table.names import distinct_names, words_of
+from srtool.table.time_names import CALENDAR_WORD, directions, is_measured, names_time
 
 # The steps that loggers are set to, in seconds.
 _ROUND_STEPS = np.array([n for n in range(1, 3601) if 3600 % n == 0] + [*range(5400, 86_400, 1800)])

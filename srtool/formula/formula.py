@@ -136,6 +136,12 @@ class Formula:
             tuple([Constant(float(v), c.name, c.frozen, c.standard_error) for c, v in pairs]),
         )
 
+    def with_constants_as_inputs(self, first: int) -> "Formula":
+        """Constant k becomes the input `first + k`, so that it may differ from row to row."""
+        return Formula(
+            rewrite(self.expression, lambda n: Input(first + n.index) if isinstance(n, Ref) else n)
+        )
+
     def unguarded(self) -> "Formula":
         return Formula(without_guards(self.expression), self.constants)
 

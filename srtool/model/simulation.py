@@ -10,7 +10,6 @@ import pandas as pd
 from srtool.columns import Column
 from srtool.formula.expression import children
 from srtool.formula.formula import Formula
-from srtool.model.free_constants import constants_as_inputs
 
 Array = np.ndarray
 
@@ -55,7 +54,8 @@ def simulated(
     copies = own + np.vstack([0 * own, np.diag(nudges)[uncertain]])
     weights = errors[uncertain] / nudges[uncertain, None]
     x = np.hstack([np.zeros((len(copies), first)), copies])
-    formulas = [Formula(rate) for rate in children(constants_as_inputs(rates, first).expression)]
+    whole = rates.with_constants_as_inputs(first).expression
+    formulas = [Formula(rate) for rate in children(whole)]
 
     def change(time: float, y: Array) -> Array:
         x[:, :states], x[:, first - 1] = y.reshape(-1, states), time

@@ -11,7 +11,6 @@ from srtool.columns import Column, own_names
 from srtool.model.export.python import python_module
 from srtool.model.forecasting.filters import KINDS, run_filter
 from srtool.model.forecasting.model import ForecastModel
-from srtool.model.free_constants import constants_as_inputs
 from srtool.model.model import Model
 from srtool.model.records import Entry
 
@@ -53,7 +52,7 @@ def forecast_module(model: ForecastModel) -> str:
     constants = {s.label: list(s.constants or model.formula.values.tolist()) for s in model.series}
     if has_own := any(series.constants for series in model.series):
         more = (Column(f"constant {k}") for k in range(1, model.n_constants + 1))
-        entry = Entry(constants_as_inputs(model.formula, first), model.entry.train_r2)
+        entry = Entry(model.formula.with_constants_as_inputs(first), model.entry.train_r2)
         plain = replace(plain, columns=(*plain.columns, *more), front=(entry,))
     used = [model.columns[index] for index in model.formula.inputs]
     text = _FORECAST.format(

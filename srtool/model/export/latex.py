@@ -73,9 +73,8 @@ def _equations(model: Model, printer: NarrowPrinter, rounded: bool) -> Iterator[
         return
     if isinstance(model.family, Ordinal):
         for level, cut in zip(model.levels[1:], model.family.cuts.tolist(), strict=True):
-            shift = f" - {printer.literal(round_to(cut, CUT_DIGITS) if rounded else cut)}" * bool(
-                cut
-            )
+            cut = round_to(cut, CUT_DIGITS) if rounded else cut
+            shift = f" - {printer.literal(cut)}" * bool(cut)
             chance = rf"P\left({left} \geq {text_latex(level_name(level))}\right)"
             yield chance, f"= {printer.call('logistic', name_latex(model.value_name) + shift)}"
         left = name_latex(model.value_name)

@@ -24,7 +24,6 @@ from srtool.model.forecasting.rows import (
     without_empty_series,
     without_spikes,
 )
-from srtool.model.free_constants import constants_as_inputs
 from srtool.model.intervals import prediction_interval
 from srtool.model.model import Model
 from srtool.table.names import counted, distinct_names, listed
@@ -202,9 +201,8 @@ class ForecastModel(Model):
             lower = np.where(middle >= 0, np.maximum(lower, 0), lower)
         if self.is_count:
             near = middle.round(6)
-            return np.minimum(lower.round(), np.floor(near)), np.maximum(
-                upper.round(), np.ceil(near)
-            )
+            below, above = np.floor(near), np.ceil(near)
+            return np.minimum(lower.round(), below), np.maximum(upper.round(), above)
         return np.minimum(lower, middle), np.maximum(upper, middle)
 
     def panel(self, record: pd.DataFrame) -> Panel:
@@ -303,7 +301,7 @@ class ForecastModel(Model):
         if (new := [label for label in labels if label not in own]) and not self._is_unitless:
             raise SrtoolError(f"the model has no level and scale for {listed(new)}; fit again")
         table = np.array([own.get(label) or self.formula.values for label in labels])
-        formula = constants_as_inputs(self.formula, len(self.columns))
+        formula = self.formula.with_constants_as_inputs(len(self.columns))
         return lambda x, series: formula.evaluate(np.hstack([x, table[series]]))
 
     @property
