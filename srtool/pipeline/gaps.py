@@ -97,10 +97,11 @@ def _with_gap_terms(
     """
     for flag in flags:
         room = inf if most_terms is None else most_terms - len(formula.constituents)
-        offers = [([Input(flag)], _price(guessed, 1))] * (room > 0)
+        level: list[Node] = [Input(flag)]
+        offers = [(level, _price(guessed, 1))] * (room > 0)
         others = _stand_ins(formula, guessed.take(np.flatnonzero(guessed.x[:, flag])))
         if others and room > 1:
-            line = [Input(flag), multiply(Input(flag), Input(others[0]))]
+            line = [*level, multiply(Input(flag), Input(others[0]))]
             offers.append((line, _price(guessed, 1) + _price(guessed, len(others))))
         scored = [(_deviance(formula, guessed), formula)]
         for terms, price in offers:
