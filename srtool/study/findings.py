@@ -7,6 +7,7 @@ import pandas as pd
 
 from srtool.study.ranking import LEAST_DATASETS, accuracy, complete_models, shared_cases
 from srtool.study.scores import GROUPS, by_group, score_name
+from srtool.study.tables import FORMATS
 
 
 def findings(scores: pd.DataFrame, wins: pd.DataFrame | None) -> Iterator[str]:
@@ -36,7 +37,8 @@ def findings(scores: pd.DataFrame, wins: pd.DataFrame | None) -> Iterator[str]:
         if group in means:
             yield f"{opening}, it is: {means[group]}."
     costs = [
-        f"{model} {row.median_size:,.0f} constants in {row.median_cpu_s:.2g} s"
+        f"{model} {FORMATS['count'](row.median_size)} constants "
+        f"in {FORMATS['number'](row.median_cpu_s)} s"
         for model, row in leaders["all"].dropna(subset="median_size").iterrows()
     ]
     if costs:

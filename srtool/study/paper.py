@@ -1,6 +1,6 @@
 """What Wilstrup and Kasak (arXiv:2103.15147) report, under this study's names for their models."""
 
-CASES = 240
+CASES, TRAINING_SIZE = 240, 250
 URL = "https://arxiv.org/abs/2103.15147"
 TITLE = "Symbolic regression outperforms other models for small data sets"
 FINDING = (

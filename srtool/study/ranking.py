@@ -65,7 +65,11 @@ def interval(cases: pd.Series, statistic: Callable[..., np.ndarray]) -> tuple[fl
     if count < 2:
         return np.nan, np.nan
     draws = np.random.default_rng(0).integers(count, size=(RESAMPLES, count))
-    values = statistic(by_dataset[draws].reshape(RESAMPLES, -1), axis=1)
+    resampled = by_dataset[draws].reshape(RESAMPLES, -1)
+    if np.isnan(by_dataset).any():  # A slow model may have run more splits of some datasets.
+        values = np.array([statistic(row[~np.isnan(row)]) for row in resampled])
+    else:
+        values = statistic(resampled, axis=1)
     low, high = np.quantile(values, [0.025, 0.975], method="nearest")
     return float(low), float(high)
 

@@ -34,8 +34,10 @@ def score_study(results: Path, plan: dict[str, Any]) -> str:
     ]
     details += tables.scorecard_tables(card)
     leading = [details.pop(0)] if details else []
-    repeats_paper = plan["task"] == "regression" and any(
-        dataset["pmlb"] for dataset in plan["datasets"].values()
+    repeats_paper = (
+        plan["task"] == "regression"
+        and plan["training_size"] == paper.TRAINING_SIZE
+        and any(dataset["pmlb"] for dataset in plan["datasets"].values())
     )
     for comparison in choose_comparisons(scores, repeats_paper):
         rankings.append(comparison.rankings())
@@ -84,6 +86,10 @@ def _template(page: str) -> jinja2.Template:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    # Names are letters, digits and "_.-", but settings are free. "_" acts only at a word's edge.
-    environment.filters["markdown"] = lambda text: re.sub(r"\b_|_\b|[|*<`]", r"\\\g<0>", text)
+    environment.filters["markdown"] = _markdown
     return environment.get_template(f"{page}.jinja")
+
+
+def _markdown(text: str) -> str:
+    """Settings are free text. "_" acts only at a word's edge, and "]" only before a link."""
+    return re.sub(r"\b_|_\b|\](?=\()|[|*<`&$~\\]", r"\\\g<0>", " ".join(text.splitlines()))

@@ -41,7 +41,7 @@ def _measures(
         floored = r2[group].clip(lower=0)
         yield _estimate(f"Mean {score}, negatives as 0: {GROUPS[group]}", "r2", floored, np.mean)
     if "friedman" in r2:
-        yield _estimate("Median R²: Friedman sets", "r2", r2["friedman"], np.median)
+        yield _estimate(f"Median {score}: Friedman sets", "r2", r2["friedman"], np.median)
     for label, part in _all_and_real(own["all"]).items():
         blown = r2_grid(part)[model] < BLOW_UP_R2
         yield _estimate(f"Cases with {score} below −0.1{label}", "count", blown, np.sum)
@@ -51,8 +51,8 @@ def _measures(
 
     for label, part in _all_and_real(own["all"]).items():
         fits = part.set_index(["dataset", "split"])
-        if (sizes := fits["size"].astype(float)).notna().any():
-            yield _estimate(f"Median number of constants{label}", "count", sizes, np.nanmedian)
+        if len(sizes := fits["size"].dropna()):
+            yield _estimate(f"Median number of constants{label}", "count", sizes, np.median)
         yield _estimate(f"Mean CPU seconds a fit{label}", "number", fits["cpu_s"], np.mean)
     for rival in timed:
         for label, shared in _all_and_real(shared_cases(scores, [model, rival])).items():

@@ -1,9 +1,10 @@
 """Lay the study's results out as captioned tables for people to read."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from srtool.study import paper
@@ -18,7 +19,12 @@ RULES = (
     "configuration with the highest weighted score. Brackets are 95% intervals from resampling "
     "datasets."
 )
-FORMATS = {"share": "{:.0%}", "r2": "{:.3f}", "count": "{:,.6g}", "number": "{:.3g}"}
+FORMATS: dict[str, Callable[[float], str]] = {
+    "share": "{:.0%}".format,
+    "r2": "{:z.3f}".format,
+    "count": "{:,.12g}".format,
+    "number": lambda value: np.format_float_positional(value, 3, fractional=False, trim="-"),
+}
 
 
 @dataclass(frozen=True)
@@ -153,7 +159,7 @@ def _points(value: float) -> str:
 
 
 def _text(unit: str, value: float) -> str:
-    return "" if pd.isna(value) else FORMATS[unit].format(value).replace("-", "−")
+    return "" if pd.isna(value) else FORMATS[unit](value).replace("-", "−")
 
 
 def _with_interval(unit: str, value: float, low: float, high: float) -> str:

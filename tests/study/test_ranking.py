@@ -42,3 +42,12 @@ def test_the_papers_numbers_add_up():
         assert sum(firsts for firsts, _ in table.values()) == paper.CASES
     for table in (paper.CONFIGURATIONS, paper.BEST_OF_FAMILY):
         assert sum(weighted for _, weighted in table.values()) == sum(POINTS) * paper.CASES
+
+
+@pytest.mark.parametrize("statistic", [np.mean, np.median])
+def test_a_further_split_of_one_dataset_leaves_an_interval(statistic):
+    places = [*((dataset, 0) for dataset in range(100)), (0, 1)]
+    index = pd.MultiIndex.from_tuples(places, names=["dataset", "split"])
+    cases = pd.Series(np.random.default_rng(0).normal(size=101), index)
+    without = interval(cases.iloc[:100], statistic)
+    assert interval(cases, statistic) == pytest.approx(without, abs=0.05)

@@ -14,7 +14,7 @@ from srtool.study.comparisons import choose_comparisons
 from srtool.study.findings import findings
 from srtool.study.publish import CHECKOUT, publish_study
 from srtool.study.ranking import paired_wins
-from srtool.study.score import score_study
+from srtool.study.score import _markdown, score_study
 
 FAMILIES = {
     "srtool": ("srtool", True),
@@ -206,6 +206,22 @@ def test_a_verdict_needs_a_clear_share_of_enough_datasets():
     assert verdict.endswith(
         "own clearly loses to strong; it is not clearly apart from level; it clearly beats weak."
     )
+
+
+def test_sizes_and_times_are_written_out():
+    scores = scores_of({"own": [0.5, 0.5]}).assign(size=[1_500_000, 1_500_001], cpu_s=1234.0)
+    assert list(findings(scores, None))[-1].endswith("own 1,500,000.5 constants in 1230 s.")
+
+
+def test_a_setting_stays_text_in_markdown():
+    assert _markdown("[a](b) $x$ \\|\n[1, 2]") == r"[a\](b) \$x\$ \\\| [1, 2]"
+
+
+def test_another_training_size_is_no_test_of_the_paper(results, tmp_path, monkeypatch):
+    monkeypatch.setattr("srtool.study.score.draw_figures", lambda *_: None)
+    shutil.copytree(results, tmp_path, dirs_exist_ok=True)
+    score_study(tmp_path, plan("007") | {"training_size": 1000})
+    assert "paper" not in (tmp_path / "tables.md").read_text(encoding="utf-8").lower()
 
 
 def test_the_page_leads_with_the_findings_and_says_what_the_data_is(results):
