@@ -16,6 +16,10 @@ include: "workflow/rules/fit.smk"
 include: "workflow/rules/score.smk"
 
 
+# A config for one of these tracks asks for that track, and not for the hours of the default study.
+OTHER_TRACKS = []
+
+
 if HAS_WEATHER:
 
     include: "workflow/rules/weather.smk"
@@ -25,22 +29,27 @@ if "forecasting" in config:
 
     include: "workflow/rules/forecasts.smk"
 
+    OTHER_TRACKS += rules.forecasts.output
+
 
 if config["odebench"]:
 
     include: "workflow/rules/odebench.smk"
 
+    OTHER_TRACKS += rules.odebench.output
+
 
 include: "workflow/rules/publish.smk"
 
 
-report: "workflow/report/study.rst"
+if not OTHER_TRACKS:
+
+    report: "workflow/report/study.rst"
 
 
 rule all:
     default_target: True
     localrule: True
     input:
-        rules.fits.input,
-        rules.score.output,
-        rules.weather.output if HAS_WEATHER else [],
+        OTHER_TRACKS
+        or [*rules.fits.input, *rules.score.output, *(rules.weather.output if HAS_WEATHER else [])],

@@ -6,6 +6,7 @@ contestant, so that statsforecast can have an environment of its own.
 
 import argparse
 import json
+import sys
 import time
 import warnings
 from collections.abc import Iterator
@@ -15,8 +16,10 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from pandas.api.types import is_numeric_dtype
 
 from srtool.atomic import write_text
+from srtool.errors import SrtoolError
 
 LEVEL = 90
 # A forecast's prediction, lower and upper limit by step, and its number of constants.
@@ -45,15 +48,27 @@ def _statsforecast(
         yield np.array([found[key] for key in ("mean", f"lo-{LEVEL}", f"hi-{LEVEL}")]), np.nan
 
 
+def _seasonal_changes(y: np.ndarray, season: int) -> np.ndarray:
+    return np.abs(y[season:] - y[:-season])
+
+
 def fit_set(file: Path, output: Path, design: dict[str, int], contestant: dict[str, Any]) -> None:
     """The file has the columns `series` and `value`, in order of time."""
     horizon, season = design["horizon"], design["season"]
     table = pd.read_csv(file, dtype={"series": str})
+    if table.empty or "series" not in table or not is_numeric_dtype(table.get("value")):
+        raise SrtoolError(f"{file} needs a column named series, and numbers in one named value")
     named = [
         (name, rows.to_numpy(float)) for name, rows in table.groupby("series", sort=False)["value"]
     ]
+    for name, y in named:
+        if not np.isfinite(y).all() or not _seasonal_changes(y[:-horizon], season).any():
+            raise SrtoolError(
+                f"the series {name!r} of {file} has no MASE: it needs every value, and a change "
+                f"over {season} steps before its last {horizon}"
+            )
     # Counted from 1, so that an even `every` takes no odd-numbered series.
-    every = design.get("every", 1) * contestant.get("every", 1)
+    every = min(design.get("every", 1) * contestant.get("every", 1), len(named))
     numbers = np.arange(every, len(named) + 1, every)
     histories = [named[number - 1][1][:-horizon] for number in numbers]
     package = "statsforecast" if "model" in contestant else "srtool"
@@ -72,7 +87,7 @@ def fit_set(file: Path, output: Path, design: dict[str, int], contestant: dict[s
     for number, y, ((middle, lower, upper), size) in zip(numbers, histories, results, strict=True):
         actual = named[number - 1][1][-horizon:]
         held = (lower <= actual) & (actual <= upper)
-        mase = np.abs(actual - middle).mean() / np.abs(y[season:] - y[:-season]).mean()
+        mase = np.abs(actual - middle).mean() / _seasonal_changes(y, season).mean()
         records.append((number, mase, held[0], held[-1], size, seconds, version(package)))
     names = ["number", "mase", "first_held", "last_held", "constants", "cpu_s", "version"]
     write_text(output, pd.DataFrame(records, columns=names).to_csv(index=False))
@@ -92,7 +107,7 @@ def score_table(files: list[Path]) -> str:
             f"{fits['mase'][fits['number'] % 2 == 0].mean():.3f}",
             *(f"{fits[name].mean():.0%}" for name in ("first_held", "last_held")),
             f"{fits['constants'].median():g}" if fits["constants"].count() else "",
-            f"{fits['cpu_s'].mean():.2g}",
+            np.format_float_positional(fits["cpu_s"].mean(), 2, fractional=False, trim="-"),
         )
         lines.append(f"| {' | '.join(cells)} |")
     return "\n".join(lines) + "\n"
@@ -112,4 +127,7 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    main()
+    try:
+        main()
+    except SrtoolError as error:
+        sys.exit(f"error: {error}")

@@ -50,6 +50,8 @@ def write_cases(
         kept = np.sort(random.permutation(len(TIMES))[: int(len(TIMES) * (1 - dropped))])
         seen = {"times": TIMES[kept].tolist(), "values": noisy[kept].tolist()}
         cases[system["id"]] = seen | {"clean": [own.tolist() for own in clean]}
+    if lacking := [number for number in systems if number not in cases]:
+        raise SrtoolError(f"{source} has no system {lacking[0]}")
     write_text(output, json.dumps({"noise": noise, "dropped": dropped, "cases": cases}))
 
 
@@ -118,8 +120,8 @@ def score_answers(folder: Path, answers: Sequence[Path]) -> str:
         for part, among in (("even", own[own["system"] % 2 == 0]), ("all", own)):
             if len(among):
                 shares = (f"{np.mean(among[key] > GOOD_R2):.0%}" for key in ("r2", "second_r2"))
-                medians = (f"{among[key].median():.2g}" for key in ("constants", "seconds"))
-                case = f"{noise:.0%}", f"{dropped:.0%}", name, f"{part} {len(among)}"
+                medians = (f"{round(among[k].median(), 2):g}" for k in ("constants", "seconds"))
+                case = f"{100 * noise:g}%", f"{100 * dropped:g}%", name, f"{part} {len(among)}"
                 lines.append((*case, *shares, *medians))
     write_text(folder / "scores.csv", scores.to_csv(index=False, float_format="%.4g"))
     write_text(folder / "table.md", table := "".join(f"| {' | '.join(c)} |\n" for c in lines))

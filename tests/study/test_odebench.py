@@ -4,12 +4,15 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from srtool.errors import SrtoolError
 from srtool.study.odebench import TIMES, answer_with_srtool, score_answers, write_cases
 
 
 def test_answers_are_scored_on_clean_trajectories_from_both_starts(tmp_path):
     systems = [{"id": 2, "dim": 1, "substituted": [["-0.5*Abs(x_0)"]], "init": [[4.0], [1.0]]}]
     (tmp_path / "systems.json").write_text(json.dumps(systems))
+    with pytest.raises(SrtoolError, match="has no system 3"):
+        write_cases(tmp_path / "systems.json", tmp_path / "cases.json", 0, 0, [3])
     write_cases(tmp_path / "systems.json", cases := tmp_path / "cases.json", 0.05, 0.5, [2])
     case = json.loads(cases.read_text())["cases"]["2"]
     noise = np.ravel(case["values"]) / (4 * np.exp(-0.5 * np.array(case["times"]))) - 1

@@ -1,3 +1,4 @@
+import hashlib
 import os
 import shutil
 import signal
@@ -105,13 +106,21 @@ def test_a_killed_run_leaves_no_partial_record_and_resumes(study):
     assert [fit["split"] for fit in study.fits("first", "stalling")] == [0, 1]
 
 
-def test_the_classification_track_runs_and_publishes_beside_the_regression(study):
+def test_a_users_own_track_runs_and_publishes_beside_the_regression(study):
     before = study.read("scores.csv")
     (study.path / "test.yaml").unlink()
     shutil.copy(study.path / "config/classification.yaml", study.path / "test.yaml")
     moons = {"name": "moons", "formula": "moons", "rows": 300, "noise": 0.2}
-    study.configure(datasets=[moons], splits=[0], contestants=["logistic"])
-    assert "fit/moons/logistic" in study.run("publish")
-    tables = study.read("published-classification/tables.md")
+    own = {"name": "own", "file": "l'été $HOME.csv", "target": 'the "kind" {b}'}
+    table = {"größe\t$(x)": [n % 7 for n in range(300)], own["target"]: ["é", "b", "b"] * 100}
+    pd.DataFrame(table).to_csv(study.path / own["file"], index=False)
+    study.configure(track="mine", datasets=[moons, own], splits=[0], contestants=["logistic"])
+    assert {"fit/moons/logistic", "fit/own/logistic"} < study.run("publish")
+    checksum = hashlib.sha256((study.path / own["file"]).read_bytes()).hexdigest()
+    assert checksum in study.read("published-mine/provenance.json")
+    study.snakemake("--report", "results/report.html")
+    assert "Built from 2 of 2" in study.read("report.html")
+    assert "Built from 1 of 1" not in study.read("report.html")
+    tables = study.read("published-mine/tables.md")
     assert "Median AUC" in tables and "Brier skill" in tables and "R²" not in tables
     assert study.read("scores.csv") == before

@@ -18,7 +18,7 @@ checkpoint download:
     params:
         dataset=lambda wildcards: as_json(DATASETS[wildcards.dataset]),
         origin=dataset_origin,
-        source=pmlb_source,
+        source=untracked(as_json({"pmlb_dir": config["pmlb_dir"], **config["download"]})),
         task=config["task"],
     shell:
         "srtool study download {output:q} --dataset {params.dataset:q}"

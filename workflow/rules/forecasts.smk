@@ -2,11 +2,11 @@
 
 FORECASTING = config["forecasting"]
 FORECAST_PEERS = [name for name, entry in FORECASTING["contestants"].items() if "model" in entry]
-
-
-def forecast_command(python=None):
-    python = "python" if USES_CONDA else python or sys.executable
-    return f"PYTHONPATH={shlex.quote(str(ROOT))} {shlex.quote(python)} -P -m srtool.study.forecasts"
+STATSFORECAST = FORECAST_PEERS and version_elsewhere(
+    FORECASTING["statsforecast_python"], "statsforecast"
+)
+FORECASTERS = [n for n in FORECASTING["contestants"] if STATSFORECAST or n not in FORECAST_PEERS]
+FORECAST_COMMAND = untracked(command_of("srtool.study.forecasts"))
 
 
 def series_file(wildcards):
@@ -31,8 +31,9 @@ rule forecast_fit:
         design=lambda wildcards: as_json(FORECASTING["sets"][wildcards.set]),
         contestant=lambda wildcards: as_json(FORECASTING["contestants"][wildcards.contestant]),
         code=code_of("forecasts"),
+        versions=as_json(versions_of("srtool", {})),
         series=lambda wildcards: content_of(series_file(wildcards)),
-        command=forecast_command(),
+        command=FORECAST_COMMAND,
     shell:
         "{params.command} {output:q} {input.series:q} --design {params.design:q}"
         " --contestant {params.contestant:q} > {log:q} 2>&1"
@@ -45,17 +46,14 @@ use rule forecast_fit as forecast_fit_peer with:
     conda:
         "../../envs/statsforecast.yaml"
     params:
-        code=content_of(ROOT / "srtool/study/forecasts.py"),
-        command=forecast_command(FORECASTING["statsforecast_python"]),
+        code=own_code_of("srtool/study/forecasts.py"),
+        versions=STATSFORECAST,
+        command=untracked(command_of("srtool.study.forecasts", FORECASTING["statsforecast_python"])),
 
 
 rule forecasts:
     input:
-        expand(
-            rules.forecast_fit.output[0],
-            set=FORECASTING["sets"],
-            contestant=FORECASTING["contestants"],
-        ),
+        expand(rules.forecast_fit.output[0], set=FORECASTING["sets"], contestant=FORECASTERS),
     output:
         "results/forecasting/scores.md",
     log:
@@ -67,6 +65,6 @@ rule forecasts:
         mem_mb=500,
         runtime=1,
     params:
-        command=forecast_command(),
+        command=FORECAST_COMMAND,
     shell:
         "{params.command} {output:q} {input:q} > {log:q} 2>&1"

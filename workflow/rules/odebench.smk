@@ -8,6 +8,9 @@ BATCHES = {
     for own in [[number for number in ODEBENCH.get("systems", range(1, 64)) if number % 2 == parity]]
     for batch in (own[first : first + 16] for first in range(0, len(own), 16))
 }
+PYSINDY = "pysindy" in ODEBENCH["contestants"] and version_elsewhere(
+    ODEBENCH["pysindy_python"], "pysindy"
+)
 
 
 rule odebench_cases:
@@ -23,6 +26,8 @@ rule odebench_cases:
         noise=lambda wildcards: CONDITIONS[wildcards.condition]["noise"],
         dropped=lambda wildcards: CONDITIONS[wildcards.condition]["dropped"],
         systems=lambda wildcards: as_json(BATCHES[wildcards.batch]),
+        source=content_of(ODEBENCH["file"]),
+        code=own_code_of("srtool/study/odebench.py"),
     shell:
         "srtool study odebench cases {input:q} {output:q} --noise {params.noise}"
         " --dropped {params.dropped} --systems {params.systems:q} > {log:q} 2>&1"
@@ -42,14 +47,14 @@ rule odebench_srtool:
         runtime=20,
     params:
         code=code_of("odebench"),
+        versions=as_json(versions_of("srtool", {})),
     shell:
         "srtool study odebench fit {input:q} {output:q} > {log:q} 2>&1"
 
 
 rule odebench_pysindy:
     input:
-        cases=rules.odebench_cases.output,
-        script=str(ROOT / "workflow/pysindy_contestant.py"),
+        rules.odebench_cases.output,
     output:
         "results/odebench/{condition}/{batch}/pysindy.json",
     log:
@@ -60,9 +65,12 @@ rule odebench_pysindy:
         mem_mb=2000,
         runtime=20,
     params:
-        python="python" if USES_CONDA else ODEBENCH["pysindy_python"],
+        python=untracked("python" if USES_CONDA else ODEBENCH["pysindy_python"]),
+        script=untracked(str(ROOT / "workflow/pysindy_contestant.py")),
+        code=own_code_of("workflow/pysindy_contestant.py"),
+        versions=PYSINDY,
     shell:
-        "{params.python:q} {input.script:q} {input.cases:q} {output:q} > {log:q} 2>&1"
+        "{params.python:q} {params.script:q} {input:q} {output:q} > {log:q} 2>&1"
 
 
 rule odebench:
@@ -71,7 +79,7 @@ rule odebench:
             "results/odebench/{condition}/{batch}/{contestant}.json",
             condition=CONDITIONS,
             batch=BATCHES,
-            contestant=ODEBENCH["contestants"],
+            contestant=[name for name in ODEBENCH["contestants"] if PYSINDY or name != "pysindy"],
         ),
     output:
         table="results/odebench/table.md",
@@ -82,5 +90,6 @@ rule odebench:
         "../../envs/workflow.yaml"
     params:
         folder=subpath(output.table, parent=True),
+        code=code_of("odebench"),
     shell:
         "srtool study odebench score {params.folder:q} {input:q} > {log:q} 2>&1"

@@ -3,6 +3,9 @@
 A fit's file is named after all that decides its result, so no modification time has a say.
 """
 
+# The file's name lists a job's splits, and may have only 255 bytes.
+MOST_SPLITS = 16
+
 
 @cache
 def planned_models():
@@ -37,7 +40,7 @@ def pending_fits():
     """The splits that have no record, by model and dataset."""
     standing, datasets, pending = standing_records(), drawn_cases(), {}
     for name, model in MODELS.items():
-        if name in config["recorded_only"] or absent_packages(model["adapter"]):
+        if name in config["recorded_only"] or absent_packages(model["adapter"], model["settings"]):
             continue
         for dataset in datasets:
             if splits := [s for s in model["splits"] if (name, dataset, s) not in standing]:
@@ -50,6 +53,7 @@ def all_cases(wildcards):
 
 
 def all_fits(wildcards):
+    announce_fits()
     if not workflow.dryrun:
         for name in obtained_datasets():
             checkpoints.split.get(dataset=name)
@@ -57,8 +61,10 @@ def all_fits(wildcards):
     cases = drawn_cases()
     for (name, dataset), splits in pending_fits().items():
         model = planned_models()[name]
-        key = digest([model["method"], model["versions"], [cases[dataset].get(s) for s in splits]])
-        files.add(f"{RESULTS}/fits/{dataset}/{name}/{'-'.join(map(str, splits))}.{key}.json")
+        for first in range(0, len(splits), MOST_SPLITS):
+            own = splits[first : first + MOST_SPLITS]
+            key = digest([model["method"], model["versions"], [cases[dataset].get(s) for s in own]])
+            files.add(f"{RESULTS}/fits/{dataset}/{name}/{'-'.join(map(str, own))}.{key}.json")
     return sorted(files)
 
 
@@ -94,41 +100,56 @@ def published_run(wildcards):
         {
             "snakemake": version("snakemake"),
             "recorded_only": config["recorded_only"],
-            "sha256": {name: entry.get("sha256") for name, entry in DATASETS.items()},
+            "sha256": {
+                name: [checksum(entry["file"])] if "file" in entry else entry.get("sha256")
+                for name, entry in DATASETS.items()
+            },
         }
     )
 
 
 def opening_notices():
-    pending = pending_fits()
+    standing, pending = standing_records(), pending_fits()
     seconds = {}
     for (name, _), splits in pending.items():
         seconds[name] = seconds.get(name, 0) + len(splits) * MODELS[name]["seconds_per_fit"]
     total = sum(seconds.values())
     cost = f"{total / 3600:.1f} core-hours" if total > 3600 else f"{total / 60:.1f} core-minutes"
     yield (
-        f"{len(standing_records()):,} fits have a record, and {sum(map(len, pending.values())):,} "
+        f"{len(standing):,} fits have a record, and {sum(map(len, pending.values())):,} "
         f"are still to run. Expected cost of those: about {cost}."
     )
     if slow := [name for name in seconds if seconds[name] > 3600]:
         hours = ", ".join(f"{name} {seconds[name] / 3600:.0f} h" for name in slow)
         yield f"The longest: {hours}. Ctrl-C loses no finished job."
-        yield f"To run no more of these, add: --config 'recorded_only=[{','.join(slow)}]'"
+        # A list on the command line replaces the config's.
+        held = ",".join([*config["recorded_only"], *slow])
+        yield f"To run no more of these, add: --config 'recorded_only=[{held}]'"
+    if HAS_WEATHER and not Path(RESULTS, "weather/report.html").exists():
+        fits = 4 + 3 * config["weather"]["folds"] * len(config["weather"]["tested"])
+        yield f"Not counted: {fits} fits to the weather station, which `weather: null` leaves out."
     if missing := [name for name in DATASETS if is_missing(name)]:
         yield f"Each run also tries again to obtain {', '.join(missing)}."
     if any(model["adapter"] == "qlattice" for model in MODELS.values()):
         yield "The QLattice's package, feyn, is licensed for non-commercial use only."
     for name, model in MODELS.items():
-        if absent := absent_packages(model["adapter"]):
+        if absent := absent_packages(model["adapter"], model["settings"]):
             yield f"{', '.join(absent)} is not installed, so {name} is left out but for its records."
-    if config["weather"] and not HAS_WEATHER:
-        yield "tensorflow is not installed, so the weather station is left out."
+        elif name in config["recorded_only"] and not any(model == name for model, *_ in standing):
+            yield f"{name} is recorded_only and no record of it stands, so it is left out."
+
+
+@cache
+def announce_fits():
+    """Once, and only for a target that needs the fits."""
+    if workflow.is_main_process:
+        logger.warning("\n".join(opening_notices()))
 
 
 HAS_WEATHER = bool(config["weather"]) and not (
     any(search.get("backend") == "tensorflow" for search in config["weather"]["searches"].values())
-    and absent_packages("srtool_tensorflow")
+    and absent_packages("srtool_tensorflow", {})
 )
 
-if workflow.is_main_process:
-    logger.warning("\n".join(opening_notices()))
+if config["weather"] and not HAS_WEATHER and workflow.is_main_process:
+    logger.warning("tensorflow is not installed, so the weather station is left out.")

@@ -2,7 +2,7 @@
 
 WEATHER = config["weather"]
 WEATHER_FITS = expand(
-    "results/weather/{quantity}-{search}",
+    f"{RESULTS}/weather/{{quantity}}-{{search}}",
     quantity=["temperature", "humidity"],
     search=["guided", "evolution"],
 )
@@ -10,7 +10,6 @@ ON_TENSORFLOW = [
     name for name, search in WEATHER["searches"].items() if search.get("backend") == "tensorflow"
 ]
 ON_CPU = [name for name in WEATHER["searches"] if name not in ON_TENSORFLOW]
-WEATHER_COLUMNS = as_json(WEATHER["columns"])
 WEATHER_DESIGN = as_json({"season": WEATHER["season"], "folds": WEATHER["folds"]})
 STATION_CONTENT = content_of(WEATHER["file"])
 
@@ -19,9 +18,9 @@ rule weather_fit:
     input:
         station=WEATHER["file"],
     output:
-        "results/weather/{quantity}-{search}/model.json",
+        f"{RESULTS}/weather/{{quantity}}-{{search}}/model.json",
     log:
-        "results/logs/weather/{quantity}-{search}.log",
+        f"{RESULTS}/logs/weather/{{quantity}}-{{search}}.log",
     wildcard_constraints:
         quantity="temperature|humidity",
         search=one_of(ON_CPU),
@@ -31,7 +30,7 @@ rule weather_fit:
         mem_mb=2000,
         runtime=20,
     params:
-        columns=WEATHER_COLUMNS,
+        columns=station_columns,
         settings=lambda wildcards: as_json(WEATHER["searches"][wildcards.search]),
         versions=lambda wildcards: weather_versions(wildcards.search),
         code=code_of("weather_station"),
@@ -58,9 +57,9 @@ rule weather_trials:
     input:
         station=WEATHER["file"],
     output:
-        "results/weather/trials/{contestant}.json",
+        f"{RESULTS}/weather/trials/{{contestant}}.json",
     log:
-        "results/logs/weather/trials-{contestant}.log",
+        f"{RESULTS}/logs/weather/trials-{{contestant}}.log",
     wildcard_constraints:
         contestant=one_of([*ON_CPU, "peers"]),
     conda:
@@ -69,7 +68,7 @@ rule weather_trials:
         mem_mb=2000,
         runtime=60,
     params:
-        columns=WEATHER_COLUMNS,
+        columns=station_columns,
         design=WEATHER_DESIGN,
         settings=lambda wildcards: as_json(WEATHER["searches"].get(wildcards.contestant, {})),
         versions=lambda wildcards: weather_versions(wildcards.contestant),
@@ -100,14 +99,14 @@ rule weather:
         trials=expand(rules.weather_trials.output[0], contestant=["peers", *WEATHER["tested"]]),
     output:
         page=report(
-            "results/weather/report.html",
+            f"{RESULTS}/weather/report.html",
             caption="../report/weather.rst",
             category="Weather station",
             labels={"Name": "report.html"},
         ),
         reports=expand("{folder}/report.{kind}", folder=WEATHER_FITS, kind=["html", "json"]),
     log:
-        "results/logs/weather/report.log",
+        f"{RESULTS}/logs/weather/report.log",
     conda:
         "../../envs/workflow.yaml"
     resources:
@@ -115,7 +114,7 @@ rule weather:
         runtime=10,
     params:
         folder=subpath(output.page, parent=True),
-        columns=WEATHER_COLUMNS,
+        columns=station_columns,
         design=WEATHER_DESIGN,
         code=code_of("weather_report"),
         page=page_content,
