@@ -89,7 +89,8 @@ def _range_text(column: Column) -> str:
         return wording.joined(column.levels, 4)
     if column.kind == "time":
         origin = pd.Timestamp(column.origin)
-        ends = (origin + pd.Timedelta(hours=end) for end in (column.low, column.high))
+        hours = map(column.on_wall_clock, (column.low, column.high))
+        ends = (origin + pd.Timedelta(hours=end) for end in hours)
         return " to ".join(
             f"{end.round('s'):%Y-%m-%d %H:%M}".removesuffix(" 00:00") for end in ends
         )

@@ -31,7 +31,7 @@ def method_digest(task: str, training_size: int, adapter: str, settings: dict[st
 @cache
 def code_digest(*modules: str) -> str:
     """Comments, docstrings, annotations, layout and modification times have no part in it."""
-    return digest(sorted(_file_digest(path) for path in source_files(*modules)))
+    return digest(sorted(file_digest(path) for path in source_files(*modules)))
 
 
 def source_files(*modules: str) -> set[Path]:
@@ -112,7 +112,7 @@ def _imports(path: Path) -> Iterator[str]:
 
 
 @cache
-def _file_digest(path: Path) -> str:
+def file_digest(path: Path) -> str:
     return digest(_behaviour(_parsed(path)))
 
 

@@ -41,7 +41,7 @@ def test_srtools_digest_covers_all_that_python_loads():
 def test_code_is_known_by_its_behaviour(tmp_path, source, same):
     (tmp_path / "a.py").write_text("def f(x): return x + 0")
     (tmp_path / "b.py").write_text(source)
-    assert (len(set(map(digests._file_digest, tmp_path.iterdir()))) == 1) == same
+    assert (len(set(map(digests.file_digest, tmp_path.iterdir()))) == 1) == same
 
 
 @pytest.mark.parametrize(

@@ -20,7 +20,7 @@ from snakemake.utils import validate
 ROOT = Path(workflow.basedir)
 sys.path.insert(0, str(ROOT))
 
-from srtool.study.digests import _file_digest, code_digest, digest, installed_versions
+from srtool.study.digests import file_digest, code_digest, digest, installed_versions
 from srtool.study.digests import method_digest, model_packages
 from srtool.study.records import read_cases, read_records, valid_records
 
@@ -143,7 +143,7 @@ def code_of(module):
 
 def own_code_of(file):
     """As `code_of`, but for one file: a peer's job must not follow the engine."""
-    return _file_digest(ROOT / file)
+    return file_digest(ROOT / file)
 
 
 def checksum(file):
