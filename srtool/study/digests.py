@@ -15,6 +15,8 @@ from typing import Any
 CHECKOUT = Path(__file__).parents[2]
 # These declare, present or store a result, and do not compute it.
 NOT_COMPUTING = ("atomic", "cli", "errors", "interpret", "report", "study/contestants/__init__")
+# Their imports show all that they run. A peer may use a likelihood without the rest of the engine.
+SELF_CONTAINED = ("srtool.study", "srtool.likelihoods")
 NOT_BEHAVIOUR = ("annotation", "returns", "kind")
 
 
@@ -44,7 +46,7 @@ def source_files(*modules: str) -> set[Path]:
         path = base / "__init__.py" if base.is_dir() else base.with_suffix(".py")
         if module.split(".")[0] != "srtool" or not path.is_file() or not _computes(path):
             continue
-        if not module.startswith("srtool.study"):
+        if not module.startswith(SELF_CONTAINED):
             found |= _engine()
         elif path not in found:
             found.add(path)

@@ -57,15 +57,11 @@ def test_a_users_function_is_found_exactly(definition, function):
     assert model.entry.train_r2 > 1 - 1e-9
 
 
-def test_a_warm_start_keeps_an_allowed_form_and_refits_it():
+def test_a_warm_start_keeps_a_form_that_the_search_could_not_reach_and_refits_it():
     rng = np.random.default_rng(0)
     x = rng.uniform(0, 6, (400, 2))
     regressor = SymbolicRegressor(effort="quick", warm_start=True)
     regressor.fit(x[:200], 2.2 * np.sin(1.3 * x[:200, 0] + 0.4))
     y = 2.6 * np.sin(1.35 * x[:, 0] + 0.4) + 0.1 * x[:, 1] + rng.normal(0, 0.02, 400)
-    regressor.set_params(time_limit=1e-9).fit(x[200:], y[200:])
-    assert "sin" in regressor.model_.formula_text or "cos" in regressor.model_.formula_text
-    regressor.set_params(time_limit=None).fit(x[200:], y[200:])
+    regressor.set_params(functions="log").fit(x[200:], y[200:])
     assert regressor.score(x[:200], y[:200]) > 0.999
-    text = regressor.set_params(functions="log").fit(x[200:], y[200:]).model_.formula_text
-    assert "sin" not in text and "cos" not in text

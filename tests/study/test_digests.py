@@ -19,6 +19,11 @@ def test_a_peer_depends_on_adapters_alone(adapter):
     assert {file.parent.name for file in files} == {"contestants"}
 
 
+def test_cox_regression_depends_on_no_search():
+    files = source_files("srtool.study.contestants.cox")
+    assert {file.parent.name for file in files} == {"contestants", "likelihoods"}
+
+
 def test_srtools_digest_covers_all_that_python_loads():
     module = "srtool.study.contestants.srtool"
     script = f"import sys, {module}\nfor m in sys.modules.values(): print(vars(m).get('__file__'))"
