@@ -17,7 +17,6 @@ from srtool.search.families import search_families
 from srtool.search.finish.front import finish
 from srtool.search.guided.lines import GuidedSearch
 from srtool.search.laws import with_laws
-from srtool.search.laws.shapes import avoids_excluded
 from srtool.search.lineage import Genealogy
 from srtool.search.offsets import likeliest_groups, regrouped
 from srtool.search.outliers import without_outliers
@@ -32,9 +31,7 @@ def find_formulas(
     problem: Problem, settings: Settings, backend: Backend, control: Control | None = None
 ) -> Found:
     """Search for the front of formulas. One seed gives one result, whatever `settings.jobs` is."""
-    control, functions = control or Control(), settings.constraints.functions
-    warm = tuple(formula for formula in settings.warm if avoids_excluded(formula.body, functions))
-    settings = replace(settings, warm=warm)
+    control = control or Control()
     if settings.base is not None:
         bare = settings.base.unguarded()
         settings = replace(settings, base=bare)
