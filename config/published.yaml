@@ -5,8 +5,8 @@ contestants:
    forest-50, forest-100, forest-200, forest-400,
    boosting-50, boosting-100, boosting-200, boosting-400]
 
-# These take hours, so they are ranked on the cases that have a record. To add to those, run with
-# --config 'recorded_only=[]'.
+# These take hours, so they are ranked on the cases that have a record: split 0 of 45 sets. To add
+# to those, run with --config 'recorded_only=[]'.
 recorded_only: [qlattice-bic, qlattice-aic, ebm]
 
 models:
