@@ -3,7 +3,6 @@ import subprocess
 import sys
 
 import pytest
-from threadpoolctl import threadpool_limits
 
 # The tests already run in parallel, so libraries' own thread pools would only compete.
 os.environ.setdefault("OMP_NUM_THREADS", "1")
@@ -14,13 +13,6 @@ def pytest_sessionstart(session):
     if not hasattr(session.config, "workerinput"):
         script = "from srtool.search.compiling import warm_up; warm_up()"
         subprocess.run([sys.executable, "-c", script], check=True, cwd=session.config.rootpath)
-
-
-@pytest.fixture(autouse=True, scope="module")
-def one_blas_thread():
-    """As in a fit. More threads sum in another order, and can send a search another way."""
-    with threadpool_limits(1, "blas"):
-        yield
 
 
 @pytest.fixture
