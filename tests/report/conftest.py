@@ -90,6 +90,8 @@ def page(awkward, tmp_path_factory):
 
 
 # Opening the address that is already open would count as a reload.
+LOADED = """() => new Promise((go) =>
+  document.readyState === "complete" ? go() : addEventListener("load", () => go()))"""
 FORGET = "() => history.replaceState(null, '')"
 
 
@@ -155,6 +157,7 @@ class Firefox:
 
     def visit(self, path):
         self.send("browsingContext.navigate", context=self.tab, url=path.as_uri(), wait="complete")
+        self.run(LOADED)  # A test must not meet a page that is still being read.
 
     def run(self, function, *arguments):
         call = f"({function})(...{json.dumps(arguments)})"
