@@ -89,9 +89,9 @@ def page(awkward, tmp_path_factory):
     return write_report(*awkward, tmp_path_factory.mktemp("report"))
 
 
-# Opening the address that is already open would count as a reload.
 LOADED = """() => new Promise((go) =>
   document.readyState === "complete" ? go() : addEventListener("load", () => go()))"""
+# Opening the address that is already open would count as a reload.
 FORGET = "() => history.replaceState(null, '')"
 
 
